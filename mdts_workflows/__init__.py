@@ -1,0 +1,26 @@
+"""Find which atom goes on which site, in as few calculations as possible."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mdts_workflows.errors import MdtsError as MdtsError
+
+# Imported on first use, because a worker starts once a job and `mdts --help` needs none of them.
+_MODULE_OF = {
+    "MdtsError": "errors",
+    "Problem": "problem.problem",
+    "Search": "search.search",
+    "Sublattice": "problem.sublattice",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""From a calculator's description to an ASE calculator."""

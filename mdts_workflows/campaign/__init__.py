@@ -1,0 +1,1 @@
+"""Keeps a search and a FireWorks queue in step."""

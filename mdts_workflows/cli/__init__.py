@@ -1,0 +1,1 @@
+"""The mdts command: arguments and printing only."""

@@ -1,0 +1,1 @@
+"""Reaching MongoDB: the user's own, or a private local one."""

@@ -1,0 +1,32 @@
+"""The exceptions that users may catch. Their messages are complete without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MdtsError(Exception):
+    """Base of every error that the package raises on purpose."""
+
+
+class InputError(MdtsError):
+    """A file, setting or argument is wrong."""
+
+
+class DatabaseError(MdtsError):
+    """MongoDB cannot be installed, started or reached."""
+
+
+class CalculationError(MdtsError):
+    """The calculation of this structure failed, and would fail again."""
+
+
+class WorkerError(MdtsError):
+    """The machine is at fault, not the structure, so the calculation is worth retrying."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of an error message about `word`: the nearest choice, or else all of them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5):
+        return f"did you mean '{by_folded[nearest[0]]}'?"
+    return f"choose from {', '.join(sorted(by_folded.values()))}"

@@ -1,0 +1,1 @@
+"""What users hand over: settings, files and functions."""

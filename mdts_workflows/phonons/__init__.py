@@ -1,0 +1,1 @@
+"""Force constants, leads and transmission."""

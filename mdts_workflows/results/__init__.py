@@ -1,0 +1,1 @@
+"""Queries, export and the report."""

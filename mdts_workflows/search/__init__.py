@@ -1,0 +1,1 @@
+"""Which pattern to compute next."""

@@ -1,0 +1,1 @@
+"""Tree search steered by a surrogate that knows the crystal."""
