@@ -1,0 +1,75 @@
+"""Arrays kept on disk between processes, because on a cluster every job is a new one."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def cache_folder() -> Path:
+    """Where everything that can be made again is kept. `MDTS_CACHE` moves it."""
+    return Path(os.environ.get("MDTS_CACHE") or user_cache_path("mdts-workflows")).expanduser()
+
+
+def digest(key: object) -> str:
+    """A stable hash of plain JSON data, in which arrays may stand anywhere."""
+    return hashlib.sha256(json.dumps(key, sort_keys=True, default=_describe).encode()).hexdigest()
+
+
+def cached(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
+    """What `compute` returns, computed once however many processes ask at the same time.
+
+    `key` must hold everything that the result depends on. A cache that cannot be written, as on
+    a read-only or full disk, costs time but is no error.
+    """
+    path = cache_folder() / name / f"{digest(key)}.npz"
+    if (arrays := _read(path)) is not None:
+        return arrays
+    with ExitStack() as held:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(path.with_suffix(".lock")))
+        if (arrays := _read(path)) is None:
+            arrays = compute()
+            _write(path, arrays)
+    return arrays
+
+
+def _describe(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"a {type(value).__name__} cannot be part of a cache key")
+
+
+def _read(path: Path) -> Arrays | None:
+    """None if the entry is missing or damaged; the archive's checksums reveal damage."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, BadZipFile):
+        return None
+
+
+def _write(path: Path, arrays: Arrays) -> None:
+    # A name of its own, since some cluster file systems lock only within one node.
+    partial = path.with_suffix(f".{os.urandom(8).hex()}.partial")
+    try:
+        with partial.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+        partial.replace(path)
+    except OSError:
+        with suppress(OSError):
+            partial.unlink()
