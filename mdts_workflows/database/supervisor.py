@@ -1,0 +1,70 @@
+"""Runs the private `mongod`, and stops it once no command needs it, however they ended.
+
+It runs in a session of its own, so Ctrl-C in a terminal reaches neither it nor `mongod`.
+"""
+
+import resource
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from mdts_workflows.database.folder import DataFolder
+
+POLL_SECONDS = 1.0
+
+
+def supervise(command: list[str]) -> int:
+    folder = DataFolder(Path(command[command.index("--dbpath") + 1]).parent)
+    fingerprint, socket_path = folder.fingerprint(), folder.socket_path()
+    with suppress(ValueError):  # each worker holds a few connections; macOS refuses "unlimited"
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    mongod = psutil.Popen(command)
+    signal.signal(signal.SIGTERM, lambda *_: mongod.terminate())
+    folder.record(mongod)
+    while True:
+        with suppress(psutil.TimeoutExpired):
+            return int(mongod.wait(POLL_SECONDS))
+        if _is_gone(folder, fingerprint):
+            mongod.kill()  # a clean shutdown would write into whatever is at that path now
+            socket_path.unlink(missing_ok=True)
+            return int(mongod.wait())
+        # A lock that is taken, or a file system that stalls, only puts off the next look.
+        with suppress(OSError):
+            folder.record_file.touch()
+            with folder.changing(wait=False):
+                if not folder.keep_file.exists() and not folder.in_use():
+                    mongod.terminate()
+                    mongod.wait()
+                    folder.forget_server()
+                    folder.address_file.unlink(missing_ok=True)
+
+
+def _is_gone(folder: DataFolder, fingerprint: str) -> bool:
+    """Whether the user has deleted, moved or replaced the folder."""
+    try:
+        return folder.fingerprint() != fingerprint
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+
+
+def start(command: list[str], log: Path) -> subprocess.Popen[bytes]:
+    if log.exists():
+        log.replace(log.with_suffix(".previous.log"))
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "mdts_workflows.database.supervisor", *command],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            start_new_session=True,
+        )
+
+
+if __name__ == "__main__":
+    raise SystemExit(supervise(sys.argv[1:]))

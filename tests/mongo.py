@@ -1,0 +1,71 @@
+"""A real MongoDB for the tests, reached through a socket in a folder of their own."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+from urllib.parse import quote
+
+import pymongo
+import pytest
+
+from mdts_workflows.database.connection import connect
+from mdts_workflows.database.install import find_mongod
+from mdts_workflows.database.mongod import command
+
+
+class Mongod:
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="mdts-test-", dir="/tmp"))
+        self.socket = self.folder / "m.sock"
+        self.uri = f"mongodb://{quote(str(self.socket), safe='')}"
+        self.process = None
+
+    def start(self):
+        """Start it, unless it runs, and wait until it answers."""
+        if self.process is None or self.process.poll() is not None:
+            with (self.folder / "log").open("a") as log:
+                arguments = command(find_mongod(), self.folder, self.socket)
+                self.process = subprocess.Popen(arguments, stdout=log, stderr=log)
+        with pymongo.MongoClient(self.uri, serverSelectionTimeoutMS=120_000) as client:
+            client.admin.command("ping")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def remove(self):
+        self.kill()
+        shutil.rmtree(self.folder)
+
+    def new_launchpad(self, path):
+        """Write a launchpad file for a new database that FireWorks can use."""
+        self.start()
+        name = f"test_{uuid.uuid4().hex}"
+        path.write_text(json.dumps({"host": self.uri, "uri_mode": True, "name": name}))
+        connect(path).close()
+        return path
+
+
+@pytest.fixture(scope="session")
+def mongod():
+    server = Mongod()
+    server.start()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def launchpad_file(mongod, tmp_path_factory):
+    path = mongod.new_launchpad(tmp_path_factory.mktemp("launchpad") / "my_launchpad.yaml")
+    yield path
+    # Each database keeps some fifty files open.
+    mongod.start()
+    with connect(path, create=False) as database:
+        database.db.client.drop_database(database.db.name)
