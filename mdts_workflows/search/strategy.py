@@ -1,0 +1,66 @@
+"""What a strategy is given and what it must do. A user's own strategy needs only this module."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from mdts_workflows.search.effort import effort_for
+from mdts_workflows.search.history import History, Pattern
+from mdts_workflows.search.settings import SearchSettings
+from mdts_workflows.search.unseen import Unseen
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.problem import Problem
+
+
+@dataclass
+class Proposal:
+    """The next pattern to calculate.
+
+    `origin` is stored with the trial, as plain JSON, and comes back in `history.origins`.
+    `prediction` is a (mean, standard deviation) of the merit.
+    """
+
+    pattern: Pattern
+    origin: dict[str, Any] = field(default_factory=dict)
+    prediction: tuple[float, float] | None = None
+
+
+class Context:
+    """The problem and the trials so far."""
+
+    def __init__(self, problem: "Problem", settings: SearchSettings) -> None:
+        self.problem = problem
+        self.space = problem.space
+        self.symmetry_kind = settings.symmetry or "none"
+        self.symmetry = problem.symmetry(self.symmetry_kind)
+        self.seed = settings.seed
+        self.budget = settings.budget
+        self.history = History(self.space.size, 1.0 if settings.goal == "max" else -1.0)
+        self.unseen = Unseen(problem, self.symmetry_kind, self.history)
+        self._effort = settings.effort
+
+    def effort(self) -> float:
+        """How much thought the next candidate deserves; 1 is the default."""
+        return effort_for(self.history) if self._effort == "auto" else self._effort
+
+    def is_new(self, pattern: Pattern) -> bool:
+        """Whether no trial has this pattern or a symmetric copy of it."""
+        return self.unseen.includes(pattern)
+
+
+class Strategy(Protocol):
+    """Built as `Strategy(context, **options)`.
+
+    For a resumed run to equal an uninterrupted one, `propose` must depend on nothing but the
+    history and `rng`. A strategy may also have a `tree` and a `surrogate`, which `Search` then
+    reports from.
+    """
+
+    def propose(self, rng: np.random.Generator) -> Proposal | None:
+        """One valid, new pattern. On None, or a repeat, the search picks one at random."""
+
+    def observe(self, numbers: Sequence[int]) -> None:
+        """These trials, in rising order, are new or changed state. Called before `propose`."""

@@ -1,0 +1,105 @@
+"""The patterns that no trial has yet: finding one, or proving that none is left."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.search.history import History, Pattern
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.problem import Problem
+
+MOST_LISTED = 3_000_000
+MOST_LISTED_LABELS = 200_000_000
+_DRAWS = 20
+_MUTATIONS = 2000
+
+
+class Unseen:
+    def __init__(self, problem: "Problem", symmetry_kind: str, history: History) -> None:
+        self._problem = problem
+        self._space = problem.space
+        self._symmetry_kind = symmetry_kind
+        self._symmetry = problem.symmetry(symmetry_kind)
+        self._history = history
+        self.limit = min(MOST_LISTED, MOST_LISTED_LABELS // self._space.size)
+        self._taken: NDArray[np.bool_] | None = None
+        self._unmarked: list[int] = []
+
+    def includes(self, pattern: Pattern) -> bool:
+        return self._symmetry.key(pattern) not in self._history.number_of_key
+
+    @cached_property
+    def listing(self) -> Pattern | None:
+        """Every distinct pattern, canonical and sorted; None if there are too many to list."""
+        patterns = self._space.all_patterns(self.limit)
+        if patterns is None:
+            return None
+        distinct = np.unique(_as_rows(self._symmetry.canonical(patterns)))
+        return distinct.view(np.int8).reshape(-1, self._space.size)
+
+    def require_listing(self, strategy: str) -> Pattern:
+        if self.listing is None:
+            raise InputError(
+                f"the strategy '{strategy}' lists every pattern, and this problem has more than "
+                f"{self.limit:,}; use the strategy 'guided', which needs no list"
+            )
+        return self.listing
+
+    def rows(self) -> NDArray[np.intp]:
+        """The rows of `listing` that are still new."""
+        listing, history = self.listing, self._history
+        assert listing is not None
+        if self._taken is None:
+            self._taken = np.zeros(len(listing), bool)
+            self._unmarked = list(history.number_of_key.values())
+        if self._unmarked and len(listing):
+            seen = _as_rows(self._symmetry.canonical(history.patterns[self._unmarked]))
+            rows = np.searchsorted(_as_rows(listing), seen).clip(max=len(listing) - 1)
+            self._taken[rows[_as_rows(listing)[rows] == seen]] = True
+            self._unmarked = []
+        return np.flatnonzero(~self._taken)
+
+    def take(self, number: int) -> None:
+        """This trial has just joined the history."""
+        if self._taken is not None:
+            self._unmarked.append(number)
+
+    def forget(self) -> None:
+        """A trial's pattern was replaced."""
+        self._taken = None
+
+    def draw(self, rng: np.random.Generator) -> Pattern | None:
+        """A random new pattern; None only if there is none."""
+        blank = np.full(self._space.size, -1, np.int8)
+        for _ in range(_DRAWS):
+            pattern = self._space.complete(blank, rng)
+            if pattern is not None and self.includes(pattern):
+                return pattern
+        if self.listing is not None:
+            rows = self.rows()
+            return self.listing[rng.choice(rows)] if len(rows) else None
+        return self._hunt(blank, rng)
+
+    def _hunt(self, blank: Pattern, rng: np.random.Generator) -> Pattern | None:
+        """In a large space of few distinct patterns, the last are symmetric, and so rarely drawn.
+
+        Each is a small change from some other distinct pattern, though.
+        """
+        numbers = sorted(self._history.number_of_key.values())
+        countable = not self._space.has_predicate and not len(self._space.conflicts)
+        if countable and len(numbers) >= self._problem.count(self._symmetry_kind):
+            return None
+        for number in rng.choice(numbers, _MUTATIONS + 50 * len(numbers)) if numbers else ():
+            pattern = self._space.mutate(self._history.patterns[number], rng)
+            if pattern is not None and self.includes(pattern):
+                return pattern
+        return next(filter(self.includes, self._space.completions(blank)), None)
+
+
+def _as_rows(patterns: Pattern) -> NDArray[np.void]:
+    """One sortable item a pattern."""
+    return np.ascontiguousarray(patterns).view(f"V{patterns.shape[1]}").ravel()
