@@ -1,0 +1,52 @@
+"""A calculator's description, from which each worker builds its own ASE calculator."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.settings import Settings
+from mdts_workflows.inputs.stored_file import without_contents
+
+if TYPE_CHECKING:
+    from ase.calculators.calculator import BaseCalculator
+
+    from mdts_workflows.calculators.workspace import Workspace
+
+ASE_CITATION = "A. H. Larsen et al., J. Phys.: Condens. Matter 29, 273002 (2017)"
+
+
+class CalculatorKind(Settings):
+    kind: str
+
+    @abstractmethod
+    def create(self, workspace: Workspace) -> BaseCalculator:
+        """A calculator that takes any number of structures, one after another."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """Words that follow "computed with"."""
+
+    def citations(self) -> list[str]:
+        return [ASE_CITATION]
+
+    def check(self, elements: Collection[str]) -> None:
+        """Raise InputError if structures of these elements cannot be computed."""
+
+    def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
+        """Register the files that only the worker has, and that these elements need."""
+
+    def identity(self, workspace: Workspace, elements: Collection[str]) -> dict[str, Any]:
+        """All that results for these elements depend on: a key for the cache."""
+        own = replace(workspace, worker_files={})
+        self.register_files(own, elements)
+        workspace.worker_files.update(own.worker_files)
+        return {**without_contents(self.model_dump(mode="json")), "hashes": own.worker_files}
+
+
+def require_elements(elements: Collection[str], covered: Collection[str], owner: str) -> None:
+    if missing := sorted(set(elements) - set(covered)):
+        raise InputError(f"{owner} has no {', '.join(missing)}, only {', '.join(covered)}")

@@ -1,0 +1,50 @@
+"""Any ASE calculator, by its import path and arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from mdts_workflows.calculators.arguments import Arguments
+from mdts_workflows.calculators.base import CalculatorKind
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.stored_function import StoredFunction
+
+if TYPE_CHECKING:
+    from ase.calculators.calculator import BaseCalculator
+
+    from mdts_workflows.calculators.workspace import Workspace
+
+
+class AseCalculator(Arguments, CalculatorKind):
+    """`class` may also be a function that returns a calculator."""
+
+    kind: Literal["ase"] = "ase"
+    factory: StoredFunction = Field(alias="class")
+    reuse: bool = False
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    @cached_property
+    def _kept(self) -> dict[str, Any]:
+        return {}
+
+    def create(self, workspace: Workspace) -> BaseCalculator:
+        keywords = self.keywords(workspace)
+        key = repr(keywords)
+        calculator: BaseCalculator = self._kept.get(key) or self.factory.load()(**keywords)
+        if not hasattr(calculator, "get_potential_energy"):
+            raise InputError(f"{self.factory.name} gave {calculator!r:.80}, not an ASE calculator")
+        if self.reuse:
+            self._kept[key] = calculator
+        return calculator
+
+    def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
+        for key in self.worker_files.values():
+            workspace.named_file(key)
+
+    def summary(self) -> str:
+        return f"the ASE calculator {self.factory.name.replace(':', '.')}"

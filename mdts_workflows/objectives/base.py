@@ -1,0 +1,79 @@
+"""What every objective is: a structure in, a value out."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pydantic import PositiveFloat
+
+from mdts_workflows.calculators.workspace import Workspace
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.settings import Settings
+from mdts_workflows.inputs.stored_file import MAX_STORED_BYTES, TOO_LARGE, stored_bytes
+
+if TYPE_CHECKING:
+    from pymatgen.core import Structure
+
+    from mdts_workflows.problem.problem import Problem
+
+
+@dataclass(kw_only=True)
+class Context(Workspace):
+    """The workspace of one trial, with the problem and the labels that made its structure."""
+
+    problem: Problem
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`properties` are plain JSON, or arrays. `structure` is the relaxed one, if there is one."""
+
+    value: float
+    uncertainty: float | None = None
+    properties: dict[str, Any] = field(default_factory=dict)
+    structure: Structure | None = None
+
+
+class Objective(Settings):
+    """`time_limit` is in seconds, for one trial; the Evaluator enforces it."""
+
+    kind: str
+    time_limit: PositiveFloat | None = None
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        if stored_bytes(self.model_dump(mode="json")) > MAX_STORED_BYTES:
+            raise InputError(TOO_LARGE)
+
+    @property
+    @abstractmethod
+    def unit(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def declared_symmetry(self) -> str:
+        """The operations that leave the value unchanged: "crystal", "x", "y", "z" or "none"."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """A sentence for a methods paragraph."""
+
+    def citations(self) -> list[str]:
+        return []
+
+    def check(self, problem: Problem) -> None:
+        """Raise InputError if this objective cannot serve `problem`. Runs no calculator."""
+
+    def prepare(self) -> None:
+        """Do the imports, once, in the process that will compute, before any trial is timed."""
+
+    @abstractmethod
+    def compute(self, structure: Any, context: Context) -> Outcome:
+        """Raises CalculationError if the structure is at fault, WorkerError if the machine is."""
+
+    def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
+        """Extra rows for `mdts check`."""
+        return []

@@ -1,0 +1,110 @@
+"""The user's own function as the objective."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from mdts_workflows.calculators.arguments import Arguments
+from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.errors import InputError, WorkerError
+from mdts_workflows.inputs.settings import AnyCase
+from mdts_workflows.inputs.stored_function import StoredFunction
+from mdts_workflows.objectives.base import Context, Objective, Outcome
+from mdts_workflows.objectives.plain import plain
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.problem import Problem
+
+MAX_PROPERTY_BYTES = 1_000_000
+
+StatedSymmetry = Annotated[Literal["none", "crystal", "x", "y", "z"], AnyCase]
+
+
+class PythonFunction(Arguments, Objective):
+    """`function(structure)` returns a number, (value, uncertainty), or a dict with a "value"."""
+
+    kind: Literal["python"] = "python"
+    function: StoredFunction
+    stated_unit: str = Field(default="", alias="unit")
+    symmetry: StatedSymmetry = "none"
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    @property
+    def unit(self) -> str:
+        return self.stated_unit
+
+    @property
+    def declared_symmetry(self) -> str:
+        return self.symmetry
+
+    def summary(self) -> str:
+        return f"Each candidate was scored by the Python function {self.function.name}."
+
+    @cached_property
+    def _loaded(self) -> Callable[..., Any]:
+        return self.function.load()
+
+    def check(self, problem: Problem) -> None:
+        try:
+            with redirect_stdout(sys.stderr):
+                signature = inspect.signature(self.function.load())
+        except WorkerError as error:
+            raise InputError(str(error)) from None
+        except ValueError:
+            return  # a compiled function that does not tell its arguments
+        try:
+            signature.bind("structure", **dict.fromkeys(self.argument_names()))
+        except TypeError as error:
+            given = ", ".join(["structure", *(f"{name}=…" for name in self.argument_names())])
+            raise InputError(
+                f"{self.function.name}{signature} cannot be called with ({given}): {error}"
+            ) from None
+
+    def prepare(self) -> None:
+        if self.function.location:
+            sys.path.append(self.function.location)  # for compiled modules, which are not stored
+        _ = self._loaded
+
+    def compute(self, structure: Any, context: Context) -> Outcome:
+        returned = self._loaded(structure, **self.keywords(context))
+        uncertainty, properties = None, {}
+        if isinstance(returned, tuple) and len(returned) == 2:
+            returned, uncertainty = returned
+        elif isinstance(returned, Mapping) and "value" in returned:
+            properties = dict(returned)
+            returned = properties.pop("value")
+            uncertainty = properties.pop("uncertainty", None)
+            if uncertainty is None and "error" in properties:
+                uncertainty = properties.pop("error")
+            if isinstance(properties.get("properties"), Mapping):
+                properties.update(properties.pop("properties"))
+            properties = plain(properties)
+            if len(json.dumps(properties)) > MAX_PROPERTY_BYTES:
+                raise Failure("bad value", "the properties take over 1 MB; write them to a file")
+        return Outcome(
+            self._number(returned, "value"),
+            None if uncertainty is None else self._number(uncertainty, "uncertainty"),
+            properties,
+        )
+
+    def _number(self, returned: Any, role: str) -> float:
+        number = returned.tolist() if hasattr(returned, "tolist") else returned
+        while isinstance(number, list) and len(number) == 1:
+            number = number[0]  # as a model's `predict` gives for one sample
+        if isinstance(number, bool) or not isinstance(number, Real):
+            raise Failure(
+                "bad value",
+                f"{self.function.name} returned {returned!r:.80} as its {role}; return a number, "
+                '(value, uncertainty), or a dict with the key "value"',
+            )
+        return float(number)
