@@ -1,0 +1,132 @@
+"""A problem in words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mdts_workflows.problem.constraints import sublattice_name
+from mdts_workflows.problem.crystal import Crystal
+from mdts_workflows.problem.diagnosis import amount
+from mdts_workflows.problem.invariance import find_symmetry
+from mdts_workflows.problem.layout import Layout
+from mdts_workflows.problem.spacegroup import space_group
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.problem import Problem
+
+Row = tuple[str, str]
+_LOOSER = (0.03, 0.1, 0.2)
+
+
+def describe(problem: Problem, kind: str) -> Iterator[Row]:
+    layout = problem.layout
+    if layout.crystal is None:
+        yield "Positions", f"{len(layout.position_of_site)}, with no crystal"
+    else:
+        yield "Structure", _structure(layout.crystal, layout.tolerance)
+    for number, part in enumerate(layout.sublattices):
+        sites = [site for group in part["positions"] for site in group]
+        size = len(part["positions"])
+        groups = f" in {size} groups" if size < len(sites) else ""
+        name = sublattice_name(layout, number)
+        yield (
+            name[0].upper() + name[1:],
+            f"{_composition(part['composition'], size)} on {len(sites)} "
+            f"site{'s' * (len(sites) > 1)}{groups}: {spans(sites)}",
+        )
+    yield from (("Constraint", text) for text in _constraints(layout))
+    if problem.space.has_predicate:
+        yield "Constraint", "the predicate"
+    yield "Symmetry", _symmetry(problem, kind)
+    yield "Patterns", str(problem.tally())
+    if kind != "none":
+        yield "Distinct patterns", str(problem.tally(kind))
+    elif (order := problem.symmetry("crystal").order) > 1:
+        yield (
+            "Unused symmetry",
+            f"`symmetry: crystal` would use {order:,} operations and leave "
+            f"{problem.tally('crystal')} distinct patterns; declare it only if the objective has it",
+        )
+    if layout.crystal is not None and not problem.space.has_predicate:
+        yield "Tolerance", _tolerance(problem, "crystal" if kind == "none" else kind)
+
+
+def spans(sites: Iterable[int], most: int = 16) -> str:
+    """Sites as they may be typed, like `0-3, 8`; cut short after `most` spans."""
+    runs = [
+        [site for _, site in run]
+        for _, run in groupby(enumerate(sites), key=lambda pair: pair[1] - pair[0])
+    ]
+    words = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return ", ".join(words if len(words) <= most else [*words[: most - 1], "…", words[-1]])
+
+
+def _structure(crystal: Crystal, tolerance: float) -> str:
+    lengths = " × ".join(f"{length:.3f}" for length in np.linalg.norm(crystal.lattice, axis=1))
+    formula = " ".join(f"{label} {number}" for label, number in Counter(crystal.labels).items())
+    text = f"{len(crystal)} sites ({formula}), {lengths} Å"
+    if dataset := space_group(crystal, tolerance):
+        text += f", {dataset.international} ({dataset.number})"
+    if open_axes := [
+        axis for axis, wraps in zip("abc", crystal.periodic, strict=True) if not wraps
+    ]:
+        text += f", not periodic along {', '.join(open_axes)}"
+    return text + (f"; with {', '.join(crystal.properties)}" if crystal.properties else "")
+
+
+def _composition(composition: Mapping[str, Sequence[int]], size: int) -> str:
+    return ", ".join(
+        f"{label} {'free' if (low, high) == (0, size) else amount(low, high)}"
+        for label, (low, high) in composition.items()
+    )
+
+
+def _constraints(layout: Layout) -> Iterator[str]:
+    for total in layout.totals:
+        names = " and ".join(sublattice_name(layout, number) for number in total["sublattices"])
+        yield f"{_composition(total['composition'], -1)} over {names}"
+    for rule in layout.allowed:
+        yield f"only {', '.join(rule['species'])} on sites {spans(rule['sites'])}"
+    if layout.neutral:
+        yield "the cell is neutral"
+    for rule in layout.min_distance:
+        pair = "–".join((rule["species"] * 2)[:2]) or "any two atoms"
+        yield f"{pair} at least {rule['distance']:g} Å apart"
+    if layout.exclusive:
+        shown = "; ".join(spans(sites) for sites in layout.exclusive[:6])
+        yield f"at most one atom on each of: {shown}{'; …' * (len(layout.exclusive) > 6)}"
+
+
+def _symmetry(problem: Problem, kind: str) -> str:
+    if kind == "none":
+        return "none declared"
+    if problem.space.has_predicate:
+        return f"{kind}, but unused: a predicate may tell symmetric patterns apart"
+    order = problem.symmetry(kind).order
+    text = f"{kind}: {order:,} operation{'s' * (order > 1)} on the positions"
+    if kind != "crystal" and problem.layout.crystal is not None:
+        is_open = problem.geometry(kind).periodic != problem.layout.crystal.periodic
+        text += "; the fixed ends continue as leads" * is_open
+    return text
+
+
+def _tolerance(problem: Problem, kind: str) -> str:
+    tolerance, order = problem.layout.tolerance, problem.symmetry(kind).order
+    looser = [value for value in _LOOSER if value > tolerance]
+    best = None
+    for value in reversed(looser):
+        found = find_symmetry(problem.layout, problem.space, kind, value).order
+        if found < (best[1] if best else order + 1):
+            break
+        best = value, found
+    if best is None:
+        return f"{tolerance:g} Å" + f"; {_LOOSER[-1]:g} Å finds no more symmetry" * bool(looser)
+    return (
+        f"{tolerance:g} Å; a looser `tolerance: {best[0]:g}` would find {best[1]:,} operations "
+        f"instead of {order:,}. Use it if the difference is only noise"
+    )

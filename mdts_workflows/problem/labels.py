@@ -1,0 +1,59 @@
+"""The labels of a crystal's sites: `Fe`, `Fe3+`, `Fe_up`, `Fe3+_up` or `Vac`."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from mdts_workflows.errors import InputError, suggest
+
+VACANCY = "Vac"
+_VACANCY_WORDS = {"vac", "va", "vacancy", "x"}
+_LABEL = re.compile(r"([A-Za-z]+)(?:(\d*\.?\d*)([+-])|([+-])(\d+\.?\d*))?(?:_(\w+))?")
+
+
+class Label(NamedTuple):
+    element: str
+    charge: float | None = None
+    tag: str | None = None
+
+    def __str__(self) -> str:
+        charge = ""
+        if self.charge is not None:
+            size = "" if abs(self.charge) == 1 else f"{abs(self.charge):.8g}"
+            charge = size + ("-" if self.charge < 0 else "+")
+        return self.element + charge + (f"_{self.tag}" if self.tag else "")
+
+
+@cache
+def split_label(text: str) -> Label:
+    """The parts of a label, in any letter case. The element is not looked up."""
+    if text.strip().lower() in _VACANCY_WORDS:
+        return Label(VACANCY)
+    match = _LABEL.fullmatch(text.strip())
+    if not match or match[2] == ".":
+        raise InputError(f"'{text}' is no species; write it like Fe, Fe3+, Fe_up or {VACANCY}")
+    sign, size = match[3] or match[4], match[2] or match[5] or "1"
+    return Label(match[1].capitalize(), float(sign + size) if sign else None, match[6])
+
+
+def clean_label(text: str) -> str:
+    """The one spelling of a label whose element exists."""
+    from ase.data import atomic_names, chemical_symbols
+
+    label = split_label(text)
+    if label.element in (VACANCY, "D", *chemical_symbols[1:]):
+        return str(label)
+    by_name = dict(zip(atomic_names[1:], chemical_symbols[1:], strict=True))
+    if label.element in by_name:
+        raise InputError(f"unknown element '{text}'; did you mean '{by_name[label.element]}'?")
+    # Symbols are too short for likeness to tell much, so those that begin alike come first.
+    alike = [symbol for symbol in chemical_symbols[1:] if symbol[0] == label.element[0]]
+    raise InputError(f"unknown element '{text}'; {suggest(text, alike or chemical_symbols[1:])}")
+
+
+def matches(wanted: str, label: str) -> bool:
+    """Whether `label` is a case of `wanted`: `Fe` covers `Fe3+` and `Fe_up`, not the reverse."""
+    return all(
+        part is None or part == other
+        for part, other in zip(split_label(wanted), split_label(label), strict=True)
+    )

@@ -1,0 +1,14 @@
+"""The largest problems that are accepted."""
+
+from mdts_workflows.errors import InputError
+
+# The table of a cell's translations grows with the square of its sites.
+MAX_SITES = 10_000
+MAX_SPECIES = 64
+MAX_SUBLATTICES = 200
+MAX_CLOSE_PAIRS = 2_000_000
+
+
+def refuse_above(limit: int, number: float, what: str) -> None:
+    if number > limit:
+        raise InputError(f"{number:,.0f} {what} are more than the limit of {limit:,}")

@@ -1,0 +1,155 @@
+"""Every pattern that meets the counts and conflicts, found depth first, many at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mdts_workflows.problem.arrays import Ints, Mask, Pattern
+from mdts_workflows.problem.counts import Numbers
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.space import Space
+
+# Array elements that `up_to` may handle before it gives up; about a second's work.
+_MAX_WORK = 300_000_000
+_WORK_A_STEP = 50_000
+
+
+class _Batch(NamedTuple):
+    depth: int
+    # For each row, position and species, whether it may still be placed there.
+    domains: Mask
+    sums: Ints
+
+
+class Listing:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def up_to(self, partial: Pattern, limit: int) -> Pattern | None:
+        found, total = [np.empty((0, len(partial)), dtype=np.int8)], 0
+        # Without conflicts no branch is a dead end, so the limit alone bounds the work.
+        max_work = _MAX_WORK if self._space.pairs else None
+        for rows in self.batches(partial, 4096, max_work):
+            total += len(rows)
+            if rows.ndim == 1 or total > limit:
+                return None
+            found.append(rows)
+        return np.concatenate(found)
+
+    def batches(
+        self, partial: Pattern, width: int, max_work: int | None = None
+    ) -> Iterator[Pattern]:
+        """Arrays of whole patterns. If the work runs out, the last item is `partial` itself."""
+        space = self._space
+        free, sums = space.state(partial)
+        order = np.flatnonzero(partial < 0).tolist()
+        domains = self._domains(partial)[None]
+        if not self._viable(domains).all() or (not order and not space.meets_counts(partial)):
+            return
+        width = max(1, min(width, 100_000_000 // (domains.size * (len(order) + 1))))
+        frees = [free]
+        stack = [_Batch(0, domains, np.array([sums], dtype=int))]
+        work = 0
+        while stack:
+            batch = stack.pop()
+            if batch.depth == len(order):
+                yield batch.domains.argmax(axis=2).astype(np.int8)
+                continue
+            position = order[batch.depth]
+            if len(frees) == batch.depth + 1:
+                cell, last = space.cell[position], frees[-1]
+                frees.append((*last[:cell], last[cell] - 1, *last[cell + 1 :]))
+            domains, after = self._extended(batch, position, frees[batch.depth])
+            work += domains.size + _WORK_A_STEP
+            if max_work is not None and work > max_work:
+                yield partial
+                return
+            for start in reversed(range(0, len(domains), width)):
+                rows = slice(start, start + width)
+                stack.append(_Batch(batch.depth + 1, domains[rows], after[rows]))
+
+    def survivors(self, partial: Pattern, position: int, species: Sequence[int]) -> list[int]:
+        """Those of `species` at `position` that leave room for the rest, as far as is plain."""
+        domains = self._domains(partial)
+        kept = np.array([kind for kind in species if domains[position, kind]], dtype=int)
+        placed = self._placed(np.repeat(domains[None], len(kept), axis=0), position, kept)
+        return [int(kind) for kind in kept[self._viable(placed)]]
+
+    def _domains(self, partial: Pattern) -> Mask:
+        pairs = self._space.pairs
+        placed = partial[:, None] == np.arange(self._space.allowed.shape[1])
+        domains: Mask = self._space.allowed & (placed | (partial < 0)[:, None])
+        if pairs is not None:
+            domains.ravel()[pairs.targets[placed.ravel()[pairs.sources]]] = False
+        return domains
+
+    def _extended(self, batch: _Batch, position: int, free: Numbers) -> tuple[Mask, Ints]:
+        counts, cell = self._space.counts, int(self._space.cell[position])
+        # Rows are told apart by one number each, as sorting whole rows is slow.
+        _, firsts, state = np.unique(
+            batch.sums @ self._mixer, return_index=True, return_inverse=True
+        )
+        options = np.zeros((len(firsts), counts.allowed.shape[1]), dtype=bool)
+        for row, sums in zip(options, batch.sums[firsts].tolist(), strict=True):
+            row[list(counts.options(free, tuple(sums), cell))] = True
+        rows, species = np.nonzero(options[state] & batch.domains[:, position])
+        domains = self._placed(batch.domains[rows], position, species)
+        sums = batch.sums[rows] + counts.weights[:, cell, species].T
+        if self._space.pairs is None:
+            return domains, sums
+        viable = self._viable(domains)
+        return domains[viable], sums[viable]
+
+    def _placed(self, domains: Mask, position: int, species: Ints) -> Mask:
+        pairs, kinds = self._space.pairs, domains.shape[2]
+        domains[:, position] = species[:, None] == np.arange(kinds)
+        if pairs is not None:
+            flat = domains.reshape(len(domains), self._space.allowed.size)
+            for kind in range(kinds):
+                rivals = pairs.rivals(position * kinds + kind)
+                if len(rivals):
+                    flat[:, rivals] &= (species != kind)[:, None]
+        return domains
+
+    def _viable(self, domains: Mask) -> Mask:
+        """Whether every position has a species left, and every least count has room."""
+        viable = domains[:, :, 0].copy()
+        for kind in range(1, domains.shape[2]):
+            viable |= domains[:, :, kind]
+        viable = viable.all(axis=1)
+        flat = domains.reshape(len(domains), self._space.allowed.size)
+        for least, parts in self._needs:
+            viable &= flat[:, parts].any(axis=1).sum(axis=1) >= least
+        return np.asarray(viable)
+
+    @cached_property
+    def _needs(self) -> list[tuple[int, Ints]]:
+        """Each least count, and its placements in columns of which at most one each can occur."""
+        space, pairs = self._space, self._space.pairs
+        if pairs is None:
+            return []
+        needs = []
+        for weights, least in zip(space.counts.weights, space.counts.low.tolist(), strict=True):
+            left = set(np.flatnonzero(weights[space.cell]).tolist())
+            if least <= 0 or not left or not np.isin(weights, (0, 1)).all():
+                continue
+            parts = []
+            while left:
+                part, common = [], left
+                while common:
+                    part.append(min(common))
+                    common = common.intersection(pairs.rivals(part[-1]).tolist())
+                left.difference_update(part)
+                parts.append(part)
+            longest = max(map(len, parts))
+            needs.append((least, np.array([np.resize(part, longest) for part in parts]).T))
+        return needs
+
+    @cached_property
+    def _mixer(self) -> Ints:
+        return np.random.default_rng(0).integers(2**62, size=len(self._space.counts.low))

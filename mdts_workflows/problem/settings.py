@@ -1,0 +1,66 @@
+"""The `problem:` section of a campaign file."""
+
+from tempfile import TemporaryDirectory
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from mdts_workflows.inputs.stored_file import StoredFile
+from mdts_workflows.inputs.stored_function import StoredFunction
+from mdts_workflows.problem.crystal import Crystal
+from mdts_workflows.problem.problem import Problem
+from mdts_workflows.problem.reading import read_crystal
+from mdts_workflows.problem.rules import Rules, one_or_more
+from mdts_workflows.problem.sublattice import Composition, Sublattice
+from mdts_workflows.problem.supercell import check_supercell
+
+
+class ProblemSettings(Rules):
+    """A structure with sublattices, a structure with partial occupancies, or bare positions."""
+
+    structure: StoredFile | None = None
+    supercell: Annotated[Any, BeforeValidator(check_supercell)] = None
+    sublattices: Annotated[tuple[Sublattice, ...], BeforeValidator(one_or_more)] = ()
+    accept: str | tuple[dict[str, int], ...] | None = None
+    merge_distance: Annotated[float, Field(ge=0, le=3)] | None = None
+    positions: PositiveInt | None = None
+    composition: Composition | None = None
+    predicate: StoredFunction | None = None
+    builder: StoredFunction | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.structure is None) == (self.positions is None):
+            raise ValueError("give either `structure` (a file) or `positions` (a number)")
+        if self.composition and self.sublattices:
+            raise ValueError("`composition` stands for one sublattice of all sites; move it there")
+        if self.composition or self.sublattices:
+            for key in ("accept", "merge_distance"):
+                if getattr(self, key) is not None:
+                    raise ValueError(f"`{key}` is for partial occupancies, without `sublattices`")
+        elif self.positions:
+            raise ValueError("`positions` needs a `composition`, or `sublattices`")
+        if self.builder and self.structure:
+            raise ValueError("`builder` goes with `positions`, not with `structure`")
+        return self
+
+    def build(self) -> Problem:
+        keywords = {name: getattr(self, name) for name in Rules.model_fields}
+        keywords |= {"supercell": self.supercell, "predicate": self.predicate}
+        sublattices = self.sublattices
+        if self.composition:
+            sublattices = (Sublattice(composition=self.composition),)
+        if self.structure is None:
+            return Problem(self.positions or 0, sublattices, builder=self.builder, **keywords)
+        crystal = _read(self.structure)
+        if sublattices:
+            return Problem(crystal, sublattices, **keywords)
+        return Problem.from_disordered(
+            crystal, accept=self.accept, merge_distance=self.merge_distance, **keywords
+        )
+
+
+def _read(file: StoredFile) -> Crystal:
+    with TemporaryDirectory() as folder:
+        return read_crystal(file.write(Path(folder)))

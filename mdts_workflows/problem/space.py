@@ -1,0 +1,284 @@
+"""The valid patterns, as pure arrays: testing, drawing, listing and changing them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mdts_workflows.problem.arrays import UNASSIGNED, Ints, Mask, Pattern
+from mdts_workflows.problem.burnside import count_tables
+from mdts_workflows.problem.conflicts import Conflicts
+from mdts_workflows.problem.counts import Counts, Numbers
+from mdts_workflows.problem.listing import Listing
+
+# A space with no more valid patterns than this is listed when drawing at random fails.
+LISTABLE = 200_000
+_QUICK_DRAWS = 30
+_PATIENT_DRAWS = 2000
+
+
+class Rule(NamedTuple):
+    """`low <= sum of weights[block, species] over the positions <= high`."""
+
+    name: str
+    weights: Ints
+    low: int
+    high: int
+
+
+class Space:
+    def __init__(
+        self,
+        allowed: Mask,
+        block: Ints,
+        rules: Sequence[Rule],
+        conflicts: Ints,
+        predicate: Callable[[Pattern], bool] | None = None,
+    ) -> None:
+        self.size, self._kinds = allowed.shape
+        self.allowed, self.block, self.rules, self.conflicts = allowed, block, rules, conflicts
+        self.predicate, self.has_predicate = predicate, predicate is not None
+        cells, cell = np.unique(np.column_stack([block, allowed]), axis=0, return_inverse=True)
+        self.cell: Ints = cell
+        self.block_of_cell = cells[:, 0]
+        self.counts = Counts(
+            np.bincount(cell),
+            cells[:, 1:].astype(bool),
+            np.array([rule.weights[cells[:, 0]] for rule in rules], dtype=int).reshape(
+                len(rules), len(cells), self._kinds
+            ),
+            np.array([rule.low for rule in rules], dtype=int),
+            np.array([rule.high for rule in rules], dtype=int),
+        )
+        self.pairs = Conflicts(conflicts, self.size, self._kinds) if len(conflicts) else None
+        self._members = [np.flatnonzero(cell == number) for number in range(len(cells))]
+        # A cell's first slot counts its unassigned positions.
+        self._slots = cell * (self._kinds + 1) + 1
+        self._state = lru_cache(maxsize=50_000)(self._state_of)
+        self._only_filling = lru_cache(maxsize=2000)(self._filling)
+
+    @cached_property
+    def table(self) -> Ints | None:
+        """One table of counts that meets the count and charge rules."""
+        return self.counts.solve(*self._state(self._census(self.empty())))
+
+    @cached_property
+    def swaps_suffice(self) -> bool:
+        return self._has_fixed_counts(self.block_of_cell)
+
+    def empty(self) -> Pattern:
+        return np.full(self.size, UNASSIGNED, dtype=np.int8)
+
+    def is_valid(self, pattern: Pattern) -> bool:
+        return (
+            self.meets_counts(pattern)
+            and not (self.pairs and self.pairs.broken(pattern).any())
+            and (self.predicate is None or self.predicate(pattern))
+        )
+
+    def meets_counts(self, pattern: Pattern) -> bool:
+        """Whether a whole pattern meets every rule but the conflicts and the predicate."""
+        if len(pattern) != self.size or pattern.min() < 0 or pattern.max() >= self._kinds:
+            return False
+        free, sums = self._state(self._census(pattern))
+        # A species that is not allowed leaves its position counted as free.
+        return not any(free) and all(
+            low <= total <= high for (low, high), total in zip(self._limits, sums, strict=True)
+        )
+
+    def options(self, partial: Pattern, position: int) -> list[int]:
+        """The species at `position` that may still lead to a valid pattern."""
+        if partial[position] != UNASSIGNED:
+            partial = partial.copy()
+            partial[position] = UNASSIGNED
+        found = self.counts.options(*self.state(partial), int(self.cell[position]))
+        if self.pairs is None:
+            return list(found)
+        return self._listing.survivors(partial, position, found)
+
+    def state(self, partial: Pattern) -> tuple[Numbers, Numbers]:
+        return self._state(self._census(partial))
+
+    def complete(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
+        """A random valid pattern that agrees with `partial`.
+
+        Under conflicts or a predicate in a space too large to list, None is no proof that there
+        is none.
+        """
+        if self.pairs is None and self.predicate is None:
+            return self.draw(partial, rng)
+        # The order of these attempts never depends on what is cached, so one seed gives one run.
+        found = self._by_drawing(partial, rng, _QUICK_DRAWS)
+        if found is not None:
+            return found
+        if self.listed is not None:
+            assigned = np.flatnonzero(partial >= 0)
+            rows = np.flatnonzero((self.listed[:, assigned] == partial[assigned]).all(axis=1))
+            return self.listed[rng.choice(rows)].copy() if len(rows) else None
+        return self._with_patience(partial, rng)
+
+    def draw(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
+        """A random completion that meets the count and charge rules, if not the others."""
+        state = self.state(partial)
+        filling = self._only_filling(state) if self._one_table else self._filling(state, rng)
+        if filling is None:
+            return None
+        pattern = partial.copy()
+        for members, species in zip(self._members, filling, strict=True):
+            pattern[members[partial[members] < 0]] = rng.permutation(species)
+        return pattern
+
+    def completions(self, partial: Pattern) -> Iterator[Pattern]:
+        """Every valid pattern that agrees with `partial`, lazily and in a fixed order."""
+        for rows in self._listing.batches(partial, width=64):
+            yield from rows if self.predicate is None else filter(self.predicate, rows)
+
+    def all_patterns(self, limit: int) -> Pattern | None:
+        """Every valid pattern; None if there are more than `limit`, or finding them is too slow."""
+        if self.pairs is None and self.bound is not None:
+            # A predicate can only be tried on each pattern in turn.
+            if self.bound > (max(limit, LISTABLE) if self.has_predicate else limit):
+                return None
+        rows = self._listing.up_to(self.empty(), max(limit, LISTABLE * self.has_predicate))
+        if rows is not None and self.predicate is not None:
+            rows = rows[np.fromiter(map(self.predicate, rows), dtype=bool, count=len(rows))]
+        return rows if rows is not None and len(rows) <= limit else None
+
+    @cached_property
+    def listed(self) -> Pattern | None:
+        return self.all_patterns(min(LISTABLE, 20_000_000 // self.size))
+
+    @cached_property
+    def bound(self) -> int | None:
+        """How many patterns meet the count and charge rules; None if that is too slow to tell."""
+        return count_tables(self.counts, [{1: size} for size in self.counts.sizes.tolist()])
+
+    @cached_property
+    def example(self) -> Pattern | None:
+        """One valid pattern, always the same; None if none was found."""
+        rng = np.random.default_rng(0)
+        found = self._by_drawing(self.empty(), rng, _QUICK_DRAWS)
+        if found is not None or self.table is None:
+            return found
+        if self.listed is not None:
+            return self.listed[0] if len(self.listed) else None
+        if self.pairs is not None:
+            found = self._by_solving(self.empty(), rng)
+        if found is None and self.predicate is not None:
+            found = self._by_drawing(self.empty(), rng, min(50_000, 5_000_000 // self.size))
+        return found
+
+    def mutate(
+        self, pattern: Pattern, rng: np.random.Generator, free: Mask | None = None
+    ) -> Pattern | None:
+        """A valid pattern close to `pattern` that differs from it only where `free`."""
+        movable = np.arange(self.size) if free is None else np.flatnonzero(free)
+        if not len(movable):
+            return None
+        for attempt in range(24):
+            if attempt < 12 and (self.swaps_suffice or rng.random() < 0.5):
+                changed = self._swapped(pattern, movable, rng)
+            else:
+                # Coupled counts change only several at a time, so each retry frees more.
+                partial = pattern.copy()
+                partial[rng.choice(movable, 1 + int(1.25**attempt * rng.random()))] = UNASSIGNED
+                changed = self._redrawn(partial, rng)
+            if changed is not None and (changed != pattern).any() and self.is_valid(changed):
+                return changed
+        return None
+
+    def _swapped(self, pattern: Pattern, movable: Ints, rng: np.random.Generator) -> Pattern | None:
+        one = movable[int(rng.random() * len(movable))]
+        others = movable[
+            (pattern[movable] != pattern[one]) & (self.block[movable] == self.block[one])
+        ]
+        if not len(others):
+            return None
+        other = others[int(rng.random() * len(others))]
+        changed = pattern.copy()
+        changed[one], changed[other] = pattern[other], pattern[one]
+        return changed
+
+    def _redrawn(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
+        """A completion that meets every rule but the predicate, if one is found quickly."""
+        pattern = self.draw(partial, rng)
+        if pattern is None or self.pairs is None or not self.pairs.broken(pattern).any():
+            return pattern
+        from mdts_workflows.problem.repair import repaired
+
+        return repaired(self, self.pairs, pattern, partial < 0, rng)
+
+    def _by_drawing(self, partial: Pattern, rng: np.random.Generator, tries: int) -> Pattern | None:
+        failures = 0
+        for _ in range(tries):
+            pattern = self._redrawn(partial, rng)
+            if pattern is None:
+                failures += 1
+                if failures == 2:
+                    break
+            elif self.is_valid(pattern):
+                return pattern
+        return None
+
+    def _by_solving(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
+        from mdts_workflows.problem.integer_programs import solve_pattern
+
+        pattern = solve_pattern(self, partial, rng)
+        return pattern if pattern is not None and self.is_valid(pattern) else None
+
+    def _with_patience(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
+        if self.predicate is None:
+            return self._by_solving(partial, rng)
+        found = self._by_drawing(partial, rng, min(_PATIENT_DRAWS, 200_000 // self.size))
+        if found is not None or self.example is None:
+            return found
+        # Valid patterns are too rare to hit, but often lie side by side: walk from a known one.
+        found, assigned = self.example, partial >= 0
+        for _ in range(200):
+            step = self.mutate(found, rng)
+            if step is not None and (step != partial)[assigned].sum() <= (
+                (found != partial)[assigned].sum()
+            ):
+                found = step
+        return found.copy() if (found == partial)[assigned].all() else None
+
+    @cached_property
+    def _listing(self) -> Listing:
+        return Listing(self)
+
+    @cached_property
+    def _limits(self) -> list[tuple[int, int]]:
+        return list(zip(self.counts.low.tolist(), self.counts.high.tolist(), strict=True))
+
+    @cached_property
+    def _one_table(self) -> bool:
+        return self._has_fixed_counts(np.arange(len(self._members)))
+
+    def _has_fixed_counts(self, part_of_cell: Ints) -> bool:
+        table, counts = self.table, self.counts
+        exact = counts.weights[counts.low == counts.high]
+        for part in np.unique(part_of_cell):
+            for species in np.eye(self._kinds, dtype=int):
+                weights = np.outer(part_of_cell == part, species) * counts.allowed
+                is_stated = not weights.any() or (exact == weights).all(axis=(1, 2)).any()
+                if not is_stated and table is not None and not counts.is_constant(weights, table):
+                    return False
+        return True
+
+    def _census(self, partial: Pattern) -> bytes:
+        slots = len(self._members) * (self._kinds + 1)
+        return np.bincount(self._slots + partial, minlength=slots).tobytes()
+
+    def _state_of(self, census: bytes) -> tuple[Numbers, Numbers]:
+        table = np.frombuffer(census, dtype=np.intp).reshape(-1, self._kinds + 1)[:, 1:]
+        return self.counts.state(table * self.counts.allowed)
+
+    def _filling(
+        self, state: tuple[Numbers, Numbers], rng: np.random.Generator | None = None
+    ) -> list[Ints] | None:
+        """The species of each cell's free positions, in no order."""
+        table = self.counts.solve(*state, rng)
+        return None if table is None else [np.repeat(np.arange(self._kinds), row) for row in table]

@@ -1,0 +1,30 @@
+"""A supercell as users write it: three numbers, or three rows of three."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mdts_workflows.errors import InputError
+
+Supercell = Sequence[int] | Sequence[Sequence[int]]
+
+
+def check_supercell(value: Any) -> Supercell | None:
+    if value is None:
+        return None
+    try:
+        words = value.lower().replace("×", "x").split("x") if isinstance(value, str) else value
+        numbers = np.array(words, dtype=float)
+    except (TypeError, ValueError):
+        numbers = np.empty(0)
+    is_whole = (np.abs(numbers) <= 1e6).all() and (numbers == np.rint(numbers)).all()
+    if not is_whole or not (
+        numbers.shape == (3, 3) or (numbers.shape == (3,) and min(numbers) > 0)
+    ):
+        raise InputError(
+            f"supercell: write three whole numbers above 0, like [2, 2, 1], or a 3×3 matrix of "
+            f"whole numbers, not {value!r}"
+        )
+    supercell: Supercell = numbers.astype(int).tolist()
+    return supercell
