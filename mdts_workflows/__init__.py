@@ -5,9 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mdts_workflows.errors import MdtsError as MdtsError
+    from mdts_workflows.problem.problem import Problem as Problem
+    from mdts_workflows.problem.sublattice import Sublattice as Sublattice
+    from mdts_workflows.results.campaign import Campaign as Campaign
+    from mdts_workflows.search.search import Search as Search
 
 # Imported on first use, because a worker starts once a job and `mdts --help` needs none of them.
 _MODULE_OF = {
+    "Campaign": "results.campaign",
     "MdtsError": "errors",
     "Problem": "problem.problem",
     "Search": "search.search",

@@ -1,9 +1,12 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from mdts_workflows.database.install import find_mongod
 
 settings.register_profile(
     "seeded",
@@ -36,3 +39,17 @@ def reference_data():
 def program():
     """`program("pw.x")` is the program's path, or the test is skipped."""
     return lambda name: shutil.which(name) or missing(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests start from an empty cache, and leave the user's alone; only MongoDB is shared."""
+    mongod, cache = find_mongod(), tmp_path_factory.mktemp("cache")
+    # The environment's programs come first, as they would if it were activated.
+    folders = [str(Path(sys.executable).parent), os.environ["PATH"]]
+    (cache / "bin").mkdir()
+    (cache / "bin" / "mongod").symlink_to(mongod)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MDTS_CACHE", str(cache))
+        patch.setenv("PATH", os.pathsep.join([str(cache / "bin"), *folders]))
+        yield

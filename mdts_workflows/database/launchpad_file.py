@@ -34,19 +34,28 @@ TYPE_WORDS = {
 }
 
 
-def configured_launchpad() -> Path | None:
-    """The file that `lpad` would use here when given no option."""
-    folders = [Path.cwd(), Path.home() / ".fireworks"]
+def configured_launchpad(here: Path = Path()) -> Path | None:
+    """The file that `lpad` would use in the folder `here` when given no option."""
+    return _configured("launchpad", here)
+
+
+def configured_fworker() -> Path | None:
+    """The file that `rlaunch` would use here when given no option."""
+    return _configured("fworker", Path())
+
+
+def _configured(kind: str, here: Path) -> Path | None:
+    folders = [here, Path.home() / ".fireworks"]
     if (fireworks := find_spec("fireworks")) and fireworks.origin:
         folders.append(Path(fireworks.origin).parents[1])
     configs = [folder / "FW_config.yaml" for folder in folders]
     if named := os.environ.get("FW_CONFIG_FILE"):
         configs.append(Path(named))
     config = next((read_mapping(path) for path in configs if path.exists()), {})
-    first = Path(config.get("CONFIG_FILE_DIR", ".")) / "my_launchpad.yaml"
-    if not first.exists() and config.get("LAUNCHPAD_LOC"):
-        return Path(config["LAUNCHPAD_LOC"])
-    candidates = [first, *(folder / "my_launchpad.yaml" for folder in folders)]
+    first = here / config.get("CONFIG_FILE_DIR", ".") / f"my_{kind}.yaml"
+    if not first.exists() and config.get(f"{kind.upper()}_LOC"):
+        return here / str(config[f"{kind.upper()}_LOC"])
+    candidates = [first, *(folder / f"my_{kind}.yaml" for folder in folders)]
     return next((path for path in candidates if path.exists()), None)
 
 

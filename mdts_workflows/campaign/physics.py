@@ -1,0 +1,59 @@
+"""The frozen part of a campaign. Values from different physics are never mixed."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.stored_file import without_contents
+
+Physics = dict[str, Any]
+
+MAX_BYTES = 15_000_000  # MongoDB refuses a document of 16 MB
+
+
+def frozen(problem: dict[str, Any], objective: dict[str, Any], symmetry: str) -> Physics:
+    """The physics as it is stored, in plain JSON types."""
+    text = json.dumps({"problem": problem, "objective": objective, "symmetry": symmetry})
+    if len(text) > MAX_BYTES:
+        raise InputError(
+            f"the problem and the objective's files take {len(text) / 1e6:.0f} MB, and a campaign "
+            f"stores at most {MAX_BYTES / 1e6:.0f} MB; keep large files on the workers"
+        )
+    physics: Physics = json.loads(text)
+    return physics
+
+
+def describe_differences(stored: Physics, given: Physics) -> str:
+    """The first few differences, one a line; empty if there is none."""
+    found = list(_differences(without_contents(stored), without_contents(given), ""))
+    more = [f"and {len(found) - 5} more"] if len(found) > 5 else []
+    return "".join(f"\n  {line}" for line in found[:5] + more)
+
+
+def _differences(stored: Any, given: Any, key: str) -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(given, dict):
+        if stored.get("digest") != given.get("digest") and "name" in given:
+            yield f"{key[1:]}: the contents of {given['name']} have changed"
+            return
+        for name in {**stored, **given}:
+            # How long a calculation may take does not change its value.
+            if f"{key}.{name}" != ".objective.time_limit":
+                yield from _differences(stored.get(name), given.get(name), f"{key}.{name}")
+    elif isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given):
+        for index, pair in enumerate(zip(stored, given, strict=True)):
+            yield from _differences(*pair, f"{key}[{index}]")
+    elif not _same(stored, given):
+        if max(len(repr(stored)), len(repr(given))) > 60:
+            yield f"{key[1:]} has changed"
+        else:
+            yield f"{key[1:]} was {stored!r} and is now {given!r}"
+
+
+def _same(stored: Any, given: Any) -> bool:
+    # Coordinates may differ in their last bits from one machine to another.
+    if isinstance(stored, float) and isinstance(given, float):
+        noise = 1e-14 if 0.0 in (stored, given) else 0.0
+        return math.isclose(stored, given, rel_tol=1e-12, abs_tol=noise)
+    return bool(stored == given)

@@ -1,0 +1,127 @@
+"""One candidate and what became of it: the document in `mdts_trials`, and users' view of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from bson import ObjectId
+
+if TYPE_CHECKING:
+    from pymatgen.core.structure import Structure
+    from pymongo.collection import Collection
+
+Document = dict[str, Any]
+
+STATES = ("pending", "done", "failed", "cancelled")
+STRUCTURES = ("structure", "relaxed_structure")
+
+# What a calculation fills in, as it stands while there is none.
+NO_RESULT: Document = {
+    "value": None,
+    "uncertainty": None,
+    "properties": {},
+    "relaxed_structure": None,
+    "failure": None,
+    "seconds": None,
+    "started_at": None,
+    "finished_at": None,
+    "versions": {},
+    "worker_files": {},
+}
+
+
+def now() -> datetime:
+    """UTC with no zone attached, as pymongo returns times."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def time_of(timestamp: float) -> datetime:
+    """A Unix time as `now` would have given it."""
+    return datetime.fromtimestamp(timestamp, UTC).replace(tzinfo=None)
+
+
+def new_id() -> str:
+    return str(ObjectId())
+
+
+def new_trial(campaign: str, number: int, labels: Sequence[str], pattern: str) -> Document:
+    return {
+        "_id": new_id(),
+        "campaign": campaign,
+        "number": number,
+        "labels": list(labels),
+        "pattern": pattern,
+        "composition": dict(sorted(Counter(labels).items())),
+        "state": "pending",
+        "imported": False,
+        "origin": {},
+        "prediction": None,
+        "design_seconds": None,
+        "created_at": now(),
+        "structure": None,
+        "revision": 0,
+        "job": None,
+        "fw_id": None,
+        "worker": None,
+        "reruns": 0,
+        "losses": 0,
+        "attempts": [],
+        **NO_RESULT,
+    }
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A stored trial. `value` is None unless `state` is "done"."""
+
+    number: int
+    state: str
+    value: float | None
+    uncertainty: float | None
+    labels: tuple[str, ...]
+    properties: Document = field(repr=False)
+    failure: Document | None = field(repr=False)
+    imported: bool = field(repr=False)
+    fw_id: int | None = field(repr=False)
+    seconds: float | None = field(repr=False)
+    document: Document = field(repr=False, compare=False)
+    # The surrogate's estimate of the true value, for the best trials of a noisy campaign.
+    estimate: float | None = field(default=None, repr=False)
+    _collection: Collection[Document] | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def from_document(
+        cls,
+        document: Document,
+        estimate: float | None = None,
+        collection: Collection[Document] | None = None,
+    ) -> Trial:
+        """`collection` is where to fetch the structures, if `document` was read without them."""
+        stored = {key: document[key] for key in _STORED}
+        stored["labels"] = tuple(stored["labels"])
+        return cls(**stored, document=document, estimate=estimate, _collection=collection)
+
+    @cached_property
+    def structure(self) -> Structure | None:
+        """As it was handed to the objective. None until then, or if the problem is no crystal."""
+        return self._structure("structure")
+
+    @cached_property
+    def relaxed_structure(self) -> Structure | None:
+        return self._structure("relaxed_structure")
+
+    def _structure(self, key: str) -> Structure | None:
+        from pymatgen.core.structure import Structure
+
+        document = self.document
+        if self._collection is not None:
+            document = self._collection.find_one({"_id": document["_id"]}, [key]) or {}
+        return Structure.from_dict(document[key]) if document.get(key) else None
+
+
+_STORED = [f.name for f in fields(Trial) if f.name not in ("document", "estimate", "_collection")]

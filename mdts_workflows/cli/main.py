@@ -1,0 +1,39 @@
+"""The entry point. Commands import what they need when they run, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from mdts_workflows.cli import control, db, prepare, run
+from mdts_workflows.errors import MdtsError
+
+app = typer.Typer(
+    help="Find which atom goes on which site, in as few calculations as possible.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (prepare, run, control):
+    app.add_typer(module.app)
+app.add_typer(db.app, name="db")
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if (message := _explain(error)) is None:
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _explain(error: Exception) -> str | None:
+    """None for a fault of ours, whose traceback is wanted."""
+    from pymongo.errors import PyMongoError
+
+    if isinstance(error, PyMongoError):
+        return f"the database failed: {str(error).partition(', Timeout: ')[0]}"
+    return str(error) if isinstance(error, MdtsError | OSError) else None

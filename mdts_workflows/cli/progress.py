@@ -1,0 +1,96 @@
+"""What `mdts run` shows while it runs, and at its end."""
+
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from mdts_workflows.campaign.status import Status
+from mdts_workflows.results.campaign import Campaign
+
+LOG_SECONDS = 60  # between lines when nothing improves and the output is a file
+
+
+def best_value(status: Status) -> str:
+    best = status.best
+    if best is None:
+        return "none yet"
+    if best.estimate is None:
+        return f"{best.value:.7g} {status.unit}".strip()
+    return f"{best.estimate:.7g} {status.unit}".strip() + f" (estimated; measured {best.value:.7g})"
+
+
+def headline(status: Status) -> str:
+    counts = {key: getattr(status, key) for key in ("done", "pending", "failed", "cancelled")}
+    listed = ", ".join(f"{n:,} {key}" for key, n in counts.items() if n or key == "done")
+    reason = f" ({status.reason})" if status.reason else ""
+    return f"{status.name}: {status.state}{reason}. {listed}. Best: {best_value(status)}"
+
+
+class ProgressDisplay:
+    """A line for each new best, under which a terminal also gets a live bar."""
+
+    def __init__(self, campaign: Campaign) -> None:
+        self._campaign = campaign
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._bar = Progress(
+            BarColumn(bar_width=24),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("starting", total=None)
+        self._next_look = self._last_line = 0.0
+        self._best: int | None = None
+
+    def __enter__(self) -> Self:
+        # First, since installing the database draws a bar of its own.
+        self._campaign.definition.check_can_run()
+        self._console.print(
+            f"Running {self._campaign.name} on {self._campaign.database.description}"
+        )
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def update(self) -> None:
+        start = time.monotonic()
+        if start < self._next_look:
+            return
+        status = self._campaign.status()
+        # Looking must stay a small part of the controller's time, however large the campaign.
+        self._next_look = start + max(0.1, 20 * (time.monotonic() - start))
+        finished = status.spent - status.pending
+        text = f"{status.running_jobs} running, {status.failed} failed, best {best_value(status)}"
+        self._bar.update(self._task, completed=finished, total=status.budget, description=text)
+        if status.best and status.best.number != self._best:
+            self._best = status.best.number
+            self._line(f"  trial {self._best:>4}: best so far {best_value(status)}")
+        elif not self._console.is_terminal and start - self._last_line > LOG_SECONDS:
+            self._line(f"  {finished:,} of {status.budget or 'unlimited'} finished; {text}")
+
+    def _line(self, text: str) -> None:
+        self._console.print(text)
+        self._last_line = time.monotonic()
+
+
+def print_outcome(campaign: Campaign, status: Status) -> None:
+    print(headline(status))
+    for cause, count in status.failures.items():
+        print(f"  failed: {count:,} × {cause}")
+    if (best := status.best) is None:
+        return
+    print(f"Best structure: trial {best.number}, labels {' '.join(best.labels)}")
+    if structure := best.relaxed_structure or best.structure:
+        path = campaign.folder / "best.cif"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        structure.to(str(path))
+        print(f"Written to {path}")

@@ -1,0 +1,85 @@
+"""`mdts run`, `submit` and `step`."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from mdts_workflows.cli.options import File, Fworker, Launchpad
+
+app = typer.Typer()
+
+Budget = Annotated[int | None, typer.Option(help="Calculations to spend, in all.")]
+Seed = Annotated[int | None, typer.Option(help="The search's seed.")]
+Parallel = Annotated[int | None, typer.Option(help="Fireworks queued or running at once.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(min=0, help="Local workers; 0 leaves the computing to rlaunch or qlaunch."),
+]
+
+
+@app.command()
+def run(
+    file: File,
+    workers: Workers = None,
+    budget: Budget = None,
+    seed: Seed = None,
+    parallel: Parallel = None,
+    launchpad: Launchpad = None,
+    fworker: Fworker = None,
+) -> None:
+    """Create or resume a campaign, and see it to its end."""
+    from mdts_workflows import Campaign
+    from mdts_workflows.cli.progress import ProgressDisplay, print_outcome
+
+    with Campaign.from_file(
+        file, launchpad, budget=budget, seed=seed, parallel=parallel
+    ) as campaign:
+        limit = campaign.definition.search.parallel
+        if workers and limit and limit < workers:
+            print(f"Starting {limit} of {workers} workers: `parallel` is {limit} (see --parallel).")
+        try:
+            with ProgressDisplay(campaign) as display:
+                status = campaign.run(workers, fworker, progress=display.update)
+        except KeyboardInterrupt:
+            print("\nStopped. Every finished result is kept; the same command continues.")
+            raise typer.Exit(130) from None
+        print_outcome(campaign, status)
+
+
+@app.command()
+def submit(
+    file: File,
+    budget: Budget = None,
+    seed: Seed = None,
+    parallel: Parallel = None,
+    launchpad: Launchpad = None,
+) -> None:
+    """Queue a campaign and return; rlaunch or qlaunch alone finishes it."""
+    from mdts_workflows import Campaign
+    from mdts_workflows.cli.progress import headline
+
+    with Campaign.from_file(
+        file, launchpad, budget=budget, seed=seed, parallel=parallel
+    ) as campaign:
+        status = campaign.submit()
+        database = campaign.database
+        print(headline(status))
+        if database.is_private:
+            print("The private database is left running; `mdts db stop` stops it.")
+        if status.pending:
+            path = shlex.quote(str(database.launchpad_file))
+            print(f"Start the calculations with `rlaunch -l {path} rapidfire`, or with qlaunch.")
+
+
+@app.command()
+def step(
+    name: Annotated[str | None, typer.Argument(help="Default: every unfinished campaign.")] = None,
+    launchpad: Launchpad = None,
+) -> None:
+    """Take one controller step: collect results, retry lost jobs, fill free slots."""
+    from mdts_workflows.campaign.sweep import step_campaigns
+    from mdts_workflows.cli.progress import headline
+
+    for status in step_campaigns(name, launchpad):
+        print(headline(status))
