@@ -46,6 +46,26 @@ def cached(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     return arrays
 
 
+def recall(name: str, key: object) -> Arrays | None:
+    """What `remember` was given for this key, unless a later entry has taken its place."""
+    fingerprint = digest(key)
+    arrays = _read(_slot(name, fingerprint))
+    return arrays if arrays is not None and arrays.pop("key") == fingerprint else None
+
+
+def remember(name: str, key: object, arrays: Arrays) -> None:
+    """For small entries that come without end: they share a fixed number of files."""
+    fingerprint = digest(key)
+    path = _slot(name, fingerprint)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    _write(path, {**arrays, "key": np.array(fingerprint)})
+
+
+def _slot(name: str, fingerprint: str) -> Path:
+    return cache_folder() / name / fingerprint[:2] / f"{fingerprint[2:4]}.npz"
+
+
 def _describe(value: object) -> object:
     if isinstance(value, np.ndarray):
         return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]

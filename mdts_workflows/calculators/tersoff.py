@@ -34,7 +34,10 @@ _LAMBDA, _MU = _arithmetic(2.4799, 2.4451), _arithmetic(1.7322, 1.7047)
 _R, _S = _geometric(2.7, 2.8), _geometric(3.0, 3.1)
 # By central element: β, n, c, d, h.
 _ANGULAR = np.array(
-    [[1.1e-6, 0.78734, 1.0039e5, 16.217, -0.59825], [9.0166e-7, 0.75627, 1.0643e5, 15.652, -0.43884]]
+    [
+        [1.1e-6, 0.78734, 1.0039e5, 16.217, -0.59825],
+        [9.0166e-7, 0.75627, 1.0643e5, 15.652, -0.43884],
+    ]
 )
 
 _STEP = 1e-5  # Å; the forces are exact, so a small step costs no precision

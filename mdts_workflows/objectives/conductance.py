@@ -1,0 +1,164 @@
+"""Phonon conductance between two leads, by the atomistic Green's function method."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from mdts_workflows.calculators.settings import CalculatorSettings
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.settings import AnyCase
+from mdts_workflows.objectives.base import Context, Objective, Outcome
+from mdts_workflows.problem.labels import VACANCY, split_label
+
+if TYPE_CHECKING:
+    from mdts_workflows.phonons.force_constants import ForceConstants
+    from mdts_workflows.phonons.grid import Sampling
+    from mdts_workflows.phonons.junction import Junction
+    from mdts_workflows.phonons.transport import Spectrum, Transport
+    from mdts_workflows.problem.problem import Problem
+
+_PER_UNIT = 1e14  # MW/m²/K in one W/Å²/K
+_FINER = 1.5
+_Count = Annotated[int, Field(ge=1, le=256)]
+
+
+class Conductance(Objective):
+    """The fixed atoms at each end of the cell continue as the leads. Lengths are in Å."""
+
+    kind: Literal["conductance"] = "conductance"
+    calculator: CalculatorSettings
+    temperature: float = Field(300.0, ge=1, le=10_000)
+    axis: Annotated[Literal["x", "y", "z"], AnyCase] = "z"
+    thickness: PositiveFloat | None = None
+    area: PositiveFloat | None = None
+    kpoints: tuple[_Count, _Count] | None = None
+    frequencies: int | None = Field(None, ge=4, le=20_000)
+    cutoff: float | None = Field(None, ge=1, le=15)
+    displacement: float = Field(0.01, ge=1e-5, le=0.1)
+
+    @property
+    def unit(self) -> str:
+        return "MW/m²/K"
+
+    @property
+    def declared_symmetry(self) -> str:
+        return self.axis
+
+    def summary(self) -> str:
+        sheet = f", for a sheet {self.thickness:g} Å thick" if self.thickness else ""
+        wire = f", for a wire of {self.area:g} Å²" if self.area else ""
+        return (
+            f"Phonon conductances along {self.axis} at {self.temperature:g} K were computed by the "
+            f"atomistic Green's function method{sheet}{wire}, from each structure's own harmonic "
+            f"force constants with {self.calculator.summary()}."
+        )
+
+    def citations(self) -> list[str]:
+        return [
+            "W. Zhang, T. S. Fisher and N. Mingo, Numer. Heat Transfer B 51, 333 (2007)",
+            "M. P. López Sancho, J. M. López Sancho and J. Rubio, J. Phys. F 15, 851 (1985)",
+            *self.calculator.citations(),
+        ]
+
+    def check(self, problem: Problem) -> None:
+        self._host(problem)
+        self.calculator.check(_elements(problem))
+
+    def compute(self, structure: Any, context: Context) -> Outcome:
+        transport, source, junction = self._set_up(structure, context)
+        spectrum = transport.spectrum(transport.model(junction, source), self._sampling)
+        weights = spectrum.grid.weights
+        properties = {
+            "frequencies": spectrum.grid.bins.round(6),
+            "transmission": (weights @ spectrum.transmission).round(8),
+            "lead_transmission": (weights @ spectrum.channels).round(8),
+        }
+        return Outcome(self._value(spectrum, junction), properties=properties)
+
+    def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
+        transport, source, junction = self._set_up(structure, context)
+        model = transport.model(junction, source)
+        usual = transport.spectrum(model, self._sampling)
+        finer = transport.spectrum(model, replace(self._sampling, fineness=_FINER))
+        value, check = self._value(usual, junction), self._value(finer, junction)
+        limit = self._value(usual._replace(transmission=usual.channels.astype(float)), junction)
+        change = abs(check - value) / max(check, value, 1e-6 * limit)
+        advice = "; raise `kpoints` and `frequencies`" if change > 0.02 else ""
+        reuse = "nothing lies beyond" if model.reach.exact else "weaker ones beyond are dropped"
+        return [
+            ("Left lead", str(junction.left)),
+            ("Right lead", str(junction.right)),
+            ("Force constants", f"reach {model.reach.radius:.2f} Å; {reuse}"),
+            ("Device", f"{len(model.device.first)} atoms"),
+            ("Without scattering", f"{limit:.4g} {self.unit}"),
+            ("Grid", str(usual.grid)),
+            (
+                "Grid convergence",
+                f"{change:.2%}: {value:.5g} becomes {check:.5g} {self.unit} on a grid "
+                f"{_FINER:g} times finer{advice}",
+            ),
+        ]
+
+    def _value(self, spectrum: Spectrum, junction: Junction) -> float:
+        per_cell = spectrum.grid.conductance(spectrum.transmission, self.temperature)
+        return _PER_UNIT * per_cell / junction.frame.area(self.thickness, self.area)
+
+    @property
+    def _sampling(self) -> Sampling:
+        from mdts_workflows.phonons.grid import Sampling
+
+        return Sampling(self.temperature, self.kpoints, self.frequencies)
+
+    def _host(self, problem: Problem) -> Junction:
+        from mdts_workflows.calculators.atoms import to_atoms
+        from mdts_workflows.phonons.junction import Junction
+
+        if problem.host is None:
+            raise InputError("a conductance needs a problem with a structure")
+        variable = problem.layout.position_of_site >= 0
+        host = Junction.of(to_atoms(problem.host), variable, "xyz".index(self.axis))
+        host.frame.area(self.thickness, self.area)
+        return host
+
+    @cached_property
+    def _latest(self) -> dict[str, Any]:
+        """What the trials of one campaign share, kept for as long as the process lives."""
+        return {}
+
+    def _set_up(
+        self, structure: Any, context: Context
+    ) -> tuple[Transport, ForceConstants, Junction]:
+        from mdts_workflows.calculators.atoms import to_atoms
+        from mdts_workflows.phonons.force_constants import ForceConstants
+        from mdts_workflows.phonons.transport import Transport
+
+        problem, latest = context.problem, self._latest
+        identity = self.calculator.identity(context, _elements(problem))
+        source = ForceConstants(
+            lambda: self.calculator.create(context), identity, self.displacement
+        )
+        if latest.get("owner") != (problem, source.key):
+            host = self._host(problem)
+            extremes = (host.holding(to_atoms(problem.build(each))) for each in _extremes(problem))
+            transport = Transport(host, extremes, source, self.cutoff)
+            latest.update(owner=(problem, source.key), host=host, transport=transport)
+        return latest["transport"], source, latest["host"].holding(to_atoms(structure))
+
+
+def _elements(problem: Problem) -> set[str]:
+    fixed = (label for label in problem.geometry("none").fixed_labels if label)
+    return {split_label(label).element for label in {*fixed, *problem.species}} - {VACANCY}
+
+
+def _extremes(problem: Problem) -> Iterator[tuple[str, ...]]:
+    """Each species wherever it is allowed, whatever the counts."""
+    allowed = problem.space.allowed
+    for number, label in enumerate(problem.species):
+        if label != VACANCY:
+            yield problem.decode(np.where(allowed[:, number], number, allowed.argmax(axis=1)))

@@ -1,0 +1,150 @@
+"""Where the transmission is sampled, and how the samples add up to a conductance."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from ase.geometry import find_mic, minkowski_reduce
+from ase.units import _hplanck, _k
+
+from mdts_workflows.cache import Arrays, cached
+from mdts_workflows.phonons.bulk import Bulk
+from mdts_workflows.phonons.frame import Frame
+from mdts_workflows.phonons.lanes import LANES
+from mdts_workflows.phonons.springs import Floats, Ints, rounded
+
+THZ_PER_KELVIN = _k / _hplanck / 1e12
+# By the number of periodic directions: with fewer wave vectors to average, each needs more care.
+_FREQUENCIES = (2048, 256, 64)
+_WIDTHS = (0.0, 260.0, 105.0)  # Å of crystal that the wave vectors stand for
+_FROZEN = 16.0  # hf/kT, beyond which phonons carry under 0.05% of the heat
+_THERMAL = 4.0  # hf/kT of the phonons that carry the most
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Equal bins of frequency, which each wave vector samples at a place of its own.
+
+    Staggering the samples keeps a resonance that is flat in k from being hit or missed by all of
+    them at once. Wave vectors that a symmetry of the lattice relates share their frequencies, so
+    symmetric patterns get the same value.
+    """
+
+    kpoints: Floats  # Cartesian, 1/Å; one of each k and -k
+    weights: Floats
+    frequencies: Floats  # [k, bin], THz
+    top: float
+    mesh: tuple[int, int]
+
+    @property
+    def bins(self) -> Floats:
+        count = self.frequencies.shape[1]
+        return (np.arange(count) + 0.5) * self.top / count
+
+    def conductance(self, transmission: Floats, temperature: float) -> float:
+        """Landauer's formula, in W/K for one cross-section."""
+        half = self.frequencies / (2 * THZ_PER_KELVIN * temperature)
+        capacity = _k * (half / np.sinh(half)) ** 2
+        return float(self.weights @ (capacity * transmission).mean(axis=1) * self.top * 1e12)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.mesh[0]}×{self.mesh[1]} k-points ({len(self.weights)} computed) and "
+            f"{self.frequencies.shape[1]} frequencies up to {self.top:.3g} THz"
+        )
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What the user asked for. `fineness` multiplies the number of points in every direction."""
+
+    temperature: float
+    kpoints: tuple[int, int] | None = None
+    frequencies: int | None = None
+    fineness: float = 1.0
+
+    def grid(self, bulks: tuple[Bulk, Bulk]) -> Grid:
+        frame = bulks[0].lead.frame
+        top = min(*(b.band_limits[1] for b in bulks), _FROZEN * THZ_PER_KELVIN * self.temperature)
+        count = self.fineness * (self.frequencies or _FREQUENCIES[sum(frame.periodic)])
+        count = LANES * int(np.ceil(count / LANES))
+        constants = _WIDTHS, _FROZEN, _THERMAL
+        key = [[b.key for b in bulks], rounded(frame.cell[:2]), vars(self), constants]
+        points = cached("wave-vectors", key, lambda: self._wave_vectors(frame, bulks, top))
+        frequencies = (np.arange(count) + points["offsets"][:, None]) * top / count
+        mesh = int(points["mesh"][0]), int(points["mesh"][1])
+        return Grid(points["kpoints"], points["weights"], frequencies, top, mesh)
+
+    def _wave_vectors(self, frame: Frame, bulks: tuple[Bulk, Bulk], top: float) -> Arrays:
+        """In the cold only long waves matter: the mesh is refined, and closes in on them."""
+        zone = _Zone(frame)
+        if self.kpoints:
+            counts = np.where(frame.periodic, np.ceil(np.multiply(self.kpoints, self.fineness)), 1)
+            return zone.sample(frame.cell[:2], counts.astype(int), np.inf)
+
+        typical = min(float(np.median(bulk.survey[0])) for bulk in bulks)
+        cold = max(1.0, typical / (_THERMAL * THZ_PER_KELVIN * self.temperature))
+        radius = np.inf
+        for scale in np.geomspace(cold, 1, int(np.ceil(np.log2(cold))) + 1)[::-1]:
+            counts = zone.counts(_WIDTHS[sum(frame.periodic)] * self.fineness * scale)
+            points = zone.sample(zone.basis, counts, radius)
+            onsets = np.maximum(*(bulk.onsets(points["kpoints"]) for bulk in bulks))
+            lengths = np.linalg.norm(points["kpoints"], axis=1)
+            spacing = (np.linalg.norm(zone.reciprocal[:2], axis=1) / counts)[list(frame.periodic)]
+            radius = lengths[onsets < top].max(initial=0) + 1.5 * spacing.max(initial=1e-9)
+        return zone.sample(zone.basis, counts, radius)
+
+
+class _Zone:
+    """The cross-section's Brillouin zone, on its most compact basis."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.basis = minkowski_reduce(frame.plane, frame.across)[0][:2]
+        self.reciprocal = np.vstack([2 * np.pi * np.linalg.pinv(self.basis).T, frame.normal])
+        operations = np.array(list(product((-1, 0, 1), repeat=4))).reshape(-1, 2, 2)
+        metric = self.basis @ self.basis.T
+        change = np.abs(operations @ metric @ operations.swapaxes(1, 2) - metric)
+        lengths = np.sqrt(np.diag(metric))
+        fits = (change < 2e-3 * np.outer(lengths, lengths)).all(axis=(1, 2))
+        self.group = (
+            operations[fits]
+            if all(frame.periodic)
+            else np.multiply.outer([1, -1], np.eye(2, dtype=int))
+        )
+
+    def counts(self, width: float) -> Ints:
+        """Even, which avoids Γ; fewer where symmetry adds points, as on a hexagonal lattice."""
+
+        def even(scale: float) -> Ints:
+            wanted = scale * width * np.linalg.norm(self.reciprocal[:2], axis=1) / (2 * np.pi)
+            return np.where(self.frame.periodic, 2 * np.ceil(wanted / 2), 1).astype(int)
+
+        few = np.minimum(even(1), 4) if len(set(even(1))) == 1 else even(1)
+        added = 2 * len(self.sample(self.basis, few, np.inf)["weights"]) / few.prod()
+        return even(1 / np.sqrt(added)) if all(self.frame.periodic) else even(1)
+
+    def sample(self, basis: Floats, counts: Ints, radius: float) -> Arrays:
+        """A Monkhorst-Pack mesh within `radius` of Γ, with its images under the lattice's group."""
+        scale = 2 * int(counts.prod())  # fractional coordinates are whole multiples of 1 / scale
+        points = (2 * np.indices(counts).reshape(2, -1).T + 1 - counts) * (scale // 2 // counts)
+        points = points @ np.rint(self.basis @ np.linalg.pinv(basis)).astype(int).T
+        points = points[np.linalg.norm(self._cartesian(points / scale), axis=1) <= radius]
+
+        images = points @ self.group.swapaxes(1, 2)
+        codes = np.minimum(images % scale @ [scale, 1], -images % scale @ [scale, 1])
+        unique, where, hits = np.unique(codes, return_index=True, return_counts=True)
+        orbit = np.unique(codes.min(axis=0)[where % len(points)], return_inverse=True)[1]
+        weights = hits / (len(self.group) * counts.prod())
+
+        # Orbits share out a bin by weight, in an order that sends neighbours far apart.
+        shares = np.bincount(orbit, weights) / weights.sum()
+        order = np.argsort(np.arange(len(shares)) * (np.sqrt(5) - 1) / 2 % 1)
+        offsets = np.empty(len(shares))
+        offsets[order] = np.cumsum(shares[order]) - shares[order] / 2
+        kpoints = self._cartesian(np.column_stack(np.divmod(unique, scale)) / scale)
+        return {"kpoints": kpoints, "weights": weights, "offsets": offsets[orbit], "mesh": counts}
+
+    def _cartesian(self, fractions: Floats) -> Floats:
+        vectors = fractions @ self.reciprocal[:2]
+        return np.asarray(find_mic(vectors, self.reciprocal, self.frame.across)[0])

@@ -1,0 +1,85 @@
+"""The geometry of a lead: a primitive cell that repeats across the axis and away from the device."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from ase import Atoms
+
+from mdts_workflows.phonons.frame import SAME_PLACE, Frame
+from mdts_workflows.phonons.springs import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Repeat 0 is next to the device, and `unit.cell[2]` leads to repeat 1."""
+
+    side: str
+    frame: Frame
+    unit: Atoms
+    tiles: Floats  # the translations of `unit` that fill the cross-section
+    surface: float  # the height of the host's outermost atoms
+
+    @property
+    def step(self) -> Floats:
+        return np.asarray(self.unit.cell.array[2])
+
+    @cached_property
+    def rise(self) -> float:
+        """The height gained with each repeat: negative for the left lead."""
+        return float(self.step @ self.frame.normal)
+
+    @cached_property
+    def edge(self) -> float:
+        """The height of the innermost atoms."""
+        heights = self.unit.positions @ self.frame.normal
+        return float(heights.min() if self.rise > 0 else heights.max())
+
+    @cached_property
+    def folds(self) -> Floats:
+        """The primitive cell's wave vectors that fold onto Γ of the cross-section."""
+        count = len(self.tiles)
+        orders = np.indices((count, count)).reshape(2, -1).T
+        vectors = 2 * np.pi * orders @ np.linalg.pinv(self.frame.cell[:2]).T
+        turns = np.rint(vectors @ self.unit.cell.array[:2].T * count / (2 * np.pi)) % count
+        return np.asarray(vectors[np.unique(turns, axis=0, return_index=True)[1]])
+
+    def members(self, start: int, stop: int) -> tuple[Ints, Ints, Ints]:
+        """The repeat, the tile and the unit's atom, for each atom of these repeats by height."""
+        repeat, tile, atom = np.indices((stop - start, len(self.tiles), len(self.unit))).reshape(
+            3, -1
+        )
+        heights = (self.unit.positions @ self.frame.normal)[atom] + repeat * self.rise
+        order = np.argsort(heights.round(3), kind="stable")
+        return start + repeat[order], tile[order], atom[order]
+
+    def atoms(self, start: int, stop: int) -> Atoms:
+        repeat, tile, atom = self.members(start, stop)
+        atoms: Atoms = self.unit[atom]
+        atoms.positions += self.tiles[tile] + repeat[:, None] * self.step
+        return atoms
+
+    def padding(self, start: int, thickness: float) -> tuple[Atoms, Floats]:
+        """Atoms from repeat `start` on that end as the host does, and how much the cell grows."""
+        needed = start + int(np.ceil(thickness / abs(self.rise)))
+        present = int(
+            np.floor((self.surface - self.edge) / self.rise + SAME_PLACE / abs(self.rise))
+        )
+        for extra in (needed - present - 1, needed - present):
+            atoms = self.atoms(start, present + extra + 1)
+            beyond = atoms.positions @ self.frame.normal - self.surface - extra * self.rise
+            atoms = atoms[beyond * np.sign(self.rise) < SAME_PLACE]
+            if len(atoms) >= (needed - start) * len(self.unit) * len(self.tiles):
+                break
+        return atoms, extra * self.step * np.sign(self.rise)
+
+    def moved(self, repeats: int = 0, lift: float = 0.0) -> Self:
+        """Without its first `repeats`, and lifted along the normal."""
+        unit = self.unit.copy()
+        unit.positions += repeats * self.step + lift * self.frame.normal
+        return replace(self, unit=unit, surface=self.surface + lift)
+
+    def __str__(self) -> str:
+        formula = self.unit.get_chemical_formula("metal", empirical=True)
+        return f"{formula}, repeating every {abs(self.rise):.3f} Å"

@@ -1,0 +1,130 @@
+"""From a pattern to its transmission, with everything that patterns share worked out once."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from mdts_workflows.cache import Arrays, cached
+from mdts_workflows.errors import CalculationError
+from mdts_workflows.phonons.bulk import NEGLIGIBLE, PROBED_RADII, SLACK, Bulk, probe
+from mdts_workflows.phonons.device import Device
+from mdts_workflows.phonons.force_constants import ROUNDING, ForceConstants, Range, sizes
+from mdts_workflows.phonons.grid import Grid, Sampling
+from mdts_workflows.phonons.junction import Junction
+from mdts_workflows.phonons.solver import Contact, transmission
+from mdts_workflows.phonons.springs import Floats, Ints, Springs, rounded, traits
+from mdts_workflows.phonons.surface import contact
+
+# Looser than for the leads, so that a block at the threshold does not enlarge the device.
+_NOTICEABLE = 10 * NEGLIGIBLE
+
+
+class Model(NamedTuple):
+    """A pattern's dynamical matrix, which takes in `layers` repeats of each lead."""
+
+    device: Device
+    layers: tuple[int, int]
+    reach: Range
+
+
+class Spectrum(NamedTuple):
+    """By `[k, frequency]`. `channels` are those of the lead that has fewer."""
+
+    grid: Grid
+    transmission: Floats
+    channels: Ints
+
+
+class Transport:
+    """Serves every pattern of one host. `extremes` are patterns with much of each species."""
+
+    def __init__(
+        self,
+        host: Junction,
+        extremes: Iterable[Junction],
+        source: ForceConstants,
+        cutoff: float | None,
+    ) -> None:
+        self._cutoff = cutoff
+        (left, near), (right, far) = (probe(lead, source, cutoff) for lead in host.leads)
+        self.reach = Range(max(near.radius, far.radius), near.exact and far.exact)
+        self.bulks = (
+            Bulk.within(host.left, left, self.reach.radius),
+            Bulk.within(host.right, right, self.reach.radius),
+        )
+        self._grids: dict[Sampling, Grid] = {}
+        self._contacts: dict[tuple[Sampling, int, int], tuple[Contact, Ints]] = {}
+        self._outside: dict[tuple[int, int], tuple[Floats, Floats]] = {}
+        # Reuse is exact only if no species reaches further than the surroundings that are compared.
+        for junction in extremes:
+            if self.reach.exact:
+                self.reach = self._reach_in(junction, source)
+
+    def _reach_in(self, junction: Junction, source: ForceConstants) -> Range:
+        def measure() -> Arrays:
+            return {"range": np.array(self._springs(junction, source, self.reach)[2])}
+
+        core = junction.core
+        shape = traits(core), rounded(core.positions), rounded(core.cell.array)
+        key = [source.key, shape, [bulk.key for bulk in self.bulks], self.reach, self._cutoff]
+        radius, exact = cached("force-constant-ranges", key, measure)["range"]
+        return Range(float(radius), bool(exact))
+
+    def layers(self, junction: Junction, radius: float) -> tuple[int, int]:
+        """The repeats of each lead that the core can disturb, or that a spring can span."""
+        left, right = junction.repeats_within(radius)
+        return max(left, self.bulks[0].reach), max(right, self.bulks[1].reach)
+
+    def _springs(
+        self, junction: Junction, source: ForceConstants, reach: Range
+    ) -> tuple[Springs, Floats, Range]:
+        """The device's springs and masses, with the range widened until it holds them all."""
+        while True:
+            layers = self.layers(junction, reach.radius)
+            atoms = junction.periodic_cell(layers, reach.radius)
+            count = len(junction.core) + sum(
+                repeats * len(lead.unit) * len(lead.tiles)
+                for repeats, lead in zip(layers, junction.leads, strict=True)
+            )
+            springs, beyond = source.around(atoms, count, reach)
+            threshold = (ROUNDING if reach.exact else _NOTICEABLE) * sizes(springs.blocks).max()
+            needed = float(beyond[beyond[:, 1] > threshold, 0].max(initial=0)) + SLACK
+            if needed <= reach.radius or (self._cutoff and not reach.exact):
+                return springs.where(springs.second < count), atoms.get_masses()[:count], reach
+            if needed < (self._cutoff or PROBED_RADII[-1 if not reach.exact else 1]):
+                reach = Range(needed, reach.exact)
+            elif reach.exact:
+                reach = Range(self._cutoff or reach.radius, exact=False)
+            else:
+                raise CalculationError(
+                    f"this structure's force constants have not died away at {needed:.1f} Å. "
+                    "Make the forces less noisy, or set `cutoff`"
+                )
+
+    def model(self, junction: Junction, source: ForceConstants) -> Model:
+        springs, masses, reach = self._springs(junction, source, self.reach)
+        layers = self.layers(junction, reach.radius)
+        if layers not in self._outside:
+            self._outside[layers] = (
+                self.bulks[0].outside(layers[0]),
+                self.bulks[1].outside(layers[1]),
+            )
+        left, right = self._outside[layers]
+        outside = np.concatenate([left, np.zeros((len(junction.core), 3, 3)), right])
+        matrix = springs.symmetrised().dynamical(masses, outside)
+        device = Device.from_blocks(matrix, junction.frame.cell, len(left), len(right))
+        return Model(device, layers, reach)
+
+    def spectrum(self, model: Model, sampling: Sampling) -> Spectrum:
+        if sampling not in self._grids:
+            self._grids[sampling] = sampling.grid(self.bulks)
+        grid = self._grids[sampling]
+        ends = []
+        for side, repeats in enumerate(model.layers):
+            if (key := (sampling, side, repeats)) not in self._contacts:
+                self._contacts[key] = contact(self.bulks[side], repeats, grid)
+            ends.append(self._contacts[key])
+        (left, from_left), (right, from_right) = ends
+        values = transmission(model.device, left, right, grid.kpoints, grid.frequencies)
+        return Spectrum(grid, values, np.minimum(from_left, from_right))
