@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.search.known import KnownRow
 from mdts_workflows.search.record import Candidate, Record, Result, State
-from mdts_workflows.search.settings import SearchSettings
+from mdts_workflows.search.settings import LiveSettings, SearchSettings
 from mdts_workflows.search.stopping import stop_reason
 from mdts_workflows.search.strategy import Context, Proposal, Strategy
 from mdts_workflows.search.tree import Tree
@@ -20,8 +21,6 @@ from mdts_workflows.search.tree import Tree
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
     from mdts_workflows.search.guided.surrogate import Surrogate
-
-KnownRow = tuple[Sequence[str], float, float | None]
 
 
 class Search:
@@ -32,7 +31,7 @@ class Search:
     """
 
     def __init__(self, problem: "Problem", **settings: Any) -> None:
-        self._start(problem, SearchSettings.parse(settings, "Search"))
+        self._start(problem, LiveSettings.parse(settings, "Search"))
 
     @classmethod
     def from_settings(cls, problem: "Problem", settings: SearchSettings) -> Self:

@@ -1,12 +1,16 @@
 """The `search:` section of a campaign file, and the arguments of `Search`."""
 
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from mdts_workflows.inputs.settings import AnyCase, Settings
+from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.inputs.settings import AnyCase, Settings, folder_of
+from mdts_workflows.inputs.stored_function import StoredFunction
 
 BUILT_IN = {
     "guided": ("guided.strategy", "Guided"),
@@ -15,25 +19,136 @@ BUILT_IN = {
     "random": ("blind", "Random"),
     "exhaustive": ("blind", "Exhaustive"),
 }
+_GOALS = {"minimise": "min", "minimize": "min", "minimum": "min"}
+_GOALS |= {"maximise": "max", "maximize": "max", "maximum": "max"}
+_UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+_UNITS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+
+
+def _seconds(given: Any) -> Any:
+    """From "90 min", "2 days" or a scheduler's "[days-]hours:minutes:seconds"."""
+    if not isinstance(given, str):
+        return given
+    text = given.strip().lower()
+    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
+        days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
+        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    amount = re.fullmatch(rf"(\d+(?:\.\d*)?)\s*(?:({'|'.join(_UNITS)})s?)?", text)
+    if amount is None or text.endswith("ms"):
+        raise ValueError(f"write '{given}' as seconds, as '90 min', '12 h', '2 d' or '12:00:00'")
+    return float(amount[1]) * _UNITS[amount[2] or "s"]
+
+
+class RegressorSettings(Settings):
+    """A scikit-learn regressor as a class, or a function that returns one, and its arguments."""
+
+    model: StoredFunction
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _describe(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return given
+        if isinstance(given, str | type) or not hasattr(given, "get_params"):
+            return {"model": given}
+        return {"model": type(given), "arguments": given.get_params(deep=False)}
+
+    def create(self) -> Any:
+        try:
+            return self.model.load()(**self.arguments)
+        except TypeError as error:
+            raise InputError(f"options.regressor.arguments: {error}") from None
 
 
 class SearchSettings(Settings):
-    goal: Annotated[Literal["min", "max"], AnyCase] = "min"
-    strategy: Annotated[str, AnyCase] = "guided"
+    """All that a campaign stores of its search, so a user's classes are kept as source."""
+
+    is_stored: ClassVar[bool] = True
+
+    goal: Literal["min", "max"] = "min"
+    strategy: str | StoredFunction | Callable[..., Any] = "guided"
     options: dict[str, Any] = Field(default_factory=dict)
     symmetry: Annotated[Literal["crystal", "x", "y", "z", "none"] | None, AnyCase] = None
     budget: Annotated[int, Field(ge=0)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    effort: Annotated[Annotated[float, Field(gt=0)] | Literal["auto"], AnyCase] = 1.0
+    effort: float | Literal["auto"] = 1.0
     target: float | None = None
     patience: Annotated[int, Field(ge=1)] | None = None
-    wall_time: Annotated[float, Field(gt=0)] | None = None
+    wall_time: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_seconds)] = None
+
+    @field_validator("goal", mode="before")
+    @classmethod
+    def _read_goal(cls, given: Any) -> Any:
+        word = given.strip().lower() if isinstance(given, str) else None
+        return given if word is None else _GOALS.get(word, word)
+
+    @field_validator("effort", mode="before")
+    @classmethod
+    def _read_effort(cls, given: Any) -> Any:
+        word = str(given).strip().lower()
+        if word != "auto" and not (re.fullmatch(r"\d*\.?\d+", word) and 0 < float(word) <= 100):
+            raise ValueError(f"give 'auto' or a number above 0 and up to 100, not {given!r:.80}")
+        return word if word == "auto" else float(word)
+
+    @field_validator("strategy", mode="before")
+    @classmethod
+    def _read_strategy(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, str) and not re.search("[:.]", given):
+            if (name := given.strip().lower()) not in BUILT_IN:
+                raise ValueError(f"unknown strategy '{given}'; {suggest(given, BUILT_IN)}")
+            return name
+        if isinstance(given, StoredFunction) or (callable(given) and not cls.is_stored):
+            return given
+        if not isinstance(given, str | Mapping) and not callable(given):
+            raise ValueError(f"give a strategy's name or its class, not {given!r:.80}")
+        return _parsed(StoredFunction, given, info)
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _read_options(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, Mapping) or not cls.is_stored:
+            return {} if given is None else given
+        options = dict(given)
+        if info.data.get("strategy") == "bayes" and options.get("regressor") is not None:
+            options["regressor"] = _parsed(RegressorSettings, options["regressor"], info)
+        return json.loads(json.dumps(options, default=_plain))
 
     @property
     def strategy_name(self) -> str:
-        return self.strategy
+        if isinstance(self.strategy, StoredFunction):
+            return self.strategy.name
+        return str(getattr(self.strategy, "__name__", self.strategy))
 
     def strategy_class(self) -> Callable[..., Any]:
+        if isinstance(self.strategy, StoredFunction):
+            return self.strategy.load()
+        if not isinstance(self.strategy, str):
+            return self.strategy
         module, name = BUILT_IN[self.strategy]
         built_in: type = getattr(import_module(f"mdts_workflows.search.{module}"), name)
         return built_in
+
+
+class LiveSettings(SearchSettings):
+    """A bare `Search` stores nothing, so it takes any class and any object as they are."""
+
+    is_stored: ClassVar[bool] = False
+
+
+def _parsed(kind: type[Settings], given: Any, info: ValidationInfo) -> Settings:
+    try:
+        return kind.parse(given, folder=folder_of(info))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+def _plain(option: Any) -> Any:
+    if isinstance(option, Settings):
+        return option.model_dump()
+    if isinstance(option, range) or hasattr(option, "tolist"):
+        return list(option) if isinstance(option, range) else option.tolist()
+    raise ValueError(
+        f"a campaign stores options as plain numbers, text and lists, not {option!r:.80}; "
+        'for such a regressor, give "module:function" of a function that returns it'
+    )

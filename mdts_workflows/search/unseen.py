@@ -74,7 +74,7 @@ class Unseen:
 
     def draw(self, rng: np.random.Generator) -> Pattern | None:
         """A random new pattern; None only if there is none."""
-        blank = np.full(self._space.size, -1, np.int8)
+        blank = self._space.empty()
         for _ in range(_DRAWS):
             pattern = self._space.complete(blank, rng)
             if pattern is not None and self.includes(pattern):
@@ -90,8 +90,8 @@ class Unseen:
         Each is a small change from some other distinct pattern, though.
         """
         numbers = sorted(self._history.number_of_key.values())
-        countable = not self._space.has_predicate and not len(self._space.conflicts)
-        if countable and len(numbers) >= self._problem.count(self._symmetry_kind):
+        tally = self._problem.tally(self._symmetry_kind)
+        if tally.is_exact and len(numbers) == tally.value:
             return None
         for number in rng.choice(numbers, _MUTATIONS + 50 * len(numbers)) if numbers else ():
             pattern = self._space.mutate(self._history.patterns[number], rng)
