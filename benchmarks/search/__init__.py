@@ -1,0 +1,1 @@
+"""The strategies beside their peers. Run `python -m benchmarks.search --help`."""
