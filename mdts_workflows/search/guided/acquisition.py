@@ -1,0 +1,38 @@
+"""How much a calculation is worth: its expected improvement, if it does not fail."""
+
+import numpy as np
+from scipy.special import erfcx, ndtr
+
+from mdts_workflows.search.guided.neighbours import Floats, Integers
+from mdts_workflows.search.guided.surrogate import Surrogate
+
+MOST_PENDING = 256
+
+
+class Acquisition:
+    def __init__(self, surrogate: Surrogate, pending: Integers) -> None:
+        self.merit = surrogate.merit()
+        self._success = surrogate.success()
+        coming = surrogate.features_of_trials(pending[-MOST_PENDING:])
+        self.merit.expect(coming)
+        self._incumbent = np.append(self.merit.means, self.merit.mean(coming)).max()
+
+    def __call__(self, features: Floats) -> Floats:
+        """Its logarithm, which still ranks patterns that are all far from the best."""
+        mean, variance = self.merit.predict(features)
+        deviation = np.sqrt(variance)
+        worth = np.log(deviation) + _log_improvement((mean - self._incumbent) / deviation)
+        if self._success is not None:
+            fit = self._success.fit
+            chance = fit.centre + fit.scale * self._success.mean(features)
+            # Steep, because the untried and promising is often untried because it fails.
+            worth += 4 * np.log(np.clip(chance, 0.01, 1))
+        return np.asarray(worth)
+
+
+def _log_improvement(lead: Floats) -> Floats:
+    """log E max(0, z + lead) for a standard normal z."""
+    behind, ahead = np.clip(lead, -1e4, 0), np.maximum(lead, 0)
+    root = np.sqrt(2 * np.pi)
+    tail = np.log(1 / root + behind * erfcx(-behind / np.sqrt(2)) / 2) - behind**2 / 2
+    return np.where(lead < 0, tail, np.log(ahead * ndtr(ahead) + np.exp(-(ahead**2) / 2) / root))

@@ -1,0 +1,178 @@
+"""Who is near whom: the pairs of a problem, sorted into shells and classes."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from ase.geometry import minkowski_reduce
+from numpy.typing import NDArray
+from scipy.special import erfc
+
+from mdts_workflows.problem.geometry import Geometry
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+MOST_PAIRS = 70_000
+# In nearest-neighbour distances. It absorbs the scatter of a relaxation or a refinement.
+SHELL_GAP = 0.02
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Pairs of nodes. The nodes are the positions, then the nearby fixed atoms of a species."""
+
+    fixed_species: Integers
+    pairs: Integers
+    pair_class: Integers
+    """Equal for pairs whose two nearest periodic images are equally far. Rises with distance."""
+    shell: Integers
+    """By class, like the next three."""
+    distance: Floats
+    """In nearest-neighbour distances."""
+    images: Integers
+    """How many periodic images are that near."""
+    potential: Floats
+    """A screened and a bare Coulomb potential, summed over all images."""
+    surroundings: Integers
+    """By position: equal for those that are equally crowded, such as a slab's surface atoms."""
+
+
+def find_neighbours(geometry: Geometry, species: tuple[str, ...]) -> Neighbours:
+    cell = _Cell(geometry)
+    node_of_site, fixed_species = _nodes(geometry, species, cell)
+    size = int(geometry.position_of_site.max()) + 1
+    pairs, vectors, reach = _nearest_pairs(cell, node_of_site)
+    lengths = np.sort(cell.image_distances(vectors), axis=1)
+    unit = _spacing(pairs, lengths[:, 0])
+    lengths /= unit
+    shell = bins(lengths[:, 0], SHELL_GAP)
+    # A shell that was cut short at one node would tell equivalent nodes apart.
+    whole = shell < shell[lengths[:, 0] > reach / unit - SHELL_GAP].min(initial=len(shell))
+    whole |= shell == 0
+    pairs, vectors, lengths, shell = pairs[whole], vectors[whole], lengths[whole], shell[whole]
+
+    nearest = lengths < lengths[:, :1] + 2 * SHELL_GAP
+    images = nearest.sum(axis=1)
+    beyond = np.where(nearest, np.inf, lengths).min(axis=1, initial=np.inf)
+    second = bins(np.where(beyond < 2 * lengths[:, 0], beyond, 0.0), SHELL_GAP)
+    signature = (shell * 28 + images) * (second.max(initial=0) + 1) + second
+    if len(np.unique(signature)) > 150:
+        signature = shell
+    _, first, pair_class = np.unique(signature, return_index=True, return_inverse=True)
+    return Neighbours(
+        fixed_species,
+        pairs,
+        pair_class,
+        shell[first],
+        np.maximum(lengths[first, 0], 0.8),
+        images[first],
+        cell.potentials(vectors[first], unit),
+        _surroundings(geometry, cell, size, unit),
+    )
+
+
+def bins(values: Floats, gap: float) -> Integers:
+    """Numbers the runs of nearly equal values in rising order. No run is wider than five gaps."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    starts = np.diff(ordered, prepend=-np.inf) > gap
+    part = (ordered - ordered[starts][np.cumsum(starts) - 1]) // (5 * gap)
+    numbers = np.empty(len(values), dtype=np.int64)
+    numbers[order] = np.cumsum(starts | (np.diff(part, prepend=0) != 0)) - 1
+    return numbers
+
+
+class _Cell:
+    """Distances under the periodic boundaries."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.coordinates = np.asarray(geometry.coordinates, dtype=float)
+        self.vectors = np.zeros((0, 3))
+        if geometry.lattice is not None and any(geometry.periodic):
+            reduced, _ = minkowski_reduce(geometry.lattice, pbc=geometry.periodic)
+            self.vectors = np.asarray(reduced)[list(geometry.periodic)]
+        self._inverse = np.linalg.pinv(self.vectors)
+        self._shifts = self._translations([1] * len(self.vectors))
+
+    def _translations(self, repeats: list[int]) -> Floats:
+        steps = list(product(*(range(-count, count + 1) for count in repeats)))
+        return np.array(steps, dtype=float) @ self.vectors
+
+    def image_distances(self, vectors: Floats, shifts: Floats | None = None) -> Floats:
+        shifts = self._shifts if shifts is None else shifts
+        squares = vectors @ (2 * shifts.T) + np.einsum("ij,ij->i", shifts, shifts)
+        squares += np.einsum("ij,ij->i", vectors, vectors)[:, None]
+        return np.asarray(np.sqrt(np.abs(squares, out=squares), out=squares))
+
+    def around(self, site: int) -> tuple[Floats, Floats]:
+        """The vectors to every site, and the distances to their nearest images."""
+        vectors = self.coordinates - self.coordinates[site]
+        vectors -= np.rint(vectors @ self._inverse) @ self.vectors
+        squares = (2 * self._shifts) @ vectors.T + (self._shifts**2).sum(axis=1)[:, None]
+        return vectors, np.sqrt(np.abs(squares.min(axis=0) + (vectors**2) @ np.ones(3)))
+
+    def potentials(self, vectors: Floats, unit: float) -> Floats:
+        # Screened at the cell's own size, the sum differs from Ewald's by a constant.
+        edges = np.linalg.norm(self.vectors, axis=1)
+        width = min(0.9 * edges.max(), 4 * edges.min()) if len(edges) else np.inf
+        shifts = self._translations([int(2.6 * width / edge + 1) for edge in edges])
+        lengths = np.maximum(self.image_distances(vectors, shifts), 0.5 * unit)
+        sums = [(erfc(lengths / w) * unit / lengths).sum(axis=1) for w in (2 * unit, width)]
+        return np.stack(sums, axis=1)
+
+
+def _nodes(geometry: Geometry, species: tuple[str, ...], cell: _Cell) -> tuple[Integers, Integers]:
+    node_of_site = np.array(geometry.position_of_site, dtype=np.int64)
+    variable = node_of_site >= 0
+    size = node_of_site.max() + 1
+    labels = geometry.fixed_labels
+    fixed = np.flatnonzero(~variable & np.array([label in species for label in labels]))
+    most = min(size, 256) + 32
+    if len(fixed) > most:
+        gaps = np.array([cell.around(site)[1][variable].min() for site in fixed])
+        rank = bins(gaps, SHELL_GAP * max(gaps.min(), 1.0))
+        fixed = fixed[rank < np.sort(rank)[most]]
+    node_of_site[fixed] = size + np.arange(len(fixed))
+    return node_of_site, np.array([species.index(str(labels[s])) for s in fixed], dtype=np.int64)
+
+
+def _nearest_pairs(cell: _Cell, node_of_site: Integers) -> tuple[Integers, Floats, float]:
+    """Pairs, their shortest vectors, and the distance up to which no pair is left out."""
+    nodes = int(node_of_site.max()) + 1
+    most = max(2 * MOST_PAIRS // nodes, 20)
+    pairs, vectors, distances, reach = [], [], [], np.inf
+    for site in np.flatnonzero(node_of_site >= 0):
+        node = node_of_site[site]
+        to_sites, lengths = cell.around(site)
+        others = np.flatnonzero((node_of_site >= 0) & (node_of_site != node))
+        if nodes > most + 1:
+            others = others[np.argpartition(lengths[others], most)[:most]]
+            reach = min(reach, lengths[others].max())
+        others = others[np.argsort(lengths[others], kind="stable")]
+        partners, first = np.unique(node_of_site[others], return_index=True)
+        others = others[first[partners > node]]
+        pairs.append(node * nodes + node_of_site[others])
+        vectors.append(to_sites[others])
+        distances.append(lengths[others])
+    order = np.argsort(np.concatenate(distances), kind="stable")
+    codes, first = np.unique(np.concatenate(pairs)[order], return_index=True)
+    return np.stack(np.divmod(codes, nodes), axis=1), np.concatenate(vectors)[order[first]], reach
+
+
+def _spacing(pairs: Integers, lengths: Floats) -> float:
+    """The typical distance from a node to its nearest neighbour."""
+    if not len(pairs):
+        return 1.0
+    nearest = np.full(pairs.max() + 1, np.inf)
+    np.minimum.at(nearest, pairs.ravel(), np.repeat(lengths, 2))
+    return max(float(np.median(nearest[np.isfinite(nearest)])), 1e-3)
+
+
+def _surroundings(geometry: Geometry, cell: _Cell, size: int, unit: float) -> Integers:
+    # Each element counts differently, so that neighbours of another element are noticed.
+    _, element = np.unique([label or "" for label in geometry.fixed_labels], return_inverse=True)
+    weights = np.sqrt(1.0 + element)
+    positions, sites = np.unique(geometry.position_of_site, return_index=True)
+    crowding = [weights @ np.exp(-cell.around(s)[1] / unit) for s in sites[positions >= 0]]
+    return bins(np.log(crowding), 0.01)[:size]

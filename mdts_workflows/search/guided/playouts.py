@@ -1,0 +1,104 @@
+"""Candidates from a space too large to list: playouts from the tree, then climbs from the best."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdts_workflows.search.guided.acquisition import Acquisition
+from mdts_workflows.search.guided.features import Features
+from mdts_workflows.search.guided.moves import anneal, limits_of, mutate
+from mdts_workflows.search.guided.neighbours import Floats
+from mdts_workflows.search.history import Pattern
+from mdts_workflows.search.mdts import upper_bound
+from mdts_workflows.search.strategy import Context
+from mdts_workflows.search.tree import Node, Tree
+
+PLAYOUTS = 6
+SWEEPS = 50  # annealing moves a position, in each playout
+MOST_WORK = 1.5e7  # cluster updates in all the playouts of a proposal, halved
+ROUNDS = 5
+BROOD = 160
+PARENTS = 12
+TREE = 0.5
+
+
+@dataclass
+class Pool:
+    """Patterns, the most worthwhile first."""
+
+    patterns: Pattern
+    worth: Floats
+
+
+class Playouts:
+    def __init__(self, context: Context, features: Features, tree: Tree) -> None:
+        self._context, self._features, self._tree = context, features, tree
+        self._limits = limits_of(context.space)
+
+    def candidates(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern:
+        """Valid patterns, the most worthwhile first. Some may have been tried."""
+        context, merit = self._context, acquisition.merit
+        scale = math.sqrt(context.effort())
+        leaders = context.history.patterns[merit.numbers[np.argsort(-merit.means, kind="stable")]]
+        played = [
+            self._play_out(acquisition, scale, rng) for _ in range(math.ceil(PLAYOUTS * scale))
+        ]
+        pool = Pool(leaders[:0], np.zeros(0))
+        seen = {pattern.tobytes() for pattern in leaders}
+        fresh = np.vstack([*played, self._brood(leaders, scale, rng)])
+        for _ in range(math.ceil(ROUNDS * scale)):
+            pool = self._joined(pool, fresh, seen, acquisition)
+            fresh = self._brood(pool.patterns if len(pool.patterns) else leaders, scale, rng)
+        return self._joined(pool, fresh, seen, acquisition).patterns
+
+    def _play_out(
+        self, acquisition: Acquisition, scale: float, rng: np.random.Generator
+    ) -> Pattern:
+        """Anneal the best pattern below a node on a draw from the surrogate, linearised there."""
+        features, merit = self._features, acquisition.merit
+        node = self._select(rng)
+        start = self._context.history.patterns[node.best_number]
+        slopes = merit.draw_slopes(features.of(start[None])[0], rng.random(1), rng)
+        free = np.array(self._tree.order[node.depth :], np.int64)
+        clusters = max(len(features.incidence.cluster) / len(start), 50)
+        steps = scale * min(SWEEPS * len(free), MOST_WORK / PLAYOUTS / clusters)
+        heat = 0.5 * 0.1 ** rng.random()
+        gains = features.row_gains(slopes)[0]
+        return anneal(
+            self._limits, features.incidence, gains, start, free, int(steps) + 50, heat, rng
+        )
+
+    def _select(self, rng: np.random.Generator) -> Node:
+        node = self._tree.root
+        if rng.random() > TREE:
+            return node
+        path = [node]
+        while node.depth + 2 < len(self._tree.order):
+            children = [child for child in node.children.values() if child.done]
+            if not children:
+                break
+            node = max(children, key=lambda child: upper_bound(child, path[-1], 1.0))
+            path.append(node)
+        return path[rng.integers(len(path))]
+
+    def _brood(self, ranked: Pattern, scale: float, rng: np.random.Generator) -> Pattern:
+        ranks = rng.random(math.ceil(BROOD * scale)) ** 2 * min(PARENTS, len(ranked))
+        brood = ranked[np.sort(ranks.astype(int))]
+        mutate(self._limits, brood, self._tree.order.astype(np.int64), rng)
+        return brood
+
+    def _joined(
+        self, pool: Pool, fresh: Pattern, seen: set[bytes], acquisition: Acquisition
+    ) -> Pool:
+        unseen = {key: row for row in fresh if (key := row.tobytes()) not in seen}
+        seen.update(unseen)
+        rows = list(unseen.values())
+        if predicate := self._context.space.predicate:
+            rows = list(filter(predicate, rows))
+        if not rows:
+            return pool
+        worth = np.append(pool.worth, acquisition(self._features.of(np.array(rows))))
+        # Symmetric copies score alike, and would crowd out the other parents.
+        _, order = np.unique(-worth.round(7), return_index=True)
+        return Pool(np.vstack([pool.patterns, rows])[order], worth[order])

@@ -1,0 +1,187 @@
+"""A Gaussian process on a bounded choice of the results, which outliers cannot spoil."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_solve
+from scipy.linalg.blas import dtrmm
+from scipy.linalg.lapack import dtrtri
+
+from mdts_workflows.search.guided.kernel import Kernel, Likelihood, factorise, invert
+from mdts_workflows.search.guided.neighbours import Floats, Integers
+
+MOST_RESULTS = 600
+MOST_FITTED = 250  # results that the kernel's weights are fitted to
+OUTLIER_GAP = 8.0  # times the range of all the values nearer the middle
+OUTLIER_SCORE = 7.0  # robust standard deviations from what the other results predict
+
+
+@dataclass(frozen=True)
+class Results:
+    numbers: Integers
+    values: Floats
+    errors: Floats
+    """Zero where none was stated."""
+
+    def __getitem__(self, rows: Integers | slice) -> "Results":
+        return Results(self.numbers[rows], self.values[rows], self.errors[rows])
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def fingerprint(self) -> bytes:
+        return self.numbers.tobytes() + self.values.tobytes() + self.errors.tobytes()
+
+    def choice(self, most: int) -> "Results":
+        """The best, the latest, and an even spread of the rest."""
+        count = len(self)
+        if count <= most:
+            return self
+        chosen = np.zeros(count, bool)
+        chosen[np.argpartition(-self.values, most // 3)[: most // 3]] = True
+        chosen[-(most // 4) :] = True
+        rest = np.flatnonzero(~chosen)
+        # Scrambled numbers rather than a stride: the choice then changes little between steps.
+        scrambled, places = self.numbers[rest] * 2654435761 % 2**32, most - chosen.sum()
+        chosen[rest[np.argpartition(scrambled, places)[:places]]] = True
+        return self[np.flatnonzero(chosen)]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The kernel describes (value − centre) / scale."""
+
+    kernel: Kernel
+    centre: float
+    scale: float
+
+
+class Posterior:
+    """Means and variances are standardised, as `fit` says."""
+
+    def __init__(self, fit: Fit, results: Results, features: Floats) -> None:
+        self.fit, self.kernel, self.numbers, self.features = (
+            fit,
+            fit.kernel,
+            results.numbers,
+            features,
+        )
+        self.targets, self.variances = _standardised(results, fit.centre, fit.scale)
+        self._covariance = self.kernel.between(features, features)
+        self._solve()
+        self.outliers = self._surprises()
+        if self.outliers.any():
+            self.variances = self.variances + np.where(self.outliers, self.residuals**2, 0)
+            self._solve()
+        self.means: Floats = self._covariance @ self.weights
+        self._whitening = dtrtri(self.lower, lower=True)[0]
+        self._known = features
+
+    def _solve(self) -> None:
+        self.lower = factorise(self._covariance.copy(), self.variances + self.kernel.noise)
+        self.weights: Floats = cho_solve((self.lower, True), self.targets, check_finite=False)
+
+    def _surprises(self) -> NDArray[np.bool_]:
+        precision = invert(self.lower).diagonal()
+        self.residuals: Floats = self.weights / precision  # each left out in turn
+        scores = np.abs(self.weights) / np.sqrt(precision)
+        far = scores > OUTLIER_SCORE * 1.48 * np.median(scores)
+        return np.asarray(far & (np.abs(self.residuals) > 0.3) & (len(scores) >= 12))
+
+    def expect(self, pending: Floats) -> None:
+        """Take results to be coming at these features: they lower variances, and move no mean."""
+        self._known = np.vstack([self.features, pending])
+        lower = self.lower
+        if len(pending):
+            variances = np.append(self.variances, np.zeros(len(pending))) + self.kernel.noise
+            lower = factorise(self.kernel.between(self._known, self._known), variances)
+        self._whitening = dtrtri(lower, lower=True)[0]
+
+    def mean(self, features: Floats) -> Floats:
+        return self.kernel.between(features, self.features) @ self.weights
+
+    def predict(self, features: Floats) -> tuple[Floats, Floats]:
+        """The mean, and the variance without the noise."""
+        covariance = self.kernel.between(features, self._known)
+        mean = covariance[:, : len(self.weights)] @ self.weights
+        white = dtrmm(1.0, self._whitening, covariance.T, lower=True, overwrite_b=True)
+        variance = self.kernel.variance(features) - np.einsum("ij,ij->j", white, white)
+        return mean, np.maximum(variance, 1e-12)
+
+    def draw_slopes(self, point: Floats, daring: Floats, rng: np.random.Generator) -> Floats:
+        """Gradients at `point`: the mean one, plus each `daring` times a random deviation."""
+        prior, covariance = self.kernel.slopes(point, self.features)
+        draws = rng.standard_normal((len(daring), len(prior))) * daring[:, None]
+        implied = covariance @ (draws / np.sqrt(prior)).T
+        corrections = cho_solve((self.lower, True), implied, check_finite=False)
+        return np.asarray(draws * np.sqrt(prior) + (self.weights - corrections.T) @ covariance)
+
+
+class Regression:
+    """Refits the kernel at set numbers of results, so it depends on the results alone."""
+
+    def __init__(self, features_of: Callable[[Integers], Floats], group_of: Integers) -> None:
+        self._features_of, self._group_of = features_of, group_of
+        self._fit: tuple[bytes, Fit] | None = None
+        self._posterior: tuple[bytes, Posterior] | None = None
+
+    def posterior(self, results: Results) -> Posterior:
+        chosen = results.choice(MOST_RESULTS)
+        fitted = results[: _last_refit(len(results))].choice(MOST_FITTED)
+        if fitted.values.min() == fitted.values.max():
+            fitted = results.choice(MOST_FITTED)
+        if self._fit is None or self._fit[0] != fitted.fingerprint():
+            self._fit, self._posterior = (fitted.fingerprint(), self._refit(fitted)), None
+        if self._posterior is None or self._posterior[0] != chosen.fingerprint():
+            posterior = Posterior(self._fit[1], chosen, self._features_of(chosen.numbers))
+            self._posterior = chosen.fingerprint(), posterior
+        return self._posterior[1]
+
+    def _refit(self, results: Results) -> Fit:
+        features = self._features_of(results.numbers)
+        tame = np.clip(results.values, *_usual_range(results.values))
+        centre = float(np.median(tame))
+        spread = float(np.abs(tame - centre).max())
+        # Divided before it is squared, which could overflow.
+        scale = spread * float(((tame - centre) / spread).std()) if spread else 1.0
+        scale = max(scale, float(np.median(results.errors)))
+        targets, stated = _standardised(results, centre, scale)
+        variances, outliers = stated, 0
+        for _ in range(3):
+            kernel, _ = Likelihood(features, self._group_of, targets, variances).fit()
+            posterior = Posterior(Fit(kernel, centre, scale), results, features)
+            if posterior.outliers.sum() <= outliers:
+                break
+            variances, outliers = posterior.variances, posterior.outliers.sum()
+        return Fit(kernel, centre, scale)
+
+
+def _last_refit(count: int) -> int:
+    refit = 1
+    while (following := refit + min(1 + refit // 10, 50)) <= count:
+        refit = following
+    return refit
+
+
+def _usual_range(values: Floats) -> tuple[float, float]:
+    """Grows outwards from the middle values, until only a wide gap is left on either side."""
+    levels = np.unique(values).tolist()
+    if len(levels) < 5:
+        return levels[0], levels[-1]
+    low, high = len(levels) // 4, len(levels) - 1 - len(levels) // 4
+    while True:
+        reach = OUTLIER_GAP * (levels[high] - levels[low])
+        lower = int(np.searchsorted(levels, levels[low] - reach))
+        higher = int(np.searchsorted(levels, levels[high] + reach, side="right")) - 1
+        if (lower, higher) == (low, high):
+            return levels[low], levels[high]
+        low, high = lower, higher
+
+
+def _standardised(results: Results, centre: float, scale: float) -> tuple[Floats, Floats]:
+    """Targets and their known variances. A wild value is clipped, and carries little weight."""
+    tame = np.clip(results.values, *_usual_range(results.values))
+    variances = np.minimum(results.errors / scale, 1e6) ** 2
+    return np.clip((tame - centre) / scale, -1e6, 1e6), variances + 100 * (tame != results.values)

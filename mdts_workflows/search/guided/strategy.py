@@ -1,0 +1,77 @@
+"""Tree search whose playouts are steered by a surrogate that knows the crystal."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from mdts_workflows.search.guided.acquisition import Acquisition
+from mdts_workflows.search.guided.neighbours import Floats, Integers
+from mdts_workflows.search.guided.playouts import Playouts
+from mdts_workflows.search.guided.surrogate import Surrogate, one_thread
+from mdts_workflows.search.history import Pattern
+from mdts_workflows.search.strategy import Context, Proposal
+from mdts_workflows.search.tree import Tree
+
+RANDOM_STARTS = 3
+MOST_LISTED = 100_000  # patterns, symmetric copies included
+MOST_SCORED = 2500  # distinct patterns
+MOST_TRIED = 100  # candidates that may prove to be repeats
+
+
+class Guided:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.surrogate = Surrogate(context)
+        self.tree = Tree(context, _line(context).tolist())
+
+    def observe(self, numbers: Sequence[int]) -> None:
+        self.tree.observe(numbers)
+
+    def propose(self, rng: np.random.Generator) -> Proposal | None:
+        context, surrogate = self._context, self.surrogate
+        if self.tree.root.done < RANDOM_STARTS or not surrogate.features.names:
+            return None
+        with one_thread():
+            acquisition = Acquisition(surrogate, np.array(sorted(context.history.pending), int))
+            ranked = self._candidates(acquisition, rng)
+            pattern = next(filter(context.is_new, islice(ranked, MOST_TRIED)), None)
+            if pattern is None:
+                return None
+        mean, deviation = surrogate.predict(pattern[None])
+        return Proposal(pattern, {}, (mean[0], deviation[0]))
+
+    def _candidates(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern:
+        if self._listed is None:
+            return self._playouts.candidates(acquisition, rng)
+        patterns, features = self._listed
+        rows = rng.permutation(self._context.unseen.rows())
+        return patterns[rows[np.argsort(-acquisition(features[rows]), kind="stable")]]
+
+    @cached_property
+    def _playouts(self) -> Playouts:
+        return Playouts(self._context, self.surrogate.features, self.tree)
+
+    @cached_property
+    def _listed(self) -> tuple[Pattern, Floats] | None:
+        """Every distinct pattern and its features, if there are few enough to score them all."""
+        context = self._context
+        most = min(
+            MOST_LISTED, MOST_SCORED * context.symmetry.order, 4_000_000 // context.space.size
+        )
+        if context.space.all_patterns(most) is None:
+            return None
+        patterns = context.unseen.listing
+        if patterns is None or len(patterns) > 2 * MOST_SCORED:
+            return None
+        return patterns, self.surrogate.features.of(patterns)
+
+
+def _line(context: Context) -> Integers:
+    """The positions in order along the transport axis, or else the longest one."""
+    geometry = context.problem.geometry(context.symmetry_kind)
+    positions, sites = np.unique(geometry.position_of_site, return_index=True)
+    points = geometry.coordinates[sites[positions >= 0]].round(1)
+    axes = np.argsort(np.ptp(points, axis=0), kind="stable")
+    return np.lexsort(points.T[axes])

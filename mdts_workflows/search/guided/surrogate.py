@@ -1,0 +1,128 @@
+"""What the trials so far say about any pattern's merit, and about its chance of failing."""
+
+from contextlib import AbstractContextManager
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from mdts_workflows.search.guided.features import Features
+from mdts_workflows.search.guided.neighbours import Floats, Integers
+from mdts_workflows.search.guided.regression import MOST_RESULTS, Posterior, Regression, Results
+from mdts_workflows.search.history import Pattern
+
+if TYPE_CHECKING:
+    from mdts_workflows.search.strategy import Context
+
+_CHUNK = 1000
+LEAST_TO_JUDGE_NOISE = 20
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """The matrices are small, and a sum split over threads would make results machine-dependent."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+class Surrogate:
+    """A function of the history alone: everything that it keeps is a cache."""
+
+    def __init__(self, context: "Context") -> None:
+        self._context = context
+        self._rows: dict[int, Floats] = {}
+        self._estimates: tuple[int, Floats] | None = None
+
+    @cached_property
+    def features(self) -> Features:
+        return Features(self._context)
+
+    @cached_property
+    def _merit(self) -> Regression:
+        return Regression(self.features_of_trials, self.features.group_of)
+
+    @cached_property
+    def _success(self) -> Regression:
+        return Regression(self.features_of_trials, self.features.group_of)
+
+    def features_of_trials(self, numbers: Integers) -> Floats:
+        if len(self._rows) > 4 * MOST_RESULTS:
+            self._rows.clear()
+        missing = [number for number in numbers.tolist() if number not in self._rows]
+        patterns = self._context.history.patterns[missing]
+        self._rows.update(zip(missing, self.features.of(patterns), strict=True))
+        rows = [self._rows[number] for number in numbers.tolist()]
+        return np.array(rows).reshape(len(numbers), len(self.features.group_of))
+
+    def merit(self) -> Posterior:
+        """There must be a result."""
+        history = self._context.history
+        done = np.flatnonzero(~np.isnan(history.merits))
+        errors = np.nan_to_num(history.errors[done])
+        return self._merit.posterior(Results(done, history.merits[done], errors))
+
+    def success(self) -> Posterior | None:
+        """A model of 1 for a finished calculation and 0 for a failed one; None if none failed."""
+        history = self._context.history
+        done = ~np.isnan(history.merits)
+        others = np.flatnonzero(~done)
+        failed = others[history.states[others] == "failed"]
+        if not len(failed):
+            return None
+        ended = np.sort(np.append(np.flatnonzero(done), failed))[-MOST_RESULTS // 3 :]
+        if done[ended].all():
+            return None
+        return self._success.posterior(Results(ended, 1.0 * done[ended], np.zeros(len(ended))))
+
+    def predict(self, patterns: Pattern) -> tuple[Floats, Floats]:
+        """The mean and standard deviation of each pattern's merit."""
+        with one_thread():
+            posterior = self.merit()
+            posterior.expect(posterior.features[:0])
+            parts = [posterior.predict(self.features.of(chunk)) for chunk in _chunks(patterns)]
+            mean, variance = np.hstack(parts)
+            return self.in_merit(mean, variance)
+
+    def in_merit(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Unless errors were stated, what the model cannot explain counts as its own error."""
+        fit = self.merit().fit
+        unexplained = 0.0 if self._context.history.stated_errors else fit.kernel.noise
+        return fit.centre + fit.scale * mean, fit.scale * np.sqrt(variance + unexplained)
+
+    def is_noisy(self) -> bool:
+        history = self._context.history
+        if history.stated_errors:
+            return True
+        if np.count_nonzero(~np.isnan(history.merits)) < LEAST_TO_JUDGE_NOISE:
+            return False
+        with one_thread():
+            posterior = self.merit()
+        noise = posterior.kernel.noise
+        return bool(noise > 0.01 and noise > 0.6 * np.mean(posterior.residuals**2))
+
+    def estimates(self) -> Floats:
+        """By trial: the merit with the noise taken out, or NaN unless it is done."""
+        history = self._context.history
+        if self._estimates is None or self._estimates[0] != history.version:
+            estimates = np.full(len(history), np.nan)
+            done = np.flatnonzero(~np.isnan(history.merits))
+            with one_thread():
+                posterior = self.merit()
+                estimates[posterior.numbers] = posterior.means
+                for numbers in _chunks(np.setdiff1d(done, posterior.numbers)):
+                    estimates[numbers] = posterior.mean(self.features.of(history.patterns[numbers]))
+            estimates = posterior.fit.centre + posterior.fit.scale * estimates
+            self._estimates = (
+                history.version,
+                np.where(history.errors == 0, history.merits, estimates),
+            )
+        return self._estimates[1]
+
+
+def _chunks(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)]
