@@ -93,15 +93,17 @@ class Crystal:
         pairs = KDTree(points).sparse_distance_matrix(KDTree(places), radius, output_type="ndarray")
         return pairs["i"], kept[pairs["j"]] % len(self), places[pairs["j"]] - points[pairs["i"]]
 
-    def to_structure(self, labels: Sequence[str], properties: Mapping[str, Any]) -> Structure:
-        """These sites with other labels and properties. Vacancies are left out."""
-        from pymatgen.core import Element, Lattice, Species, Structure
+    def to_structure(
+        self, labels: Sequence[str], properties: Mapping[str, Any], keep_vacancies: bool = False
+    ) -> Structure:
+        """These sites with other labels and properties."""
+        from pymatgen.core import DummySpecies, Element, Lattice, Species, Structure
 
-        kinds: dict[str, Element | Species] = {}
+        kinds: dict[str, Element | Species] = {VACANCY: DummySpecies("X")}
         for text in set(labels) - {VACANCY}:
             element, charge, _ = split_label(text)
             kinds[text] = Element(element) if charge is None else Species(element, charge)
-        kept = [site for site, label in enumerate(labels) if label != VACANCY]
+        kept = [site for site, label in enumerate(labels) if keep_vacancies or label != VACANCY]
         return Structure(
             Lattice(self.lattice, pbc=self.periodic),
             [kinds[labels[site]] for site in kept],

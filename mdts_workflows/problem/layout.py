@@ -13,9 +13,10 @@ import numpy as np
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.problem.arrays import Ints
 from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.labels import VACANCY, clean_label, matches
+from mdts_workflows.problem.labels import VACANCY, clean_label, matches, split_label
 from mdts_workflows.problem.limits import MAX_SITES, MAX_SPECIES, MAX_SUBLATTICES, refuse_above
 from mdts_workflows.problem.rules import Rules, Total
+from mdts_workflows.problem.split_sites import check_apart
 from mdts_workflows.problem.sublattice import Sublattice, bounds, cleaned
 
 Bounds = Mapping[str, Sequence[int]]
@@ -82,7 +83,7 @@ def lay_out(host: Crystal | int, sublattices: Sequence[Sublattice], rules: Rules
     species = list(dict.fromkeys(label for part in parts for label in part["composition"]))
     refuse_above(MAX_SPECIES, len(species), "species")
     _check_kind(host, rules)
-    present = [*species, *(() if isinstance(host, int) else dict.fromkeys(host.labels))]
+    present = [*species, *(() if isinstance(host, int) else _all_labels(host))]
 
     def known(label: str, choices: Sequence[str] = species) -> str:
         label = clean(label)
@@ -106,14 +107,35 @@ def lay_out(host: Crystal | int, sublattices: Sequence[Sublattice], rules: Rules
         exclusive = [sites.resolve(host, rules.tolerance) for sites in rules.exclusive]
     with blaming("charges"):
         charges = cleaned(rules.charges, lambda label: known(label, present))
+    if isinstance(host, Crystal):
+        charges = _minority_charges(host, species, charges) | charges
     with blaming("moments"):
         moments = cleaned(rules.model_dump(mode="json")["moments"], lambda m: known(m, present))
     # Through its stored form, so that a worker builds exactly what the controller does.
     crystal = None if isinstance(host, int) else Crystal.from_dict(host.to_dict())
     return Layout(
         *(crystal, species, parts, totals, allowed, distances, exclusive),
-        *(rules.neutral, charges, moments, rules.tolerance, rules.reversible),
+        *(bool(rules.neutral), charges, moments, rules.tolerance, rules.reversible),
     )
+
+
+def _all_labels(host: Crystal) -> list[str]:
+    return list(dict.fromkeys(label for site in host.occupancies for label in site))
+
+
+def _minority_charges(
+    host: Crystal, species: Sequence[str], stated: Mapping[str, float]
+) -> dict[str, float]:
+    """Oxidation states that only partial occupancies hold, as the stored host has none of those."""
+    charges = {}
+    for label in species:
+        element, own, _ = split_label(label)
+        ions = [ion for ion in _all_labels(host) if matches(element, ion)]
+        is_lost = own is None and len(ions) == 1 and ions[0] not in host.labels
+        if is_lost and not any(matches(key, label) for key in stated):
+            if (charge := split_label(ions[0]).charge) is not None:
+                charges[label] = charge
+    return charges
 
 
 def _plain_label(label: str) -> str:
@@ -156,6 +178,10 @@ def _check_cover(host: Crystal | int, parts: Sequence[Mapping[str, Any]]) -> Non
                 )
         if part["name"] and part["name"] in [other["name"] for other in parts[:number]]:
             raise InputError(f"two sublattices are named '{part['name']}'")
+    if isinstance(host, Crystal):
+        emptiable = [part["positions"] for part in parts if VACANCY in part["composition"]]
+        spared = {site for positions in emptiable for sites in positions for site in sites}
+        check_apart(host, [s for s in range(len(host)) if s not in spared and host.is_ordered(s)])
     for site in range(host if isinstance(host, int) else len(host)):
         if site in owners:
             continue

@@ -4,6 +4,7 @@ from mdts_workflows.errors import InputError
 
 # The table of a cell's translations grows with the square of its sites.
 MAX_SITES = 10_000
+MAX_FILE_BYTES = 100_000_000
 MAX_SPECIES = 64
 MAX_SUBLATTICES = 200
 MAX_CLOSE_PAIRS = 2_000_000

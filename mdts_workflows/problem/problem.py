@@ -27,6 +27,7 @@ from mdts_workflows.problem.layout import Layout, lay_out
 from mdts_workflows.problem.reading import StructureSource, read_crystal
 from mdts_workflows.problem.rules import Rules
 from mdts_workflows.problem.space import Space
+from mdts_workflows.problem.split_sites import merged
 from mdts_workflows.problem.sublattice import Sublattice
 from mdts_workflows.problem.supercell import Supercell, check_supercell
 from mdts_workflows.problem.symmetry import Symmetry
@@ -51,6 +52,7 @@ class Problem:
         sublattices: Sequence[Sublattice | Mapping[str, Any]] | Sublattice,
         *,
         supercell: Supercell | None = None,
+        merge_distance: float | None = None,
         predicate: Function | None = None,
         builder: Function | None = None,
         **rules: Any,
@@ -63,7 +65,9 @@ class Problem:
         elif builder is not None:
             raise InputError("builder: only a problem without a structure takes one")
         else:
-            host = read_crystal(structure).repeated(check_supercell(supercell))
+            host = merged(read_crystal(structure), merge_distance).repeated(
+                check_supercell(supercell)
+            )
         given = [sublattices] if isinstance(sublattices, Sublattice | Mapping) else sublattices
         parts = [Sublattice.parse(part, f"sublattices[{n}]") for n, part in enumerate(given)]
         self._set_up(lay_out(host, parts, Rules.parse(rules)), predicate, builder)
@@ -77,7 +81,7 @@ class Problem:
         structure: StructureSource,
         supercell: Supercell | None = None,
         *,
-        accept: str | Sequence[Mapping[str, int]] | None = None,
+        accept: str | None = None,
         merge_distance: float | None = None,
         predicate: Function | None = None,
         **rules: Any,
@@ -88,8 +92,9 @@ class Problem:
         """
         from mdts_workflows.problem.disorder import order
 
-        host, sublattices, rules = order(structure, supercell, accept, merge_distance, rules)
-        return cls(host, sublattices, predicate=predicate, **rules)
+        cell = merged(read_crystal(structure), merge_distance)
+        host, parts, rules = order(cell, check_supercell(supercell), accept, Rules.parse(rules))
+        return cls(host, parts, merge_distance=0, predicate=predicate, **rules)
 
     @classmethod
     def from_positions(
@@ -131,9 +136,9 @@ class Problem:
 
     @cached_property
     def host(self) -> Structure | None:
-        """The supercell, with every site, and on each its commonest species."""
+        """The supercell, with every site, and on each its commonest species (X if empty)."""
         crystal = self.layout.crystal
-        return crystal.to_structure(crystal.labels, crystal.properties) if crystal else None
+        return crystal.to_structure(crystal.labels, crystal.properties, True) if crystal else None
 
     @cached_property
     def fixed_composition(self) -> bool:

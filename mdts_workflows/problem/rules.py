@@ -51,7 +51,7 @@ class MinDistance(Settings):
 class Rules(Settings):
     totals: Annotated[tuple[Total, ...], BeforeValidator(_totals)] = ()
     allowed: Annotated[tuple[Allowed, ...], BeforeValidator(one_or_more)] = ()
-    neutral: bool = False
+    neutral: bool | None = None
     min_distance: Annotated[tuple[MinDistance, ...], BeforeValidator(one_or_more)] = ()
     exclusive: Annotated[tuple[Sites, ...], BeforeValidator(_pairs)] = ()
     charges: dict[str, float] = Field(default_factory=dict)

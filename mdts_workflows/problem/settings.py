@@ -10,7 +10,7 @@ from mdts_workflows.inputs.stored_file import StoredFile
 from mdts_workflows.inputs.stored_function import StoredFunction
 from mdts_workflows.problem.crystal import Crystal
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.problem.reading import read_crystal
+from mdts_workflows.problem.reading import read_file
 from mdts_workflows.problem.rules import Rules, one_or_more
 from mdts_workflows.problem.sublattice import Composition, Sublattice
 from mdts_workflows.problem.supercell import check_supercell
@@ -22,7 +22,7 @@ class ProblemSettings(Rules):
     structure: StoredFile | None = None
     supercell: Annotated[Any, BeforeValidator(check_supercell)] = None
     sublattices: Annotated[tuple[Sublattice, ...], BeforeValidator(one_or_more)] = ()
-    accept: str | tuple[dict[str, int], ...] | None = None
+    accept: str | None = None
     merge_distance: Annotated[float, Field(ge=0, le=3)] | None = None
     positions: PositiveInt | None = None
     composition: Composition | None = None
@@ -36,9 +36,8 @@ class ProblemSettings(Rules):
         if self.composition and self.sublattices:
             raise ValueError("`composition` stands for one sublattice of all sites; move it there")
         if self.composition or self.sublattices:
-            for key in ("accept", "merge_distance"):
-                if getattr(self, key) is not None:
-                    raise ValueError(f"`{key}` is for partial occupancies, without `sublattices`")
+            if self.accept is not None:
+                raise ValueError("`accept` is for partial occupancies, without `sublattices`")
         elif self.positions:
             raise ValueError("`positions` needs a `composition`, or `sublattices`")
         if self.builder and self.structure:
@@ -48,6 +47,7 @@ class ProblemSettings(Rules):
     def build(self) -> Problem:
         keywords = {name: getattr(self, name) for name in Rules.model_fields}
         keywords |= {"supercell": self.supercell, "predicate": self.predicate}
+        keywords["merge_distance"] = self.merge_distance
         sublattices = self.sublattices
         if self.composition:
             sublattices = (Sublattice(composition=self.composition),)
@@ -56,11 +56,9 @@ class ProblemSettings(Rules):
         crystal = _read(self.structure)
         if sublattices:
             return Problem(crystal, sublattices, **keywords)
-        return Problem.from_disordered(
-            crystal, accept=self.accept, merge_distance=self.merge_distance, **keywords
-        )
+        return Problem.from_disordered(crystal, accept=self.accept, **keywords)
 
 
 def _read(file: StoredFile) -> Crystal:
     with TemporaryDirectory() as folder:
-        return read_crystal(file.write(Path(folder)))
+        return read_file(file.write(Path(folder)), file.name)

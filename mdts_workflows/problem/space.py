@@ -18,6 +18,8 @@ from mdts_workflows.problem.listing import Listing
 LISTABLE = 200_000
 _QUICK_DRAWS = 30
 _PATIENT_DRAWS = 2000
+_QUICK_SWEEPS = 630
+_PATIENT_MOVES = 60_000_000
 
 
 class Rule(NamedTuple):
@@ -111,7 +113,7 @@ class Space:
         if self.pairs is None and self.predicate is None:
             return self.draw(partial, rng)
         # The order of these attempts never depends on what is cached, so one seed gives one run.
-        found = self._by_drawing(partial, rng, _QUICK_DRAWS)
+        found = self._by_drawing(partial, rng, _QUICK_DRAWS, _QUICK_SWEEPS)
         if found is not None:
             return found
         if self.listed is not None:
@@ -159,17 +161,33 @@ class Space:
     @cached_property
     def example(self) -> Pattern | None:
         """One valid pattern, always the same; None if none was found."""
-        rng = np.random.default_rng(0)
-        found = self._by_drawing(self.empty(), rng, _QUICK_DRAWS)
+        rng, empty = np.random.default_rng(0), self.empty()
+        found = self._by_drawing(empty, rng, _QUICK_DRAWS, _QUICK_SWEEPS)
         if found is not None or self.table is None:
             return found
         if self.listed is not None:
             return self.listed[0] if len(self.listed) else None
-        if self.pairs is not None:
-            found = self._by_solving(self.empty(), rng)
-        if found is None and self.predicate is not None:
-            found = self._by_drawing(self.empty(), rng, min(50_000, 5_000_000 // self.size))
+        if self.predicate is not None:
+            found = self._by_drawing(empty, rng, min(50_000, 5_000_000 // self.size), _QUICK_SWEEPS)
+        if found is None and self.pairs is not None and not self.is_proven_empty:
+            found = self._by_drawing(empty, rng, 1, _PATIENT_MOVES // self.size)
+            solved = self._solved[0]
+            if found is None and solved is not None and self.is_valid(solved):
+                found = solved
         return found
+
+    @cached_property
+    def is_proven_empty(self) -> bool:
+        """Whether the counts and conflicts are known to leave no pattern."""
+        if self.listed is not None:
+            return not len(self.listed)
+        return self.pairs is not None and self._solved[1]
+
+    @cached_property
+    def _solved(self) -> tuple[Pattern | None, bool]:
+        from mdts_workflows.problem.integer_programs import solve_pattern
+
+        return solve_pattern(self)
 
     def mutate(
         self, pattern: Pattern, rng: np.random.Generator, free: Mask | None = None
@@ -185,7 +203,7 @@ class Space:
                 # Coupled counts change only several at a time, so each retry frees more.
                 partial = pattern.copy()
                 partial[rng.choice(movable, 1 + int(1.25**attempt * rng.random()))] = UNASSIGNED
-                changed = self._redrawn(partial, rng)
+                changed = self._redrawn(partial, rng, 10)
             if changed is not None and (changed != pattern).any() and self.is_valid(changed):
                 return changed
         return None
@@ -202,37 +220,35 @@ class Space:
         changed[one], changed[other] = pattern[other], pattern[one]
         return changed
 
-    def _redrawn(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
-        """A completion that meets every rule but the predicate, if one is found quickly."""
+    def _redrawn(self, partial: Pattern, rng: np.random.Generator, sweeps: int) -> Pattern | None:
+        """A completion that meets every rule but the predicate, if one is found."""
         pattern = self.draw(partial, rng)
         if pattern is None or self.pairs is None or not self.pairs.broken(pattern).any():
             return pattern
         from mdts_workflows.problem.repair import repaired
 
-        return repaired(self, self.pairs, pattern, partial < 0, rng)
+        return repaired(self, self.pairs, pattern, partial < 0, sweeps, rng)
 
-    def _by_drawing(self, partial: Pattern, rng: np.random.Generator, tries: int) -> Pattern | None:
+    def _by_drawing(
+        self, partial: Pattern, rng: np.random.Generator, tries: int, sweeps: int
+    ) -> Pattern | None:
         failures = 0
-        for _ in range(tries):
-            pattern = self._redrawn(partial, rng)
+        for attempt in range(tries):
+            pattern = self._redrawn(partial, rng, sweeps)
             if pattern is None:
                 failures += 1
-                if failures == 2:
+                if failures > 1 + attempt // 2:
                     break
             elif self.is_valid(pattern):
                 return pattern
         return None
 
-    def _by_solving(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
-        from mdts_workflows.problem.integer_programs import solve_pattern
-
-        pattern = solve_pattern(self, partial, rng)
-        return pattern if pattern is not None and self.is_valid(pattern) else None
-
     def _with_patience(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
         if self.predicate is None:
-            return self._by_solving(partial, rng)
-        found = self._by_drawing(partial, rng, min(_PATIENT_DRAWS, 200_000 // self.size))
+            found = self._by_drawing(partial, rng, 1, _PATIENT_MOVES // 10 // self.size)
+        else:
+            tries = min(_PATIENT_DRAWS, 200_000 // self.size)
+            found = self._by_drawing(partial, rng, tries, _QUICK_SWEEPS)
         if found is not None or self.example is None:
             return found
         # Valid patterns are too rare to hit, but often lie side by side: walk from a known one.
