@@ -28,7 +28,7 @@ def describe(problem: Problem, kind: str) -> Iterator[Row]:
     if layout.crystal is None:
         yield "Positions", f"{len(layout.position_of_site)}, with no crystal"
     else:
-        yield "Structure", _structure(layout.crystal, layout.tolerance)
+        yield "Structure", _structure(layout, layout.crystal)
     for number, part in enumerate(layout.sublattices):
         sites = [site for group in part["positions"] for site in group]
         size = len(part["positions"])
@@ -66,11 +66,12 @@ def spans(sites: Iterable[int], most: int = 16) -> str:
     return ", ".join(words if len(words) <= most else [*words[: most - 1], "…", words[-1]])
 
 
-def _structure(crystal: Crystal, tolerance: float) -> str:
+def _structure(layout: Layout, crystal: Crystal) -> str:
     lengths = " × ".join(f"{length:.3f}" for length in np.linalg.norm(crystal.lattice, axis=1))
-    formula = " ".join(f"{label} {number}" for label, number in Counter(crystal.labels).items())
-    text = f"{len(crystal)} sites ({formula}), {lengths} Å"
-    if dataset := space_group(crystal, tolerance):
+    fixed = Counter(np.array(crystal.labels)[layout.position_of_site < 0].tolist())
+    formula = ", ".join(f"{number} {label}" for label, number in fixed.items())
+    text = f"{len(crystal)} sites (fixed: {formula or 'none'}), {lengths} Å"
+    if dataset := space_group(crystal, layout.tolerance):
         text += f", {dataset.international} ({dataset.number})"
     if open_axes := [
         axis for axis, wraps in zip("abc", crystal.periodic, strict=True) if not wraps

@@ -115,14 +115,15 @@ def _exact(shares: Sequence[float], size: int) -> Whole | None:
 def _whole_counts(cell: Crystal, host: Crystal, word: str | None, rules: Rules) -> Sequence[Whole]:
     kinds = _kinds(host)
     exact = [counts for kind in kinds if (counts := _exact(kind.shares, len(kind.sites)))]
-    if len(exact) == len(kinds) and not rules.neutral:
+    fits = len(exact) == len(kinds)
+    if fits and not rules.neutral:
         return exact
     choices, is_neutral = _nearest(host, kinds, rules)
-    if len(exact) == len(kinds) and (not choices or choices[0].counts == tuple(exact)):
+    if fits and (not choices or choices[0].counts == tuple(exact)):
         return exact
     if word in _RANKS[: len(choices)]:
         return choices[_RANKS.index(word)].counts
-    lines = [f"the occupancies make no {'neutral cell of ' * is_neutral}whole atoms:"]
+    lines = [f"the occupancies make no {'neutral cell' if fits else 'whole atoms'}:"]
     for kind in kinds:
         size = len(kind.sites)
         lines.append(f"  {kind.written(np.multiply(kind.shares, size).tolist())} on {size} sites")
@@ -131,6 +132,8 @@ def _whole_counts(cell: Crystal, host: Crystal, word: str | None, rules: Rules) 
         text = " | ".join(map(_Kind.written, kinds, choice.counts))
         charge = f" (net charge {choice.charge:+g})" if choice.charge else " (neutral)" * is_neutral
         lines.append(f"  {rank}: {text}{charge}")
+    if fits:
+        raise InputError("\n".join(lines))
     if larger := next(_fitting_supercells(host), None):
         lines.append(f"  supercell: this cell repeated {' × '.join(map(str, larger))}, which fits")
     lines.append("  free: the same species in any numbers")

@@ -55,6 +55,18 @@ def _place(placement: int, change: int, rivals: Ints, starts: Ints, targets: Int
 
 
 @njit(cache=True)
+def _shared(one: int, other: int, old: int, new: int, starts: Ints, targets: Ints) -> int:
+    """What the conflicts between two positions add to the change that swapping them makes."""
+    total = 0
+    for mine in (old, new):
+        for edge in range(starts[one + mine], starts[one + mine + 1]):
+            theirs = targets[edge] - other
+            if theirs in (old, new):
+                total += -1 if theirs == mine else 1
+    return total
+
+
+@njit(cache=True)
 def _random(state: np.ndarray) -> float:
     """Xorshift; a NumPy generator takes longer to pass in than a small repair does."""
     x = state[0]
@@ -93,13 +105,13 @@ def _anneal(  # noqa: C901
         steps = length * len(movable)
         for step in range(steps):
             one = other = movable[int(_random(state) * len(movable))]
-            old, new = int(pattern[one]), int(_random(state) * kinds)
+            old, new = np.int64(pattern[one]), int(_random(state) * kinds)
             # A quench leaves alone what is in no conflict, so that the change stays small.
             if hottest == _COLD and excess == 0 and rivals[one * kinds + old] == 0:
                 continue
             if _random(state) < 0.7:
                 other = movable[int(_random(state) * len(movable))]
-                new = int(pattern[other])
+                new = np.int64(pattern[other])
             if new == old or not (allowed[one, new] and allowed[other, old]):
                 continue
             broken = 0.0
@@ -118,16 +130,7 @@ def _anneal(  # noqa: C901
             if change - 2 * (other != one) > room:
                 continue
             if other != one:
-                for mine, theirs, sign in (
-                    (old, old, -1),
-                    (new, new, -1),
-                    (old, new, 1),
-                    (new, old, 1),
-                ):
-                    row = targets[starts[one * kinds + mine] : starts[one * kinds + mine + 1]]
-                    index = np.searchsorted(row, other * kinds + theirs)
-                    if index < len(row) and row[index] == other * kinds + theirs:
-                        change += sign
+                change += _shared(one * kinds, other * kinds, old, new, starts, targets)
                 if change > room:
                     continue
                 _place(other * kinds + new, -1, rivals, starts, targets)
