@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import spglib
 from pymatgen.core import SymmOp
 
 from mdts_workflows.errors import InputError
 from mdts_workflows.problem.arrays import Floats
+from mdts_workflows.problem.spacegroup import setting_operations, settings_table
 
 Tags = Mapping[str, Sequence[str]]
-_HALL_NUMBERS = range(1, 531)
 
 
 class Setting(NamedTuple):
@@ -62,13 +60,15 @@ def named_settings(tags: Tags, lattice: Floats) -> list[Setting]:
     code = first(tags, "_space_group_it_coordinate_system_code") or ""
     symbol, suffix = _split_name(name)
     by_hall = [
-        kind for kind in _types() if kind.hall_symbol.lower().split() == hall.lower().split()
+        kind
+        for kind in settings_table()
+        if kind.hall_symbol.lower().split() == hall.lower().split()
     ]
-    found = by_hall or [kind for kind in _types() if symbol in _spellings(kind)]
+    found = by_hall or [kind for kind in settings_table() if symbol in _spellings(kind)]
     if not (name or hall or number):
         number = "1"
     if not found and not name:
-        found = [kind for kind in _types() if str(kind.number) == number]
+        found = [kind for kind in settings_table() if str(kind.number) == number]
     if not found:
         return []
     lengths = np.linalg.norm(lattice, axis=1)
@@ -80,13 +80,16 @@ def named_settings(tags: Tags, lattice: Floats) -> list[Setting]:
         found = [kind for kind in found if kind.choice.lstrip("-")[0] in upright] or found
     chosen = next((k for k in found if k.choice != ("H" if is_rhombohedral else "R")), found[0])
     if chosen.choice[:1] not in ("1", "2"):
-        return [Setting(chosen.international, "", _operations(chosen), True)]
+        return [Setting(chosen.international, "", setting_operations(chosen.hall_number), True)]
     origin = chosen.choice[0] if by_hall else suffix or code[:1]
     return [
         Setting(
-            kind.international, kind.choice[0], _operations(kind), origin in ("", kind.choice[0])
+            kind.international,
+            kind.choice[0],
+            setting_operations(kind.hall_number),
+            origin in ("", kind.choice[0]),
         )
-        for kind in _types()
+        for kind in settings_table()
         if (kind.number, kind.choice[1:]) == (chosen.number, chosen.choice[1:])
     ]
 
@@ -116,16 +119,6 @@ def _spellings(kind: Any) -> set[str]:
     if " e" in kind.international:
         names |= {kind.international.replace("e", glide) for glide in "abc"}
     return set(map(_bare, names))
-
-
-@cache
-def _types() -> list[Any]:
-    return [spglib.get_spacegroup_type(number) for number in _HALL_NUMBERS]
-
-
-def _operations(kind: Any) -> Floats:
-    found: Any = spglib.get_symmetry_from_database(kind.hall_number)
-    return np.concatenate([found["rotations"], found["translations"][:, :, None]], axis=2)
 
 
 def _codes(operations: Floats) -> list[bytes]:

@@ -26,7 +26,7 @@ _SLACK = 1e-4
 _Ban = tuple[Ints, Ints, Sequence[str], Sequence[str]]
 
 
-def make_space(layout: Layout, predicate: Callable[[Pattern], bool] | None) -> Space:
+def make_space(layout: Layout, predicate: Callable[[Pattern], bool] | None, is_slow: bool) -> Space:
     allowed = _allowed(layout)
     conflicts = [np.empty((0, 4), dtype=int)]
     if layout.crystal is not None:
@@ -50,7 +50,8 @@ def make_space(layout: Layout, predicate: Callable[[Pattern], bool] | None) -> S
     rules = list(_count_rules(layout, layout.sublattice_of_position[firsts]))
     if layout.neutral:
         rules.append(Rule(NEUTRAL, charges[firsts], target, target))
-    return Space(allowed, block, rules, np.unique(rows, axis=0), predicate)
+    calls = 15_000 if is_slow else 200_000
+    return Space(allowed, block, rules, np.unique(rows, axis=0), predicate, calls)
 
 
 def sublattice_name(layout: Layout, number: int) -> str:

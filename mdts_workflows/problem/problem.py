@@ -132,7 +132,8 @@ class Problem:
 
     @cached_property
     def space(self) -> Space:
-        return make_space(self.layout, self._pattern_test())
+        is_slow = self._predicate is not None and self._predicate.wants_structure
+        return make_space(self.layout, self._pattern_test(), is_slow)
 
     @cached_property
     def host(self) -> Structure | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,8 @@ from mdts_workflows.problem.counts import Counts, Numbers
 from mdts_workflows.problem.listing import Listing
 
 # A space with no more valid patterns than this is listed when drawing at random fails.
-LISTABLE = 200_000
+_LISTABLE = 200_000
 _QUICK_DRAWS = 30
-_PATIENT_DRAWS = 2000
 _QUICK_SWEEPS = 630
 _PATIENT_MOVES = 60_000_000
 
@@ -39,10 +39,13 @@ class Space:
         rules: Sequence[Rule],
         conflicts: Ints,
         predicate: Callable[[Pattern], bool] | None = None,
+        predicate_calls: int = _LISTABLE,
     ) -> None:
         self.size, self._kinds = allowed.shape
         self.allowed, self.block, self.rules, self.conflicts = allowed, block, rules, conflicts
         self.predicate, self.has_predicate = predicate, predicate is not None
+        # How often the predicate can be called in a few seconds.
+        self.predicate_calls = predicate_calls
         cells, cell = np.unique(np.column_stack([block, allowed]), axis=0, return_inverse=True)
         self.cell: Ints = cell
         self.block_of_cell = cells[:, 0]
@@ -125,7 +128,7 @@ class Space:
     def draw(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
         """A random completion that meets the count and charge rules, if not the others."""
         state = self.state(partial)
-        filling = self._only_filling(state) if self._one_table else self._filling(state, rng)
+        filling = self._only_filling(state) if self.has_one_table else self._filling(state, rng)
         if filling is None:
             return None
         pattern = partial.copy()
@@ -140,18 +143,19 @@ class Space:
 
     def all_patterns(self, limit: int) -> Pattern | None:
         """Every valid pattern; None if there are more than `limit`, or finding them is too slow."""
-        if self.pairs is None and self.bound is not None:
-            # A predicate can only be tried on each pattern in turn.
-            if self.bound > (max(limit, LISTABLE) if self.has_predicate else limit):
-                return None
-        rows = self._listing.up_to(self.empty(), max(limit, LISTABLE * self.has_predicate))
+        # A predicate can only be tried on each pattern in turn.
+        most = max(limit, self.predicate_calls) if self.predicate else limit
+        if self.pairs is None and (self.bound or 0) > most:
+            return None
+        rows = self._listing.up_to(self.empty(), most)
         if rows is not None and self.predicate is not None:
-            rows = rows[np.fromiter(map(self.predicate, rows), dtype=bool, count=len(rows))]
+            kept = list(islice(filter(self.predicate, rows), limit + 1))
+            rows = np.array(kept, dtype=np.int8).reshape(-1, self.size)
         return rows if rows is not None and len(rows) <= limit else None
 
     @cached_property
     def listed(self) -> Pattern | None:
-        return self.all_patterns(min(LISTABLE, 20_000_000 // self.size))
+        return self.all_patterns(min(_LISTABLE, self.predicate_calls, 20_000_000 // self.size))
 
     @cached_property
     def bound(self) -> int | None:
@@ -168,7 +172,8 @@ class Space:
         if self.listed is not None:
             return self.listed[0] if len(self.listed) else None
         if self.predicate is not None:
-            found = self._by_drawing(empty, rng, min(50_000, 5_000_000 // self.size), _QUICK_SWEEPS)
+            tries = min(self.predicate_calls // 2, 10_000_000 // self.size)
+            found = self._by_drawing(empty, rng, tries, _QUICK_SWEEPS)
         if found is None and self.pairs is not None and not self.is_proven_empty:
             found = self._by_drawing(empty, rng, 1, _PATIENT_MOVES // self.size)
             solved = self._solved[0]
@@ -247,7 +252,7 @@ class Space:
         if self.predicate is None:
             found = self._by_drawing(partial, rng, 1, _PATIENT_MOVES // 10 // self.size)
         else:
-            tries = min(_PATIENT_DRAWS, 200_000 // self.size)
+            tries = min(self.predicate_calls // 100, 200_000 // self.size)
             found = self._by_drawing(partial, rng, tries, _QUICK_SWEEPS)
         if found is not None or self.example is None:
             return found
@@ -270,7 +275,8 @@ class Space:
         return list(zip(self.counts.low.tolist(), self.counts.high.tolist(), strict=True))
 
     @cached_property
-    def _one_table(self) -> bool:
+    def has_one_table(self) -> bool:
+        """Whether the counts of every cell are fixed; if so, `draw` favours no pattern."""
         return self._has_fixed_counts(np.arange(len(self._members)))
 
     def _has_fixed_counts(self, part_of_cell: Ints) -> bool:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,10 +41,10 @@ def find_operations(crystal: Crystal, colours: Ints, tolerance: float) -> Operat
     return Operations(Translations(len(crystal)), [])
 
 
-def space_group(crystal: Crystal, tolerance: float) -> Any:
+def space_group(crystal: Crystal, tolerance: float, hall_number: int = 0) -> Any:
     """spglib's dataset of the structure as given, or None."""
     colours = numbered(tuple(sorted(site.items())) for site in crystal.occupancies)
-    return _spglib("get_symmetry_dataset", _boxed(crystal), colours, tolerance)
+    return _spglib("get_symmetry_dataset", _boxed(crystal), colours, tolerance, -1, hall_number)
 
 
 def on_wyckoff_positions(crystal: Crystal, wanted: Sequence[str], tolerance: float) -> Mask:
@@ -50,6 +52,7 @@ def on_wyckoff_positions(crystal: Crystal, wanted: Sequence[str], tolerance: flo
     dataset = space_group(crystal, tolerance)
     if dataset is None:
         raise InputError("wyckoff: the structure has no space group, as some sites nearly coincide")
+    dataset = _in_own_setting(crystal, dataset, tolerance)
     orbits = np.asarray(dataset.crystallographic_orbits)
     multiplicities = np.bincount(orbits)[orbits] * len(dataset.std_types) // len(crystal)
     names = np.array([f"{n}{w}" for n, w in zip(multiplicities, dataset.wyckoffs, strict=True)])
@@ -67,14 +70,55 @@ def on_wyckoff_positions(crystal: Crystal, wanted: Sequence[str], tolerance: flo
     return mask
 
 
-def _spglib(name: str, crystal: Crystal, colours: Ints, symprec: float) -> Any:
+def _in_own_setting(crystal: Crystal, dataset: Any, tolerance: float) -> Any:
+    """The dataset with the structure's own origin and axes, so that the letters are its authors'."""
+
+    def distance(other: Any) -> tuple[bool, bool]:
+        matrix, shift = other.transformation_matrix, other.origin_shift
+        is_turned = np.abs(matrix - np.diag(np.diag(matrix))).max() > 1e-3
+        return np.abs(shift - np.rint(shift)).max() > 1e-3, is_turned
+
+    steps = np.abs(dataset.transformation_matrix).round(3)
+    if 16 <= dataset.number <= 74 and np.count_nonzero(steps) == 3:
+        # spglib sorts orthorhombic axes by length; stretching them keeps symmetry and order.
+        lengths = np.linalg.norm(crystal.lattice, axis=1) / steps.sum(axis=0)
+        stretch = lengths.max() * np.array([1, 1.1, 1.2]) / lengths
+        crystal = replace(crystal, lattice=crystal.lattice * stretch[:, None])
+        tolerance *= stretch.max()
+    settings = (kind.hall_number for kind in settings_table() if kind.number == dataset.number)
+    others = (space_group(crystal, tolerance, number) for number in settings)
+    return min([*filter(None, others), dataset], key=distance)
+
+
+@cache
+def settings_table() -> list[Any]:
+    """spglib's 530 settings of the 230 space groups."""
     import spglib
 
-    with warnings.catch_warnings():
-        # spglib announces that it will raise where it now returns None; both are handled.
-        warnings.simplefilter("ignore", DeprecationWarning)
+    with _quietly():
+        return [spglib.get_spacegroup_type(number) for number in range(1, 531)]
+
+
+def setting_operations(hall_number: int) -> Floats:
+    """The setting's operations on fractions, each 3×4."""
+    import spglib
+
+    with _quietly():
+        found: Any = spglib.get_symmetry_from_database(hall_number)
+    return np.concatenate([found["rotations"], found["translations"][:, :, None]], axis=2)
+
+
+def _quietly() -> AbstractContextManager[None]:
+    # On every call, spglib announces that it will come to raise where it now returns None.
+    return warnings.catch_warnings(action="ignore", category=DeprecationWarning)
+
+
+def _spglib(name: str, crystal: Crystal, colours: Ints, *settings: float) -> Any:
+    import spglib
+
+    with _quietly():
         try:
-            return getattr(spglib, name)((crystal.lattice, crystal.fractions, colours), symprec)
+            return getattr(spglib, name)((crystal.lattice, crystal.fractions, colours), *settings)
         except spglib.SpglibError:
             return None
 

@@ -1,13 +1,16 @@
 """How many distinct patterns there are, and how sure that number is."""
 
 from dataclasses import dataclass
-from math import exp, floor, inf, lgamma, log, log10, prod
+from math import floor, log10, prod
 
 import numpy as np
 
 from mdts_workflows.problem.burnside import count_distinct
 from mdts_workflows.problem.space import Space
 from mdts_workflows.problem.symmetry import Symmetry
+
+# These many valid draws give a standard error of at most 5% and 20%.
+_ENOUGH_HITS, _FEWEST_HITS = 400, 25
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,20 @@ def tally(space: Space, symmetry: Symmetry) -> Tally:
     bound = count_distinct(space.counts, space.cell, symmetry)
     if bound is not None and only_counts:
         return Tally(bound, True)
-    bound = bound or space.bound or prod(space.allowed.sum(axis=1).tolist())
-    return Tally(bound, False)
+    if bound is None:
+        return Tally(space.bound or prod(space.allowed.sum(axis=1).tolist()), False)
+    return Tally(bound, False, _estimate(space, bound) if space.has_one_table else None)
+
+
+def _estimate(space: Space, bound: int) -> int | None:
+    """From the share of uniform draws that are valid, if enough of them are."""
+    rng, empty = np.random.default_rng(0), space.empty()
+    most, hits, draws = min(space.predicate_calls // 10, 400_000 // space.size), 0, 0
+    while draws < most and hits < _ENOUGH_HITS:
+        pattern = space.draw(empty, rng)
+        hits += pattern is not None and space.is_valid(pattern)
+        draws += 1
+    return bound * hits // draws if hits >= _FEWEST_HITS else None
 
 
 def _written(number: int, digits: int | None = None) -> str:
