@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from mdts_workflows.cli import control, db, prepare, run
+from mdts_workflows.cli import control, db, prepare, results, run
 from mdts_workflows.errors import MdtsError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (prepare, run, control):
+for module in (prepare, run, results, control):
     app.add_typer(module.app)
 app.add_typer(db.app, name="db")
 

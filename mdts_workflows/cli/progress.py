@@ -8,24 +8,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.results.campaign import Campaign
+from mdts_workflows.results.structures import has_structure
+from mdts_workflows.results.wording import best_value, counts
 
 LOG_SECONDS = 60  # between lines when nothing improves and the output is a file
 
 
-def best_value(status: Status) -> str:
-    best = status.best
-    if best is None:
-        return "none yet"
-    if best.estimate is None:
-        return f"{best.value:.7g} {status.unit}".strip()
-    return f"{best.estimate:.7g} {status.unit}".strip() + f" (estimated; measured {best.value:.7g})"
-
-
 def headline(status: Status) -> str:
-    counts = {key: getattr(status, key) for key in ("done", "pending", "failed", "cancelled")}
-    listed = ", ".join(f"{n:,} {key}" for key, n in counts.items() if n or key == "done")
     reason = f" ({status.reason})" if status.reason else ""
-    return f"{status.name}: {status.state}{reason}. {listed}. Best: {best_value(status)}"
+    return f"{status.name}: {status.state}{reason}. {counts(status)}. Best: {best_value(status)}"
 
 
 class ProgressDisplay:
@@ -89,8 +80,5 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
     if (best := status.best) is None:
         return
     print(f"Best structure: trial {best.number}, labels {' '.join(best.labels)}")
-    if structure := best.relaxed_structure or best.structure:
-        path = campaign.folder / "best.cif"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        structure.to(str(path))
-        print(f"Written to {path}")
+    if has_structure(best):
+        print(f"Written to {campaign.export(campaign.folder / 'best.cif')[0]}")

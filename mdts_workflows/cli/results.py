@@ -1,0 +1,106 @@
+"""`mdts status`, `best`, `export`, `report`, `dump` and `load`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mdts_workflows.cli.options import Json, Launchpad, Name
+
+app = typer.Typer()
+
+OUTPUT = ("--output", "-o")
+
+
+@app.command()
+def status(
+    name: Annotated[str | None, typer.Argument(help="Default: list every campaign.")] = None,
+    as_json: Json = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep it live until finished.")] = False,
+    launchpad: Launchpad = None,
+) -> None:
+    """Show a campaign's progress, failures, rate and time left."""
+    from mdts_workflows.campaign.status import Status
+    from mdts_workflows.campaign.store import Store, campaign_names
+    from mdts_workflows.cli import summary
+    from mdts_workflows.database.connection import connect
+
+    def look() -> tuple[str, bool]:
+        stores = [Store.open(db, each) for each in ([name] if name else campaign_names(db))]
+        statuses = [Status.of(store) for store in stores]
+        if not name:
+            text = (summary.overview_json if as_json else summary.overview_text)(statuses)
+        elif as_json:
+            text = json.dumps(statuses[0].as_dict())
+        else:
+            text = summary.status_text(stores[0], statuses[0])
+        return text, bool(statuses) and all(each.state == "finished" for each in statuses)
+
+    with connect(launchpad, create=False) as database:
+        db = database.db
+        if not watch:
+            print(look()[0])
+            return
+        with suppress(KeyboardInterrupt):
+            summary.watch(look, in_place=not as_json)
+
+
+@app.command()
+def best(
+    name: Name,
+    k: Annotated[int, typer.Option("-k", "--best", min=1, help="How many.")] = 5,
+    output: Annotated[
+        Path | None, typer.Option(*OUTPUT, help="Write them too, as `mdts export` does.")
+    ] = None,
+    as_json: Json = False,
+    launchpad: Launchpad = None,
+) -> None:
+    """List the best structures, best first."""
+    from mdts_workflows import Campaign
+    from mdts_workflows.cli.summary import ranking_rows, ranking_text
+
+    with Campaign.open(name, launchpad) as campaign:
+        trials, unit = campaign.ranking(k), campaign.store.campaign()["unit"]
+        if as_json:
+            print(json.dumps(ranking_rows(trials, unit)))
+        else:
+            print(ranking_text(trials, unit) if trials else f"'{name}' has no result yet.")
+        if output:
+            _announce(campaign.export(output, k=k))
+
+
+@app.command()
+def export(
+    name: Name,
+    output: Annotated[
+        Path,
+        typer.Option(*OUTPUT, help="A .csv, .json, .extxyz, .db (ASE), .cif or POSCAR file."),
+    ],
+    k: Annotated[
+        int | None,
+        typer.Option("-k", "--best", min=1, help="Only the best k. For CIF and POSCAR: 1."),
+    ] = None,
+    state: Annotated[
+        str | None, typer.Option(help="Only trials that are done, pending, failed or cancelled.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option("--format", help="csv, json, extxyz, db, cif or poscar. Default: by name."),
+    ] = None,
+    launchpad: Launchpad = None,
+) -> None:
+    """Write the trials as a table, or their structures for other programs."""
+    from mdts_workflows import Campaign
+
+    with Campaign.open(name, launchpad) as campaign:
+        _announce(campaign.export(output, kind, k, state))
+
+
+def _announce(paths: Sequence[Path]) -> None:
+    """On stderr, since stdout may be JSON, or the file itself."""
+    listed = ", ".join(map(str, paths)) if len(paths) < 4 else f"{paths[0]} to {paths[-1]}"
+    print(f"Wrote {listed}", file=sys.stderr)

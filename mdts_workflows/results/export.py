@@ -1,0 +1,159 @@
+"""A campaign's trials as files for other programs."""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+
+from mdts_workflows.campaign.store import Store
+from mdts_workflows.campaign.trial import Document, Trial
+from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.results.files import replacing
+from mdts_workflows.results.structures import final_atoms, structure_text
+from mdts_workflows.results.table import in_state, read_columns, write_csv
+
+# By suffix, and by the name given as `format`.
+FORMATS = {"csv": "csv", "json": "json", "extxyz": "extxyz", "xyz": "extxyz", "db": "db"}
+FORMATS |= {"cif": "cif", "poscar": "poscar", "vasp": "poscar"}
+
+_OURS = "mdts_campaign"  # in an ASE database's metadata
+_BOOKKEEPING = ("_id", "origin", "revision", "job", "worker", "inbox", "reruns", "losses")
+
+
+def export(
+    store: Store,
+    path: Path,
+    kind: str | None = None,
+    k: int | None = None,
+    state: str | None = None,
+) -> list[Path]:
+    """Write every trial, those in `state`, or the best `k`; return the files."""
+    kind, query = _format_of(path, kind), in_state(store, state)
+    unit, one_a_file = store.campaign()["unit"], kind in ("cif", "poscar")
+    best = best_trials(store, 1 if k is None else k) if k is not None or one_a_file else None
+    if best is not None and state not in (None, "done"):
+        raise InputError(f"the best trials are done, not {state}")
+    if best == []:
+        raise InputError(f"the campaign '{store.name}' has no result yet")
+    if best and one_a_file:
+        return _write_each(path, best, unit, kind)
+    if kind == "db":
+        _check_ours(path)
+    with replacing(path) as draft:
+        if kind == "csv":
+            _write_table(draft, store, unit, state, best)
+        elif kind == "json":
+            _write_json(draft, best or _stream(store, query))
+        else:
+            write = _write_extxyz if kind == "extxyz" else _write_database
+            write(draft, best or _at_least_one(store, state or "done"), unit)
+    return [path]
+
+
+def best_trials(store: Store, k: int) -> list[Trial]:
+    if k < 1:
+        raise InputError(f"k: must be 1 or more, not {k}")
+    return store.ranking(k)
+
+
+def _format_of(path: Path, kind: str | None) -> str:
+    if kind is None:
+        words = (path.suffix[1:].lower(), "poscar" if "poscar" in path.name.lower() else "")
+        if found := next((FORMATS[word] for word in words if word in FORMATS), None):
+            return found
+        raise InputError(
+            f"cannot tell a format from the name '{path}'; end it in .csv, .json, .extxyz, .db, "
+            ".cif or .vasp, or state the format"
+        )
+    if kind.lower() not in FORMATS:
+        raise InputError(f"there is no format '{kind}'; {suggest(kind, FORMATS)}")
+    return FORMATS[kind.lower()]
+
+
+def _stream(store: Store, query: Document) -> Iterator[Trial]:
+    # Small batches, since the server closes a cursor that has been idle for ten minutes.
+    return map(Trial.from_document, store.trials.find(query, sort=[("number", 1)], batch_size=200))
+
+
+def _at_least_one(store: Store, state: str) -> Iterator[Trial]:
+    trials = _stream(store, store.where(state=state))
+    if (first := next(trials, None)) is None:
+        raise InputError(f"no trial of the campaign '{store.name}' is {state}")
+    return chain([first], trials)
+
+
+def _write_each(path: Path, best: list[Trial], unit: str, kind: str) -> list[Path]:
+    """best.cif for one structure; best-1.cif, best-2.cif and so on, by rank, for several."""
+    if path.is_dir():
+        path /= "best.cif" if kind == "cif" else "POSCAR"
+    ranks = [f"{rank:0{len(str(len(best)))}}" for rank in range(1, len(best) + 1)]
+    paths = [path.with_stem(f"{path.stem}-{rank}") for rank in ranks] if best[1:] else [path]
+    for each, trial in zip(paths, best, strict=True):
+        text = structure_text(trial, unit, kind)
+        with replacing(each) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return paths
+
+
+def _write_table(
+    path: Path, store: Store, unit: str, state: str | None, best: list[Trial] | None
+) -> None:
+    numbers = [trial.number for trial in best or ()]
+    columns = read_columns(store, state, {"number": {"$in": numbers}} if best else None)
+    if best:
+        row_of = {number: row for row, number in enumerate(columns["number"])}
+        rows = [row_of[number] for number in numbers]
+        columns = {name: [cells[row] for row in rows] for name, cells in columns.items()}
+    size = len(columns["number"])
+    write_csv(path, {**columns, "unit": [unit] * size, "campaign": [store.name] * size})
+
+
+def _write_json(path: Path, trials: Iterable[Trial]) -> None:
+    """An array with one trial a line."""
+    with path.open("w", encoding="utf-8") as file:
+        file.write("[")
+        for index, trial in enumerate(trials):
+            kept = {key: value for key, value in trial.document.items() if key not in _BOOKKEEPING}
+            file.write(f"{',' if index else ''}\n{json.dumps(kept, default=_iso_time)}")
+        file.write("\n]\n")
+
+
+def _iso_time(time: datetime) -> str:
+    return time.replace(tzinfo=UTC).isoformat()
+
+
+def _write_extxyz(path: Path, trials: Iterable[Trial], unit: str) -> None:
+    from ase.io.extxyz import write_extxyz
+
+    with path.open("w", encoding="utf-8") as file:
+        for trial in trials:
+            write_extxyz(file, [final_atoms(trial, unit)])
+
+
+def _check_ours(path: Path) -> None:
+    """People collect months of work in one ASE database, and expect writes to add to it."""
+    import sqlite3
+
+    from ase.db import connect
+
+    try:
+        if not path.is_file() or not path.stat().st_size or _OURS in connect(path, "db").metadata:
+            return
+    except (sqlite3.Error, OSError):
+        pass
+    raise InputError(
+        f"{path} exists and is not an earlier export; remove it or choose another name"
+    )
+
+
+def _write_database(path: Path, trials: Iterable[Trial], unit: str) -> None:
+    from ase.db import connect
+
+    with connect(path, "db", use_lock_file=False) as database:
+        for trial in trials:
+            atoms = final_atoms(trial, unit)
+            # ASE refuses a key's value that is text but reads as a number, as a name may.
+            numbers = {k: v for k, v in atoms.info.items() if not isinstance(v, str)}
+            database.write(atoms, key_value_pairs=numbers, data=atoms.info)
+    database.metadata = {_OURS: trial.document["campaign"]}

@@ -1,0 +1,71 @@
+"""A trial's final structure, for pymatgen, for ASE and as a file."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+from mdts_workflows.campaign.trial import Trial
+from mdts_workflows.errors import InputError
+
+if TYPE_CHECKING:
+    from ase import Atoms
+    from pymatgen.core import Structure
+
+
+def has_structure(trial: Trial) -> bool:
+    return bool(trial.document["relaxed_structure"] or trial.document["structure"])
+
+
+def final_structure(trial: Trial) -> Structure:
+    """The relaxed structure if there is one: energy and forces belong to it."""
+    structure = trial.relaxed_structure or trial.structure
+    if structure is None:
+        raise InputError(
+            f"trial {trial.number} of '{trial.document['campaign']}' has labels but no structure; "
+            "CSV and JSON hold its labels"
+        )
+    return structure
+
+
+def final_atoms(trial: Trial, unit: str) -> Atoms:
+    """With the trial in `info`, and its energy, forces and stress, if any, in a calculator."""
+    import numpy as np
+    from ase.calculators.singlepoint import SinglePointCalculator
+
+    from mdts_workflows.calculators.atoms import to_atoms
+
+    atoms = to_atoms(final_structure(trial))
+    info = {
+        "campaign": trial.document["campaign"],
+        "trial": trial.number,
+        "value": trial.value,
+        "uncertainty": trial.uncertainty,
+        "unit": unit or None,
+        "labels": " ".join(trial.labels),
+    }
+    atoms.info = {key: value for key, value in info.items() if value is not None}
+    # A user's function may give these names to anything.
+    shapes = {"energy": (), "forces": (len(atoms), 3), "stress": (6,)}
+    given = {name: np.asarray(trial.properties.get(name), dtype=object) for name in shapes}
+    results = {
+        name: values.astype(float)[()]
+        for name, values in given.items()
+        if values.shape == shapes[name] and isinstance(values.flat[0], int | float)
+    }
+    if results:
+        atoms.calc = SinglePointCalculator(atoms, **results)
+    return atoms
+
+
+def structure_text(trial: Trial, unit: str, kind: str) -> str:
+    """A "cif" or "poscar" file with the sites in their order, titled with the trial."""
+    from pymatgen.io.cif import CifWriter
+    from pymatgen.io.vasp.inputs import Poscar
+
+    structure = final_structure(trial)
+    title = f"trial {trial.number} of {trial.document['campaign']}: {trial.value} {unit}".strip()
+    with warnings.catch_warnings(action="ignore"):  # of repeated elements and labels
+        if kind == "cif":
+            return f"# {title}\n{CifWriter(structure, significant_figures=10)}"
+        return Poscar(structure, comment=title).get_str()

@@ -1,0 +1,47 @@
+"""Figures in words, the same in the terminal, the notebook and the report."""
+
+from mdts_workflows.campaign.status import Status
+
+_TIME_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def best_value(status: Status) -> str:
+    best = status.best
+    if best is None:
+        return "none yet"
+    if best.estimate is None:
+        return f"{best.value:.7g} {status.unit}".strip()
+    return f"{best.estimate:.7g} {status.unit}".strip() + f" (estimated; measured {best.value:.7g})"
+
+
+def counts(status: Status) -> str:
+    imported = f" ({status.imported:,} imported)" if status.imported else ""
+    others = {state: getattr(status, state) for state in ("pending", "failed", "cancelled")}
+    listed = "".join(f", {number:,} {state}" for state, number in others.items() if number)
+    return f"{status.done:,} done{imported}{listed}"
+
+
+def time_unit(seconds: float) -> tuple[str, int]:
+    """The largest unit of which `seconds` holds at least two, and its length."""
+    return next((unit for unit in _TIME_UNITS if seconds >= 2 * unit[1]), _TIME_UNITS[-1])
+
+
+def duration(seconds: float) -> str:
+    name, length = time_unit(seconds)
+    return f"{_two_digits(seconds / length)} {name}"
+
+
+def rate(per_hour: float) -> str:
+    if per_hour < 1:
+        return f"{_two_digits(24 * per_hour)} trials a day"
+    return f"{_two_digits(per_hour)} trials an hour"
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """Without line breaks, or the codes that would steer a terminal."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def _two_digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
