@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
-from pathlib import Path
 
 from mdts_workflows.campaign.journal import Journal, journal_path, read_journal
 from mdts_workflows.campaign.process import is_alive
 from mdts_workflows.campaign.queue import STARTED_STATES
 from mdts_workflows.campaign.settings import heartbeat_seconds
 from mdts_workflows.campaign.trial import Document, time_of
+from mdts_workflows.database.scheduler import can_ask_about
 
 # From checking a Firework out to claiming its trials, which includes a slow file system's imports.
 START_SECONDS = 60
@@ -55,8 +55,7 @@ class Job:
         """The scheduler's id for a job that waits in its queue."""
         if self.claim or not self.launch or self.launch["state"] != "RESERVED":
             return None
-        # Another cluster's scheduler would call the id unknown.
-        if not Path(self.launch["launch_dir"]).is_dir():
+        if not can_ask_about(self.launch["launch_dir"]):
             return ""
         ids = [entry.get("reservation_id") for entry in self.launch["state_history"]]
         return next((str(found) for found in ids if found), None)

@@ -15,7 +15,7 @@ import pymongo.database
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
 from mdts_workflows.database.client import describe, explain, open_database
-from mdts_workflows.database.folder import DataFolder
+from mdts_workflows.database.folder import PRIVATE_FOLDER, DataFolder
 from mdts_workflows.database.launchpad_file import (
     checked_launchpad,
     configured_launchpad,
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 LaunchPadLike: TypeAlias = "str | Path | Mapping[str, Any] | LaunchPad | None"
 
-PRIVATE_FOLDER = Path("mdts-data")
 CONNECT_SECONDS = 5.0
 
 

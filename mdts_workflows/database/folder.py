@@ -18,6 +18,8 @@ from typing import IO, Any
 
 import psutil
 
+PRIVATE_FOLDER = Path("mdts-data")
+
 # A supervisor touches its record every few seconds. Other hosts can tell only from that
 # whether the folder is open: many shared file systems keep locks local to each host.
 SILENCE_SECONDS = 120
@@ -84,6 +86,10 @@ class DataFolder:
                 if time.time() - self.record_file.stat().st_mtime < SILENCE_SECONDS:
                     return host
         return None
+
+    def is_local(self) -> bool:
+        """Whether this is a private database that opens no port."""
+        return self.identity_file.exists() and not self.address_file.exists()
 
     def is_served_elsewhere(self) -> bool:
         """Only the host that serves it may restart it: the address is that host's."""

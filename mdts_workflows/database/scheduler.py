@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable
+from pathlib import Path
 
 ANSWER_SECONDS = 20
 
@@ -12,15 +13,19 @@ _SLURM_ENDED = {"BF", "CA", "CD", "DL", "F", "NF", "OOM", "PR", "TO"}
 _PBS_ENDED = {"C", "F", "X"}
 
 
-def job_is_gone(reservation_id: str | int) -> bool | None:
-    return jobs_are_gone([reservation_id])[str(reservation_id)]
+def can_ask_about(launch_dir: str) -> bool:
+    """Not about another cluster's job, nor a colleague's, which a site may hide from this user."""
+    try:
+        return Path(launch_dir).stat().st_uid == os.getuid()
+    except OSError:
+        return False
 
 
 def jobs_are_gone(reservation_ids: Iterable[str | int]) -> dict[str, bool | None]:
     """By id: True if the job has ended, False if it waits or runs, None if there is no telling.
 
-    The scheduler is asked once. Read the ids from the database before calling this, and a job's
-    files after, so that a job that starts or ends meanwhile is not taken for lost.
+    Ask only about jobs that pass `can_ask_about`. Read their ids from the database before calling
+    this, and their files after, so that one that starts or ends meanwhile is not taken for lost.
     """
     ids = [str(reservation_id) for reservation_id in reservation_ids]
     alive = _live_jobs() if any(job.isdecimal() for job in ids) else None
@@ -28,15 +33,15 @@ def jobs_are_gone(reservation_ids: Iterable[str | int]) -> dict[str, bool | None
 
 
 def _live_jobs() -> set[str] | None:
-    # Everyone's jobs are listed: a colleague may run qlaunch, and asking for an id that has ended
-    # is an error, which could not be told from a scheduler that is down.
+    # All jobs are listed, because asking for an id that has ended is an error, which could not
+    # be told from a scheduler that is down.
     if shutil.which("squeue"):
         return _slurm_jobs()
     return _pbs_jobs() if shutil.which("qstat") else None
 
 
 def _slurm_jobs() -> set[str] | None:
-    listing = _ask("squeue", "--all", "--states=all", "--format=%F %t")
+    listing = _ask("squeue", "--all", f"--user={os.getuid()}", "--states=all", "--format=%F %t")
     if not listing or len(listing[0].split()) != 2:  # the heading, there even with no jobs
         return None
     rows = [line.split() for line in listing[1:]]

@@ -1,0 +1,1 @@
+"""The files that `mdts init` fills in for a cluster. Each is a Jinja template."""

@@ -1,0 +1,15 @@
+# One PBS job a Firework.
+_fw_name: CommonAdapter
+_fw_q_type: PBS
+pre_rocket: |
+  source {{ environment | sh }}
+  cd "$PBS_O_WORKDIR"
+rocket_launch: rlaunch -l "$LAUNCHPAD" -w "$FWORKER" singleshot
+
+# A campaign's queue.resources override these. An empty one is left out of the job's script.
+nnodes: 1
+ppnode: 1
+walltime: '01:00:00'
+queue:
+account:
+pmem:

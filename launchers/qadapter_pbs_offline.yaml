@@ -1,0 +1,16 @@
+# One PBS job a Firework, on nodes with no route to the database. The campaign needs
+# `queue: {offline: true}`, and advance.sh or follow.sh to collect the results.
+_fw_name: CommonAdapter
+_fw_q_type: PBS
+pre_rocket: |
+  source {{ environment | sh }}
+  cd "$PBS_O_WORKDIR"
+rocket_launch: rlaunch -w "$FWORKER" singleshot --offline
+
+# A campaign's queue.resources override these. An empty one is left out of the job's script.
+nnodes: 1
+ppnode: 1
+walltime: '01:00:00'
+queue:
+account:
+pmem:

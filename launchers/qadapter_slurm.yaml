@@ -1,0 +1,19 @@
+# One Slurm job a Firework.
+_fw_name: CommonAdapter
+_fw_q_type: SLURM
+pre_rocket: |
+  source {{ environment | sh }}
+rocket_launch: rlaunch -l "$LAUNCHPAD" -w "$FWORKER" singleshot
+
+# A campaign's queue.resources override these. An empty one is left out of the job's script.
+nodes: 1
+ntasks: 1
+cpus_per_task: 1
+walltime: '01:00:00'
+queue:  # the partition
+account:
+qos:
+mem:
+
+# Where compute nodes may call sbatch, this lets each job submit the next ones.
+# post_rocket: '"$LAUNCHERS/advance.sh"'
