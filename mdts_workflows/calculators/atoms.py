@@ -1,12 +1,17 @@
 """From pymatgen's structures to ASE's atoms and back, in the same order."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from ase import Atoms
+from ase.calculators.calculator import PropertyNotImplementedError, SCFError
+from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms, FixScaled
+from numpy.typing import ArrayLike, NDArray
 from pymatgen.core import IStructure, Lattice, Structure
 
+from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.errors import InputError
 
 
@@ -23,11 +28,12 @@ def to_atoms(structure: Any) -> Atoms:
         cell=structure.lattice.matrix,
         pbc=structure.lattice.pbc,
     )
-    moments = _per_site(given.get("magmom"), [getattr(kind, "spin", 0) for kind in species])
+    if any(kind.name == "D" for kind in set(species)):
+        atoms.set_masses([float(kind.atomic_mass) for kind in species])
+    moments = _per_site(structure, "magmom", "spin")
     if moments.any() or "magmom" in given:
         atoms.set_initial_magnetic_moments(moments)
-    charges = _per_site(given.get("charge"), [getattr(kind, "oxi_state", 0) for kind in species])
-    if charges.any():
+    if (charges := charges_of(structure)).any():
         atoms.set_initial_charges(charges)
     if "selective_dynamics" in given:
         free = [(True,) * 3 if row is None else row for row in given["selective_dynamics"]]
@@ -35,19 +41,21 @@ def to_atoms(structure: Any) -> Atoms:
     return atoms
 
 
-def _per_site(stated: Any, fallback: list[Any]) -> np.ndarray:
-    pairs = zip(stated or [None] * len(fallback), fallback, strict=True)
-    values = [np.array(list(v) if hasattr(v, "moment") else v, float) for v in _first(pairs)]
-    if all(value.ndim == 0 for value in values):
-        return np.array(values)
-    return np.array([value if value.ndim else (0, 0, value) for value in values])
+def charges_of(structure: IStructure) -> NDArray[np.float64]:
+    """The site property `charge`, else the oxidation state, else 0."""
+    return _per_site(structure, "charge", "oxi_state")
 
 
-def _first(pairs: Any) -> list[Any]:
-    return [(fallback or 0) if stated is None else stated for stated, fallback in pairs]
+def _per_site(structure: IStructure, name: str, of_species: str) -> NDArray[np.float64]:
+    stated = [site.properties.get(name) for site in structure]
+    values = [
+        (getattr(kind, of_species, 0) or 0) if value is None else getattr(value, "moment", value)
+        for kind, value in zip(structure.species, stated, strict=True)
+    ]
+    return np.array(values, dtype=float)
 
 
-def _constraints(fixed: np.ndarray) -> list[Any]:
+def _constraints(fixed: NDArray[np.bool_]) -> list[Any]:
     constraints = []
     for mask in np.unique(fixed[fixed.any(axis=1)], axis=0):
         indices = np.flatnonzero((fixed == mask).all(axis=1))
@@ -55,7 +63,7 @@ def _constraints(fixed: np.ndarray) -> list[Any]:
     return constraints
 
 
-def fixed_directions(atoms: Atoms) -> np.ndarray:
+def fixed_directions(atoms: Atoms) -> NDArray[np.bool_]:
     """bool[atoms, 3]: the lattice vectors along which each atom may not move."""
     fixed = np.zeros((len(atoms), 3), dtype=bool)
     for constraint in atoms.constraints:
@@ -75,3 +83,29 @@ def to_structure(atoms: Atoms, like: Any = None) -> Structure:
         coords_are_cartesian=True,
         site_properties=like.site_properties if alike else None,
     )
+
+
+def results_of(atoms: Atoms) -> dict[str, Any]:
+    """The energy and, if the calculator has them, the forces: converged and finite, or raises."""
+    results: dict[str, Any] = {}
+    try:
+        with suppress(PropertyNotImplementedError):  # first, as it brings the energy with it
+            results["forces"] = atoms.get_forces(apply_constraint=False)
+        results["energy"] = float(atoms.get_potential_energy())
+    except SCFError as error:
+        raise Failure("unconverged", f"the SCF cycle did not converge: {error}") from error
+    if getattr(atoms.calc, "converged", None) is False:
+        raise Failure("unconverged", "the calculator reports that it did not converge")
+    if not all(np.isfinite(values).all() for values in results.values()):
+        raise Failure("not finite", "the energy or a force is NaN or infinite")
+    return results
+
+
+def moved(atoms: Atoms, cell: ArrayLike, positions: ArrayLike, **results: Any) -> Atoms:
+    """A copy with another geometry, which knows the `results` computed there."""
+    copy: Atoms = atoms.copy()
+    copy.set_cell(cell, apply_constraint=False)
+    copy.set_positions(positions, apply_constraint=False)
+    if results:
+        copy.calc = SinglePointCalculator(copy, **results)
+    return copy

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from mdts_workflows.errors import InputError
@@ -12,11 +12,21 @@ from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.inputs.stored_file import without_contents
 
 if TYPE_CHECKING:
+    from ase import Atoms
     from ase.calculators.calculator import BaseCalculator
 
     from mdts_workflows.calculators.workspace import Workspace
 
 ASE_CITATION = "A. H. Larsen et al., J. Phys.: Condens. Matter 29, 273002 (2017)"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When a relaxation is over. `max_force` is in eV/Å."""
+
+    cell: bool
+    max_force: float
+    max_steps: int
 
 
 class CalculatorKind(Settings):
@@ -25,6 +35,17 @@ class CalculatorKind(Settings):
     @abstractmethod
     def create(self, workspace: Workspace) -> BaseCalculator:
         """A calculator that takes any number of structures, one after another."""
+
+    def relax(self, atoms: Atoms, workspace: Workspace, goal: Goal) -> Atoms:
+        """A relaxed copy that knows its energy. It continues the workspace's killed attempt."""
+        from mdts_workflows.calculators.optimiser import optimise
+
+        return optimise(atoms, self.create(workspace), workspace, goal)
+
+    @property
+    def suits_any_cell(self) -> bool:
+        """False if a setting, such as a fixed k-point grid, is right for one cell only."""
+        return True
 
     @abstractmethod
     def summary(self) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import sys
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -32,10 +33,21 @@ class AseCalculator(Arguments, CalculatorKind):
     def _kept(self) -> dict[str, Any]:
         return {}
 
+    @cached_property
+    def _loaded(self) -> Callable[..., Any]:
+        return self.factory.load()
+
+    @cached_property
+    def _version(self) -> dict[str, str]:
+        package = self._loaded.__module__.partition(".")[0]
+        version = getattr(sys.modules.get(package), "__version__", None)
+        return {package: str(version)} if version else {}
+
     def create(self, workspace: Workspace) -> BaseCalculator:
         keywords = self.keywords(workspace)
         key = repr(keywords)
-        calculator: BaseCalculator = self._kept.get(key) or self.factory.load()(**keywords)
+        workspace.versions.update(self._version)
+        calculator: BaseCalculator = self._kept.get(key) or self._loaded(**keywords)
         if not hasattr(calculator, "get_potential_energy"):
             raise InputError(f"{self.factory.name} gave {calculator!r:.80}, not an ASE calculator")
         if self.reuse:
@@ -45,6 +57,10 @@ class AseCalculator(Arguments, CalculatorKind):
     def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
         for key in self.worker_files.values():
             workspace.named_file(key)
+
+    def identity(self, workspace: Workspace, elements: Collection[str]) -> dict[str, Any]:
+        from_worker = [str(workspace.setting(key)) for key in self.worker_arguments.values()]
+        return {**super().identity(workspace, elements), "env": from_worker, **self._version}
 
     def summary(self) -> str:
         return f"the ASE calculator {self.factory.name.replace(':', '.')}"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import PositiveFloat
+from pydantic import ConfigDict, Field, PositiveFloat
 
 from mdts_workflows.calculators.workspace import Workspace
 from mdts_workflows.errors import InputError
-from mdts_workflows.inputs.settings import Settings
+from mdts_workflows.inputs.settings import AnyCase, Settings
 from mdts_workflows.inputs.stored_file import MAX_STORED_BYTES, TOO_LARGE, stored_bytes
 
 if TYPE_CHECKING:
@@ -77,3 +77,20 @@ class Objective(Settings):
     def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
         """Extra rows for `mdts check`."""
         return []
+
+
+class UsersOwn(Objective):
+    """An objective whose unit and symmetry only its author knows."""
+
+    stated_unit: str = Field(default="", alias="unit")
+    symmetry: Annotated[Literal["none", "crystal", "x", "y", "z"], AnyCase] = "none"
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    @property
+    def unit(self) -> str:
+        return self.stated_unit
+
+    @property
+    def declared_symmetry(self) -> str:
+        return self.symmetry

@@ -1,35 +1,89 @@
-"""The energy of a structure."""
+"""The energy of a structure from a calculator, as it stands or relaxed."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from mdts_workflows.calculators.settings import CalculatorSettings
-from mdts_workflows.objectives.base import Context, Objective, Outcome
+from mdts_workflows.errors import CalculationError, InputError
+from mdts_workflows.objectives.base import Context, Outcome
+from mdts_workflows.objectives.references import ReferencedEnergy
+from mdts_workflows.objectives.relaxation import Relaxation, RelaxSetting
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+    from mdts_workflows.problem.problem import Problem
 
 
-class Energy(Objective):
+class Energy(ReferencedEnergy):
     kind: Literal["energy"] = "energy"
     calculator: CalculatorSettings
-
-    @property
-    def unit(self) -> str:
-        return "eV"
-
-    @property
-    def declared_symmetry(self) -> str:
-        return "crystal"
+    relax: RelaxSetting = None
 
     def summary(self) -> str:
-        return f"Total energies were computed with {self.calculator.summary()}."
+        relaxed = f", {self.relax.summary()}" if self.relax else ""
+        return f"{self.subject()} were computed with {self.calculator.summary()}{relaxed}."
 
     def citations(self) -> list[str]:
         return self.calculator.citations()
 
-    def compute(self, structure: Any, context: Context) -> Outcome:
-        from mdts_workflows.calculators.atoms import to_atoms
+    def check(self, problem: Problem) -> None:
+        from mdts_workflows.objectives.checks import elements_of
 
-        atoms = to_atoms(structure)
+        self.calculator.check(elements_of(problem))
+        self.check_references(problem)
+        computes = not all(isinstance(reference, float) for reference in self.references.values())
+        if computes and not self.calculator.suits_any_cell:
+            raise InputError(
+                "references: a grid of `kpoints` made for the problem's cell is wrong for a "
+                "reference's; use `kspacing`, or give the references as energies"
+            )
+
+    def prepare(self) -> None:
+        import mdts_workflows.calculators.atoms  # noqa: F401
+
+    def compute(self, structure: Any, context: Context) -> Outcome:
+        from mdts_workflows.calculators.atoms import results_of, to_atoms, to_structure
+
+        start = to_atoms(structure)
+        self.calculator.register_files(context, set(start.symbols))
+        references = self.reference_energies(context)  # first: without them the rest is wasted
+        atoms = self._calculated(start, self.relax, context)
+        results = results_of(atoms)
+        return Outcome(
+            self.value_of(results["energy"], atoms, references),
+            properties={**results, **({"references": references} if references else {})},
+            structure=to_structure(atoms, structure) if self.relax else None,
+        )
+
+    def reference_energy(self, formula: str, structure: Any, context: Context) -> float:
+        import numpy as np
+
+        from mdts_workflows.cache import cached
+        from mdts_workflows.calculators.atoms import results_of, to_atoms
+
+        atoms, relax = to_atoms(structure), self.relax
+        if self.references[formula] == "bulk":  # ASE's lattice constant is not the calculator's
+            relax = (relax or Relaxation()).model_copy(update={"cell": True})
+
+        def compute() -> dict[str, Any]:
+            try:
+                done = self._calculated(atoms, relax, context.below(f"reference-{formula}"))
+                return {"energy": np.array(results_of(done)["energy"])}
+            except CalculationError as error:
+                error.args = (f"the reference {formula}: {error}",)
+                raise
+
+        key = [
+            self.calculator.identity(context, set(atoms.symbols)),
+            relax and relax.model_dump(),
+            [atoms.arrays, atoms.cell[:], atoms.pbc, [c.todict() for c in atoms.constraints]],
+        ]
+        return float(cached("references", key, compute)["energy"])
+
+    def _calculated(self, atoms: Atoms, relax: Relaxation | None, context: Context) -> Atoms:
+        if relax:
+            return relax.run(atoms, self.calculator, context)
         atoms.calc = self.calculator.create(context)
-        energy = atoms.get_potential_energy()
-        return Outcome(energy, properties={"energy": energy, "forces": atoms.get_forces()})
+        return atoms

@@ -83,7 +83,10 @@ class Evaluator:
     ) -> dict[str, Any]:
         result: dict[str, Any] = {
             **dict.fromkeys(("value", "uncertainty", "structure", "relaxed_structure", "failure")),
-            "properties": {}, "versions": {}, "worker_files": {}, "seconds": 0.0,
+            "properties": {},
+            "versions": {},
+            "worker_files": {},
+            "seconds": 0.0,
         }
         if self._child and self._child.process.poll() is not None:
             self.close()

@@ -9,16 +9,13 @@ from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-from pydantic import ConfigDict, Field
+from typing import TYPE_CHECKING, Any, Literal
 
 from mdts_workflows.calculators.arguments import Arguments
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.errors import InputError, WorkerError
-from mdts_workflows.inputs.settings import AnyCase
 from mdts_workflows.inputs.stored_function import StoredFunction
-from mdts_workflows.objectives.base import Context, Objective, Outcome
+from mdts_workflows.objectives.base import Context, Outcome, UsersOwn
 from mdts_workflows.objectives.plain import plain
 
 if TYPE_CHECKING:
@@ -26,26 +23,12 @@ if TYPE_CHECKING:
 
 MAX_PROPERTY_BYTES = 1_000_000
 
-StatedSymmetry = Annotated[Literal["none", "crystal", "x", "y", "z"], AnyCase]
 
-
-class PythonFunction(Arguments, Objective):
+class PythonFunction(Arguments, UsersOwn):
     """`function(structure)` returns a number, (value, uncertainty), or a dict with a "value"."""
 
     kind: Literal["python"] = "python"
     function: StoredFunction
-    stated_unit: str = Field(default="", alias="unit")
-    symmetry: StatedSymmetry = "none"
-
-    model_config = ConfigDict(serialize_by_alias=True)
-
-    @property
-    def unit(self) -> str:
-        return self.stated_unit
-
-    @property
-    def declared_symmetry(self) -> str:
-        return self.symmetry
 
     def summary(self) -> str:
         return f"Each candidate was scored by the Python function {self.function.name}."

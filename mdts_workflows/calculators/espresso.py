@@ -1,0 +1,117 @@
+"""Quantum ESPRESSO's pw.x as a calculator."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from mdts_workflows.calculators.base import Goal, require_elements
+from mdts_workflows.calculators.plane_waves import PlaneWaveCode, refuse_reserved
+from mdts_workflows.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from ase import Atoms
+    from ase.calculators.calculator import BaseCalculator
+
+    from mdts_workflows.calculators.workspace import Workspace
+
+Value = bool | int | float | str
+_RESERVED = {
+    **dict.fromkeys(("nat", "ntyp", "ibrav", "celldm(1)", "a"), "the structure sets it"),
+    **dict.fromkeys(("calculation", "nstep", "forc_conv_thr"), "the objective's `relax` sets it"),
+    **dict.fromkeys(("outdir", "prefix", "restart_mode"), "each trial has its own directory"),
+    "pseudo_dir": "set `espresso_pseudo_dir` in the worker's `env`",
+    "scf_must_converge": "an unconverged energy is never scored",
+}
+
+
+def _flattened(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    groups = [item if isinstance(item, Mapping) else {key: item} for key, item in value.items()]
+    return {str(key).strip().lower(): item for group in groups for key, item in group.items()}
+
+
+def _by_element(value: Any) -> Any:
+    is_mapping = isinstance(value, Mapping)
+    return {str(key).capitalize(): item for key, item in value.items()} if is_mapping else value
+
+
+class Espresso(PlaneWaveCode):
+    """`parameters` are pw.x's own, in its units, with or without their namelists."""
+
+    kind: Literal["espresso"] = "espresso"
+    pseudopotentials: Annotated[dict[str, str], BeforeValidator(_by_element)]
+    parameters: Annotated[dict[str, Value], BeforeValidator(_flattened)]
+    cards: str = ""
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        refuse_reserved(self.parameters, _RESERVED)
+        if "ecutwfc" not in self.parameters:
+            raise InputError("parameters: 'ecutwfc' is required")
+        if not self.kpoints and not self.kspacing:
+            raise InputError("give kspacing (like 0.25) or kpoints (like [4, 4, 4])")
+        for key in self.parameters:
+            if key.startswith(("starting_magnetization", "hubbard_u(", "hubbard_j0(")):
+                raise InputError(
+                    f"leave out '{key}': species are numbered anew in each pattern; use the "
+                    "problem's `moments`, or a HUBBARD card under `cards`"
+                )
+
+    def check(self, elements: Collection[str]) -> None:
+        require_elements(elements, self.pseudopotentials, "`pseudopotentials`")
+        namelists(self.parameters)
+
+    def create(self, workspace: Workspace) -> BaseCalculator:
+        from mdts_workflows.calculators.adapter import FunctionCalculator
+        from mdts_workflows.calculators.espresso_run import single_point
+
+        return FunctionCalculator(lambda atoms: single_point(self, atoms, workspace))
+
+    def relax(self, atoms: Atoms, workspace: Workspace, goal: Goal) -> Atoms:
+        from mdts_workflows.calculators.espresso_run import can_constrain, relax
+
+        # The first cell's grid throughout, or it could jump between one pattern and the next.
+        fixed = self.model_copy(update={"kpoints": self.grid(atoms), "kspacing": None})
+        if can_constrain(atoms):
+            return relax(fixed, atoms, workspace, goal)
+        return PlaneWaveCode.relax(fixed, atoms, workspace, goal)
+
+    def pseudo_folder(self, workspace: Workspace) -> Path:
+        if "espresso_pseudo_dir" not in workspace.env and "ESPRESSO_PSEUDO" in os.environ:
+            return Path(os.environ["ESPRESSO_PSEUDO"])
+        return workspace.path_setting("espresso_pseudo_dir")
+
+    def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
+        require_elements(elements, self.pseudopotentials, "`pseudopotentials`")
+        for name in sorted({self.pseudopotentials[element] for element in elements}):
+            workspace.register(name, self.pseudo_folder(workspace) / name)
+
+    def summary(self) -> str:
+        files = ", ".join(self.pseudopotentials.values())
+        cutoff = f"a {self.parameters['ecutwfc']} Ry cutoff"
+        return f"Quantum ESPRESSO ({cutoff}{self.grid_words()}; pseudopotentials {files})"
+
+    def citations(self) -> list[str]:
+        return [
+            "P. Giannozzi et al., J. Phys.: Condens. Matter 21, 395502 (2009)",
+            "P. Giannozzi et al., J. Phys.: Condens. Matter 29, 465901 (2017)",
+        ]
+
+
+def namelists(parameters: Mapping[str, Value]) -> dict[str, dict[str, Value]]:
+    """The parameters by namelist. ASE would drop a misspelt one and carry on."""
+    from ase.io.espresso_namelist.keys import pw_keys
+
+    homes = {key.lower(): name for name, keys in reversed(pw_keys.items()) for key in keys}
+    nested: dict[str, dict[str, Value]] = {}
+    for key, value in parameters.items():
+        if (stem := key.partition("(")[0]) not in homes:
+            raise InputError(f"parameters: pw.x has no '{key}'; {suggest(stem, homes)}")
+        nested.setdefault(homes[stem], {})[key] = value
+    return nested

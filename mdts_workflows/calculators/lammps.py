@@ -1,0 +1,82 @@
+"""LAMMPS as a calculator, from a pair style and its potential files."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from mdts_workflows.calculators.base import CalculatorKind, require_elements
+from mdts_workflows.calculators.lammps_files import (
+    LAMMPS_CITATION,
+    LammpsFiles,
+    as_list,
+    elements_named,
+)
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.settings import AnyCase
+
+if TYPE_CHECKING:
+    from ase.calculators.calculator import BaseCalculator
+
+    from mdts_workflows.calculators.workspace import Workspace
+
+
+def _lines(value: Any) -> Any:
+    if isinstance(value, str):
+        return [line for line in value.splitlines() if line.strip()]
+    return as_list(value)
+
+
+Lines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
+
+
+class Lammps(LammpsFiles, CalculatorKind):
+    """`commands` follow the pair style: a `kspace_style`, a `pair_modify`, a `fix qeq`."""
+
+    kind: Literal["lammps"] = "lammps"
+    pair_style: str
+    pair_coeff: Lines = Field(min_length=1)
+    commands: Lines = ()
+    units: Annotated[Literal["metal", "real"], AnyCase] = "metal"
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        lines = self._stated_lines()
+        self.store_files_of(lines, context)
+        self.check_type_order(lines)
+        if not self.species:
+            orders = set(filter(None, map(elements_named, lines)))
+            if len(orders) != 1 or len(set(named := orders.pop())) < len(named):
+                raise InputError("species: list the element of each atom type, like [Si, Ge]")
+            vars(self)["species"] = named
+
+    def _stated_lines(self) -> list[str]:
+        stated = [("pair_style", self.pair_style), *(("pair_coeff", c) for c in self.pair_coeff)]
+        pairs = [f"{name} {text.strip().removeprefix(name).strip()}" for name, text in stated]
+        return [*pairs, *self.commands]
+
+    def potential_lines(self) -> list[str]:
+        return [self.localised(line) for line in self._stated_lines()]
+
+    def create(self, workspace: Workspace) -> BaseCalculator:
+        from mdts_workflows.calculators.adapter import FunctionCalculator
+        from mdts_workflows.calculators.lammps_engines import ByCommand, InProcess
+
+        engine = ByCommand if workspace.env.get("lammps_command") else InProcess
+        return FunctionCalculator(engine(self, workspace).compute)
+
+    def check(self, elements: Collection[str]) -> None:
+        require_elements(elements, self.species, "the calculator's `species`")
+
+    def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
+        for key in self.worker_files.values():
+            workspace.named_file(key)
+
+    def summary(self) -> str:
+        files = f" ({', '.join(self.file_names())})" if self.file_names() else ""
+        return f"LAMMPS and its {self.potential_lines()[0].split()[1]} pair style{files}"
+
+    def citations(self) -> list[str]:
+        return [LAMMPS_CITATION]

@@ -1,0 +1,48 @@
+"""One run of the LAMMPS executable."""
+
+import re
+
+from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.program import Program, last_lines
+from mdts_workflows.calculators.workspace import Workspace
+from mdts_workflows.errors import MdtsError, WorkerError
+
+_BANNER = r"^LAMMPS \((\d.*)\)"
+_RESULT = "result.txt"
+
+
+def print_result(name: str, formula: str) -> str:
+    """The command that hands one number back, at full precision."""
+    return f"print '{name} $({formula}:%.17g)' append {_RESULT} screen no"
+
+
+def run_lammps(workspace: Workspace, name: str, script: str) -> tuple[dict[str, float], str]:
+    """Run `script` as the file `name`. Gives what `print_result` printed, and the screen's text."""
+    program = Program(workspace, "lammps_command", "lmp")
+    program.environment.pop("LAMMPS_POTENTIALS", None)  # only the campaign's own files count
+    directory = workspace.directory
+    result = directory / _RESULT
+    result.unlink(missing_ok=True)
+    (directory / name).write_text(f"{script}\n{print_result('@end', '0')}\n", encoding="utf-8")
+    status, text = program.run(["-in", name, "-nocite"], directory / "lammps.out", _BANNER)
+    workspace.versions["lammps"] = re.findall(_BANNER, text, re.MULTILINE)[0]
+    if error := re.search(r"^ERROR.*(\n(For more|Last ).*)*", text, re.MULTILINE):
+        raise explain(error[0])
+    if status:
+        raise Failure("crash", f"LAMMPS ended with exit status {status}: {last_lines(text)}")
+    if lost := re.search(r"^WARNING: Lost atoms.*", text, re.MULTILINE):
+        raise explain(lost[0])
+    rows = [line.split() for line in result.read_text().splitlines()] if result.exists() else []
+    if rows[-1:] != [["@end", "0"]]:
+        raise Failure("truncated", f"LAMMPS stopped before the end of {name}: {last_lines(text)}")
+    return {key: float(number) for key, number in rows[:-1]}, text
+
+
+def explain(error: str) -> MdtsError:
+    lines = [line.strip() for line in error.splitlines() if not line.startswith("For more")]
+    message = "LAMMPS: " + re.sub(r" \(\S+\.(cpp|h):\d+\)", "", "; ".join(filter(None, lines)))
+    if re.search("not enabled in this LAMMPS binary|Failed to (re)?allocate", error):
+        return WorkerError(message)
+    if re.search("Lost atoms|Out of range atoms|fell apart", error):
+        return Failure("fell apart", message)
+    return Failure("not finite" if "Non-numeric" in error else "crash", message)

@@ -1,0 +1,35 @@
+"""What objectives need to know of a problem before anything is computed."""
+
+from typing import Any
+
+import numpy as np
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.problem.labels import VACANCY, split_label
+from mdts_workflows.problem.problem import Problem
+
+_SAMPLES = 24
+
+
+def sample_structures(problem: Problem, count: int = _SAMPLES) -> list[Any]:
+    """The structures of some random valid patterns; the same ones every time."""
+    rng = np.random.default_rng(0)
+    blank = np.full(problem.space.size, -1, dtype=np.int8)
+    patterns = [problem.space.complete(blank, rng) for _ in range(count)]
+    built = [problem.build(problem.decode(p)) for p in patterns if p is not None]
+    if not all(hasattr(structure, "lattice") or hasattr(structure, "cell") for structure in built):
+        raise InputError(
+            "this objective needs atoms: give the problem a structure, or a builder of one"
+        )
+    return built
+
+
+def elements_of(problem: Problem) -> list[str]:
+    """Every element that a pattern can hold; with a builder, those of a sample of patterns."""
+    if problem.host is None:
+        from mdts_workflows.calculators.atoms import to_atoms
+
+        return sorted({s for built in sample_structures(problem) for s in to_atoms(built).symbols})
+    labels = {*problem.species, *filter(None, problem.geometry("none").fixed_labels)}
+    elements = {split_label(label).element for label in labels} - {VACANCY}
+    return sorted({"H" if element == "D" else element for element in elements})

@@ -1,0 +1,140 @@
+"""The point-charge energy, for orderings of ions."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.objectives.base import Context, Outcome
+from mdts_workflows.objectives.references import ReferencedEnergy
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.problem import Problem
+
+MAX_SITES = 8192  # the matrix then takes 0.5 GB
+_NEUTRAL = 1e-3  # charges like 2.3333 are typed rounded
+
+
+class Ewald(ReferencedEnergy):
+    """`background` accepts a charged cell, which a uniform charge then neutralises."""
+
+    kind: Literal["ewald"] = "ewald"
+    background: bool = False
+
+    def summary(self) -> str:
+        return f"{self.subject()} were those of point charges on the sites, by Ewald summation."
+
+    def citations(self) -> list[str]:
+        return ["P. P. Ewald, Ann. Phys. 369, 253 (1921)"]
+
+    def check(self, problem: Problem) -> None:
+        from mdts_workflows.objectives.checks import sample_structures
+
+        if "bulk" in self.references.values():
+            raise InputError(
+                "references: a bulk element has no point charges; give a file or energy"
+            )
+        if problem.host is not None and len(problem.host) > MAX_SITES:
+            raise InputError(f"ewald takes at most {MAX_SITES} sites, not {len(problem.host)}")
+        totals = [self._charges(_as_structure(s)).sum() for s in sample_structures(problem)]
+        if totals and max(totals) - min(totals) > _NEUTRAL:
+            raise InputError(
+                "ewald: the patterns differ in net charge, so their energies cannot be ranked; "
+                "add `neutral: true` to the problem"
+            )
+        self.check_references(problem)
+
+    def prepare(self) -> None:
+        import mdts_workflows.calculators.atoms
+        import mdts_workflows.objectives.coulomb  # noqa: F401
+
+    def compute(self, structure: Any, context: Context) -> Outcome:
+        import numpy as np
+
+        from mdts_workflows.calculators.atoms import to_atoms
+        from mdts_workflows.problem.labels import VACANCY
+
+        structure, problem = _as_structure(structure), context.problem
+        if problem.host is None:
+            energy = self.reference_energy("", structure, context)
+        else:
+            if self._prepared.get("problem") is not problem:
+                self._prepared.update(problem=problem, **_host_terms(problem))
+            occupied = self._prepared["occupied"].copy()
+            for sites, number in zip(
+                problem.positions, problem.encode(context.labels), strict=True
+            ):
+                if problem.species[number] == VACANCY:
+                    occupied[list(sites)] = False
+            charges = np.zeros(len(occupied))
+            charges[occupied] = self._charges(structure)
+            energy = float(charges @ self._prepared["matrix"] @ charges) / 2
+        if not self.references:
+            return Outcome(
+                energy / (len(structure) if self.per_atom else 1), None, {"energy": energy}
+            )
+        references = self.reference_energies(context)
+        value = self.value_of(energy, to_atoms(structure), references)
+        return Outcome(value, None, {"energy": energy, "references": references})
+
+    def reference_energy(self, formula: str, structure: Any, context: Context) -> float:
+        from mdts_workflows.objectives.coulomb import coulomb_matrix
+
+        charges = self._charges(structure)
+        return (
+            float(charges @ coulomb_matrix(structure.lattice, structure.cart_coords) @ charges) / 2
+        )
+
+    @cached_property
+    def _prepared(self) -> dict[str, Any]:
+        return {}
+
+    def _charges(self, structure: Any) -> Any:
+        from mdts_workflows.calculators.atoms import charges_of
+
+        if sum(structure.lattice.pbc) < 2:
+            raise InputError("ewald needs a crystal or a slab: periodic along two axes or three")
+        if "charge" not in structure.site_properties:
+            kinds = structure.types_of_species
+            if bare := [str(k) for k in kinds if getattr(k, "oxi_state", None) is None]:
+                raise InputError(
+                    f"ewald: {', '.join(bare)} in {structure.formula} has no charge; state it in "
+                    f"the problem, like `charges: {{{bare[0]}: 2}}`"
+                )
+        charges = charges_of(structure)
+        if abs(charges.sum()) > _NEUTRAL * len(charges) ** 0.5 and not (
+            self.background and all(structure.lattice.pbc)
+        ):
+            raise InputError(
+                f"ewald: {structure.formula} has a net charge of {charges.sum():+g}; correct the "
+                "charges, add `neutral: true` to the problem, or, for a crystal, accept a "
+                "neutralising background with `background: true`"
+            )
+        return charges
+
+
+def _as_structure(built: Any) -> Any:
+    if hasattr(built, "lattice"):
+        return built
+    from mdts_workflows.calculators.atoms import to_atoms, to_structure
+
+    structure = to_structure(to_atoms(built))
+    if built.has("initial_charges"):
+        structure.add_site_property("charge", built.get_initial_charges().tolist())
+    return structure
+
+
+def _host_terms(problem: Problem) -> dict[str, Any]:
+    import numpy as np
+
+    from mdts_workflows.cache import cached
+    from mdts_workflows.objectives.coulomb import coulomb_matrix
+    from mdts_workflows.problem.labels import VACANCY
+
+    assert problem.host is not None
+    lattice, positions = problem.host.lattice, problem.host.cart_coords
+    key = [lattice.matrix, list(map(bool, lattice.pbc)), positions]
+    arrays = cached("ewald", key, lambda: {"matrix": coulomb_matrix(lattice, positions)})
+    fixed_labels = problem.geometry("none").fixed_labels
+    return {**arrays, "occupied": np.array([label != VACANCY for label in fixed_labels])}

@@ -1,0 +1,179 @@
+"""Energies per cell or per atom, and formation energies against references."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.settings import folder_of
+from mdts_workflows.inputs.stored_file import StoredFile
+from mdts_workflows.objectives.base import Context, Objective
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+    from mdts_workflows.problem.problem import Problem
+
+Reference = float | Literal["bulk"] | StoredFile
+
+
+def _reference(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str):
+        if value.strip().lower() == "bulk":
+            return "bulk"
+        with suppress(ValueError):
+            value = float(value)
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if not abs(value) < float("inf"):
+            raise ValueError(f"{value} is no energy")
+        return float(value)
+    try:
+        return StoredFile.parse(value, folder=folder_of(info))
+    except InputError as error:
+        raise ValueError(f"give an energy in eV, a structure file, or bulk ({error})") from None
+
+
+class ReferencedEnergy(Objective):
+    """`references` gives each formula its energy in eV, or a structure to compute it from."""
+
+    per_atom: bool = False
+    references: dict[str, Annotated[Reference, BeforeValidator(_reference)]] = Field(default={})
+
+    @property
+    def unit(self) -> str:
+        return "eV/atom" if self.per_atom else "eV"
+
+    @property
+    def declared_symmetry(self) -> str:
+        return "crystal"
+
+    @abstractmethod
+    def reference_energy(self, formula: str, structure: Any, context: Context) -> float:
+        """The total energy of a reference's whole cell."""
+
+    def subject(self) -> str:
+        per = " per atom" if self.per_atom else ""
+        if self.references:
+            return f"Formation energies{per} against {', '.join(self.references)}"
+        return f"Total energies{per}"
+
+    def check_references(self, problem: Problem) -> None:
+        import numpy as np
+
+        from mdts_workflows.calculators.atoms import to_atoms
+        from mdts_workflows.objectives.checks import elements_of, sample_structures
+
+        if not self.references:
+            is_fixed = problem.fixed_composition
+            if is_fixed and problem.host is None:
+                formulas = {to_atoms(s).get_chemical_formula() for s in sample_structures(problem)}
+                is_fixed = len(formulas) == 1
+            if not is_fixed:
+                example = ", ".join(f"{element}: …" for element in elements_of(problem))
+                raise InputError(
+                    "objective: the patterns differ in composition, so their raw energies cannot "
+                    f"be ranked; add `references: {{{example}}}`, each an energy in eV, a "
+                    "structure file, or bulk"
+                )
+            return
+        elements, matrix = self._compositions
+        if np.linalg.matrix_rank(matrix) < len(self.references):
+            raise InputError("references: one can be made from the others; leave it out")
+        if missing := sorted(set(elements_of(problem)) - set(elements)):
+            raise InputError(f"references: none holds {', '.join(missing)}")
+        for formula, reference in self.references.items():
+            if not isinstance(reference, float):
+                self._structure(formula)
+        if len(self.references) < len(elements):
+            for structure in sample_structures(problem):
+                self._amounts(to_atoms(structure))
+
+    def reference_energies(self, context: Context) -> dict[str, float]:
+        """In eV a formula unit."""
+        energies = {}
+        for formula, reference in self.references.items():
+            if not isinstance(reference, float):
+                structure = self._structure(formula)
+                units = len(structure) / sum(_counts(formula).values())
+                reference = self.reference_energy(formula, structure, context) / units
+            energies[formula] = reference
+        return energies
+
+    def value_of(self, energy: float, atoms: Atoms, references: Mapping[str, float]) -> float:
+        if references:
+            energy -= float(self._amounts(atoms) @ list(references.values()))
+        return energy / len(atoms) if self.per_atom else energy
+
+    def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
+        energies = self.reference_energies(context)
+        return [(f"Reference {formula}", f"{e:.6f} eV") for formula, e in energies.items()]
+
+    @cached_property
+    def _compositions(self) -> tuple[list[str], list[list[int]]]:
+        """The elements, and for each its count in each reference."""
+        counts = [_counts(formula) for formula in self.references]
+        elements = sorted({element for count in counts for element in count})
+        return elements, [[count.get(element, 0) for count in counts] for element in elements]
+
+    def _amounts(self, atoms: Atoms) -> Any:
+        """How many formula units of each reference make these atoms."""
+        import numpy as np
+
+        elements, matrix = self._compositions
+        wanted = [atoms.symbols.count(element) for element in elements]
+        amounts = np.linalg.lstsq(matrix, wanted)[0]
+        if sum(wanted) < len(atoms) or not np.allclose(matrix @ amounts, wanted, atol=1e-6):
+            raise InputError(
+                f"references: {atoms.get_chemical_formula()} cannot be made from "
+                f"{', '.join(self.references)}; add a reference for what is left over"
+            )
+        return amounts
+
+    @cached_property
+    def _structures(self) -> dict[str, Any]:
+        return {}
+
+    def _structure(self, formula: str) -> Any:
+        if formula not in self._structures:
+            self._structures[formula] = _read(formula, self.references[formula])
+        return self._structures[formula]
+
+
+def _counts(formula: str) -> dict[str, int]:
+    from ase.formula import Formula
+
+    try:
+        counts: dict[str, int] = Formula(formula.strip(), strict=True).count()
+    except ValueError:
+        counts = {}
+    if not counts:
+        raise InputError(f"references: '{formula}' is no formula; write it like Cu, O2 or PbTiO3")
+    return counts
+
+
+def _read(formula: str, reference: Reference) -> Any:
+    from ase.build import bulk
+    from ase.formula import Formula
+
+    from mdts_workflows.calculators.atoms import to_atoms
+    from mdts_workflows.problem.reading import read_crystal
+
+    if not isinstance(reference, StoredFile):
+        try:
+            return bulk(formula)
+        except (ValueError, RuntimeError, KeyError):
+            raise InputError(
+                f"references: ASE has no bulk crystal of {formula}; give an energy or a file"
+            ) from None
+    crystal = read_crystal(reference.cached_path())
+    structure = crystal.to_structure(crystal.labels, crystal.properties)
+    held = Formula(to_atoms(structure).get_chemical_formula())
+    if held.reduce()[0].count() != Formula(formula.strip()).reduce()[0].count():
+        raise InputError(f"references: {reference.name} holds {held}, not {formula}")
+    return structure

@@ -1,0 +1,1 @@
+"""Files that the commands fill in or copy."""
