@@ -51,5 +51,6 @@ def own_cache(tmp_path_factory):
     (cache / "bin" / "mongod").symlink_to(mongod)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MDTS_CACHE", str(cache))
+        patch.setenv("SLURM_CONF", os.devnull)  # no test reaches a Slurm that it did not start
         patch.setenv("PATH", os.pathsep.join([str(cache / "bin"), *folders]))
         yield

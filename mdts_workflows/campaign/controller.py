@@ -31,10 +31,15 @@ SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
 class Controller:
     def __init__(self, store: Store, launchpad: LaunchPad, resident: bool = False) -> None:
         self.store = store
-        self.queue = Queue(store, launchpad)
+        self.connect(launchpad)
         self.lease = Lease(store, resident)
         self._scheduler_asked = -float("inf")
         self._warm = False
+
+    def connect(self, launchpad: LaunchPad) -> None:
+        """Go on through this connection to the same database, keeping the search."""
+        self.store.db = launchpad.db
+        self.queue = Queue(self.store, launchpad)
 
     @cached_property
     def planner(self) -> Planner:

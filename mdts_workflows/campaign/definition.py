@@ -11,7 +11,7 @@ from pymongo.database import Database
 from mdts_workflows.campaign.file import CampaignFile
 from mdts_workflows.campaign.physics import Physics, describe_differences, frozen
 from mdts_workflows.campaign.settings import QueueSettings, RunSettings
-from mdts_workflows.campaign.store import Store, new_campaign
+from mdts_workflows.campaign.store import Store, check_name, new_campaign
 from mdts_workflows.campaign.trial import Document, now
 from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.base import Objective
@@ -19,8 +19,6 @@ from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.known import KnownRow, read_known
 from mdts_workflows.search.search import Search
-
-MAX_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -65,11 +63,7 @@ class Definition:
         )
 
     def checked(self) -> Self:
-        name = self.name
-        if not isinstance(name, str) or not (name.strip() and name.isprintable()):
-            raise InputError(f"{self.source}: name: must be one line of text, not {name!r}")
-        if len(name) > MAX_NAME:
-            raise InputError(f"{self.source}: name: may have at most {MAX_NAME} characters")
+        check_name(self.name, f"{self.source}: name")
         try:
             self.objective.check(self.problem)
         except InputError as error:

@@ -39,7 +39,9 @@ def run_online(tag: Document, env: Document, launchpad: LaunchPad, fw_id: int) -
         if tag["campaign_id"] not in _controllers:
             store = Store.with_id(launchpad.db, tag["campaign_id"])
             _controllers[store.id] = Controller(store, launchpad)
-        return OnlineJob(_controllers[tag["campaign_id"]], tag["job"], fw_id)
+        controller = _controllers[tag["campaign_id"]]
+        controller.connect(launchpad)
+        return OnlineJob(controller, tag["job"], fw_id)
 
     return _summary(patiently(attach).run(env))
 

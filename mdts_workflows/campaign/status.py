@@ -68,6 +68,8 @@ def _state(campaign: Document, pending: int, spent: int) -> tuple[str, str | Non
     reason = progress.get("stop_reason")
     if not reason and budget is not None and spent >= budget:
         reason = "the budget is spent"
+    if campaign["deleting"]:
+        return "halted", "it is being loaded or deleted; if that was cut short, use `mdts delete`"
     if campaign["paused"]:
         return "paused", "`mdts resume` continues it"
     if reason and not pending:
@@ -76,7 +78,7 @@ def _state(campaign: Document, pending: int, spent: int) -> tuple[str, str | Non
         return "halted", progress["halted"]
     if progress.get("error"):
         return "halted", f"the controller's step failed with {progress['error']}"
-    if not pending:
+    if not pending or (progress.get("unsent") and not progress["queued"] + progress["running"]):
         return "waiting", "nothing is queued; `mdts run` or `mdts step` continues it"
     if progress.get("paused") and not progress["queued"] + progress["running"]:
         return "waiting", "its last Fireworks are paused; `lpad resume_fws` continues it"

@@ -11,6 +11,7 @@ from mdts_workflows.campaign.trial import STATES, STRUCTURES, Document, Trial, n
 from mdts_workflows.errors import InputError, MdtsError, suggest
 
 FORMAT_VERSION = 1
+MAX_NAME = 100
 
 TRIAL_INDEXES = [
     IndexModel(["campaign", "number"], unique=True),
@@ -49,6 +50,13 @@ def check_format(campaign: Document) -> None:
         )
 
 
+def check_name(name: object, key: str) -> None:
+    if not isinstance(name, str) or not (name.strip() and name.isprintable()):
+        raise InputError(f"{key}: must be one line of text, not {name!r}")
+    if len(name) > MAX_NAME:
+        raise InputError(f"{key}: may have at most {MAX_NAME} characters")
+
+
 def new_campaign(name: str, physics: Physics, unit: str, settings: Document) -> Document:
     return {
         "_id": new_id(),
@@ -76,8 +84,14 @@ class Store:
 
     def __init__(self, db: Database[Document], campaign_id: str, name: str) -> None:
         self.db, self.id, self.name = db, campaign_id, name
-        self.campaigns: Collection[Document] = db.mdts_campaigns
-        self.trials: Collection[Document] = db.mdts_trials
+
+    @property
+    def campaigns(self) -> Collection[Document]:
+        return self.db.mdts_campaigns
+
+    @property
+    def trials(self) -> Collection[Document]:
+        return self.db.mdts_trials
 
     @classmethod
     def find(cls, db: Database[Document], name: str) -> Self | None:
@@ -123,7 +137,9 @@ class Store:
         return campaign
 
     def update(self, **values: Any) -> None:
-        self.campaigns.update_one({"_id": self.id}, {"$set": values})
+        self.campaigns.update_one(
+            {"_id": self.id, "format_version": FORMAT_VERSION}, {"$set": values}
+        )
 
     def where(self, **conditions: Any) -> Document:
         """A filter for this campaign's trials."""

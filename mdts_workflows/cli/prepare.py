@@ -2,14 +2,60 @@
 
 import json
 import re
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mdts_workflows.cli.options import File, Fworker, Json
+from mdts_workflows.cli.options import File, Fworker, Json, Launchpad
 from mdts_workflows.errors import CalculationError
 
 app = typer.Typer()
+
+
+@app.command()
+def init(
+    source: Annotated[
+        str | None, typer.Argument(help="A structure file, or an example. Default: sige_interface.")
+    ] = None,
+    folder: Annotated[Path, typer.Option("--folder", "-d", help="Where to write.")] = Path(),
+    list_examples: Annotated[bool, typer.Option("--list", help="List the examples.")] = False,
+    launchers: Annotated[
+        bool, typer.Option("--launchers", help="Write only the files for a cluster.")
+    ] = False,
+    launchpad: Launchpad = None,
+) -> None:
+    """Write a commented campaign file, and launchers for a cluster."""
+    from mdts_workflows.campaign.starter import examples, purpose, write_starter
+    from mdts_workflows.database.launchers import write_launchers
+
+    if list_examples:
+        for name, path in examples().items():
+            print(f"{name:<24} {purpose(path)}")
+        return
+    written = [] if launchers and not source else write_starter(source or "sige_interface", folder)
+    for path in written:
+        print(f"Wrote {path}")
+    if added := write_launchers(folder, launchpad):
+        print(f"Wrote {len(added)} files for a cluster in {folder / 'launchers'}")
+    elif not written:
+        print(f"{folder / 'launchers'} already has every file")
+    if written:
+        print(f"Next: edit the campaign, then `mdts check {shlex.quote(str(written[0]))}`.")
+
+
+@app.command()
+def check(
+    file: File,
+    calculate: Annotated[bool, typer.Option(help="Time a trial calculation here.")] = True,
+    launchpad: Launchpad = None,
+    fworker: Fworker = None,
+) -> None:
+    """Show a campaign's sites, symmetry, counts and cost, queueing nothing."""
+    from mdts_workflows.cli.check import print_check
+
+    print_check(file, calculate, launchpad, fworker)
 
 
 @app.command()

@@ -69,7 +69,8 @@ def submit(
             print("The private database is left running; `mdts db stop` stops it.")
         if status.pending:
             path = shlex.quote(str(database.launchpad_file))
-            print(f"Start the calculations with `rlaunch -l {path} rapidfire`, or with qlaunch.")
+            print(f"Start the calculations with `rlaunch -l {path} rapidfire`,")
+            print("or on a cluster with launchers/follow.sh, which `mdts init --launchers` writes.")
 
 
 @app.command()

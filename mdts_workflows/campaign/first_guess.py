@@ -1,0 +1,97 @@
+"""Values for the campaign file that `mdts init` writes for a structure, for its user to edit."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pymatgen.core.composition import Composition
+from pymatgen.core.periodic_table import Element
+
+from mdts_workflows.calculators.presets import Emt, TersoffPreset
+from mdts_workflows.errors import InputError
+from mdts_workflows.problem.crystal import Crystal
+from mdts_workflows.problem.labels import split_label
+from mdts_workflows.problem.reading import read_crystal
+
+MIN_SITES = 16  # that may change
+VACUUM = 6.0  # Å without atoms: the cell is not repeated across such a gap
+
+
+def first_guess(path: Path) -> dict[str, Any]:
+    cell = read_crystal(path)
+    amounts: Counter[str] = Counter()
+    for site in cell.occupancies:
+        amounts.update({split_label(label).element: share for label, share in site.items()})
+    partial = [site for number, site in enumerate(cell.occupancies) if not cell.is_ordered(number)]
+    # A lone species in part may be one atom split over several places.
+    mixed = [site for site in partial if len(site) > 1] or partial
+    host = min(amounts, key=lambda symbol: Element(symbol).X)
+    guest = _relative(host, amounts)
+    supercell = _supercell(cell, len(mixed) or round(amounts[host]))
+    sites = round(amounts[host]) * int(np.prod(supercell))
+    elements = set(amounts) if mixed else {*amounts, guest}
+    calculator = _preset_for(elements)
+    charges, source = _charges(cell, amounts) if mixed and not calculator else ({}, "")
+    if charges and not any(_charges_differ(site, charges) for site in mixed):
+        charges = {}  # point charges would give every pattern the same energy
+    return {
+        "summary": f"{len(cell)} sites of {', '.join(amounts)}",
+        "supercell": supercell,
+        "host": host,
+        "guest": host if mixed else guest,
+        "composition": None if mixed else {host: sites - sites // 4, guest: sites // 4},
+        "calculator": calculator,
+        "charges": charges,
+        "charges_source": source,
+    }
+
+
+def _relative(host: str, present: Counter[str]) -> str:
+    """The nearest element of the same group."""
+    element = Element(host)
+    group = [other for other in Element if other.group == element.group and other.Z < 96]
+    others = [other for other in group if other.symbol not in present]
+    return str(
+        min(others, key=lambda other: (other.Z < element.Z, abs(other.Z - element.Z))).symbol
+    )
+
+
+def _supercell(cell: Crystal, sites: int) -> list[int]:
+    """Repeat along the thinnest direction until there is something to search."""
+    along = np.sort(cell.fractions % 1, axis=0)
+    gaps = np.diff(np.vstack([along, along[0] + 1]), axis=0).max(axis=0) * cell.heights
+    thickness = np.where(np.array(cell.periodic) & (gaps < VACUUM), cell.heights, np.inf)
+    repeats = np.ones(3, dtype=int)
+    while sites * repeats.prod() < MIN_SITES and np.isfinite(thickness).any():
+        repeats[np.argmin(np.round(thickness * repeats, 3))] += 1
+    return [int(number) for number in repeats]
+
+
+def _preset_for(elements: set[str]) -> str | None:
+    # EMT has parameters for H, C, N and O too, but not ones to rank structures by.
+    for preset in [] if elements & {"H", "C", "N", "O"} else [TersoffPreset(), Emt()]:
+        with suppress(InputError):
+            preset.check(elements)
+            return str(preset.kind)
+    return None
+
+
+def _charges_differ(site: Mapping[str, float], charges: dict[str, float]) -> bool:
+    has_vacancies = sum(site.values()) < 0.98
+    return has_vacancies or len({charges[split_label(label).element] for label in site}) > 1
+
+
+def _charges(cell: Crystal, amounts: Counter[str]) -> tuple[dict[str, float], str]:
+    ions = {split_label(label) for site in cell.occupancies for label in site}
+    stated = {ion.element: ion.charge for ion in ions if ion.charge}
+    if len(stated) == len(ions):
+        return {element: stated[element] for element in amounts}, "from the file"
+    with suppress(ValueError):
+        whole = Composition(Composition(amounts).get_integer_formula_and_factor(20)[0])
+        for guess in whole.oxi_state_guesses(max_sites=-50)[:1]:
+            if any(guess.values()):
+                return {element: guess[element] for element in amounts}, "A GUESS: check them"
+    return {}, ""

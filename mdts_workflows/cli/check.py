@@ -1,0 +1,61 @@
+"""What `mdts check` prints."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from shutil import get_terminal_size
+from textwrap import fill
+
+from mdts_workflows.campaign.definition import Definition
+from mdts_workflows.campaign.fworker import load_fworker
+from mdts_workflows.campaign.preview import Cost, Row, describe_campaign, try_calculation
+from mdts_workflows.campaign.store import Store
+from mdts_workflows.database.connection import connect
+from mdts_workflows.database.launchers import check_launchers
+from mdts_workflows.database.launchpad_file import configured_launchpad
+from mdts_workflows.results.wording import duration, one_line
+
+INDENT = 20
+
+
+def print_check(file: Path, calculate: bool, launchpad: Path | None, fworker: Path | None) -> None:
+    definition = Definition.from_file(file)
+    _print([("Campaign", definition.name)])
+    _print(describe_campaign(definition))
+    if calculate:
+        rows = try_calculation(definition, load_fworker(fworker)["env"])
+        _print(_cost(row, definition) if isinstance(row, Cost) else row for row in rows)
+    launchpad = launchpad or configured_launchpad()
+    with connect(launchpad, create=False) if launchpad else nullcontext() as database:
+        if database:
+            if store := Store.find(database.db, definition.name):
+                definition.check_matches(store)
+            _print([("Database", database.description + "; holds this campaign" * bool(store))])
+        queue = definition.queue
+        found = check_launchers(
+            file.parent, database, queue.resources, queue.category, queue.offline
+        )
+        _print(("Launcher", f"{name}: {text}") for name, text in found)
+
+
+def _cost(cost: Cost, definition: Definition) -> Row:
+    return "Cost", (
+        f"up to {cost.calculations:,} calculations of {duration(cost.seconds)}: "
+        f"{duration(cost.total_seconds)} in all, or {duration(cost.wall_seconds)} at "
+        f"{definition.search.parallel or 1} at once, without start-up, search or queueing"
+    )
+
+
+def _print(rows: Iterable[Row]) -> None:
+    """Row by row, since a calculation may take long."""
+    width = max(60, min(get_terminal_size((100, 24)).columns, 120))
+    for name, text in rows:
+        wrapped = fill(
+            one_line(text),
+            width,
+            initial_indent=f"{one_line(name):<{INDENT - 1}} ",
+            subsequent_indent=" " * INDENT,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        print(wrapped, flush=True)

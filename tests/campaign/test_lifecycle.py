@@ -1,0 +1,176 @@
+import pytest
+from fireworks import Firework, ScriptTask
+
+from mdts_workflows import Campaign, MdtsError, Problem, Search
+from mdts_workflows.campaign.store import FORMAT_VERSION
+from tests.lab import true_value
+
+
+def labels_of(campaign):
+    return [trial.labels for trial in campaign.trials()]
+
+
+def test_local_workers_spend_exactly_the_budget(lab):
+    campaign = lab.campaign(budget=12)
+    status = campaign.run(workers=2)
+    lab.assert_sound(campaign, 12)
+    assert (status.state, status.done) == ("finished", 12)
+    assert campaign.best.value == min(trial.value for trial in campaign.trials())
+    assert set(lab.calls().values()) == {1}
+    fireworks = list(lab.db.fireworks.find())
+    assert {fw["state"] for fw in fireworks} == {"COMPLETED"}
+    assert {fw["name"] for fw in fireworks} == {f"demo trial {n}" for n in range(12)}
+
+
+def test_a_stock_launcher_alone_finishes_a_submitted_campaign(lab):
+    campaign = lab.submit(budget=9, parallel=1, goal="max")
+    lab.drain()
+    lab.assert_sound(campaign, 9)
+    assert campaign.best.value == max(trial.value for trial in campaign.trials())
+    launch = lab.launchpad.get_fw_by_id(campaign.best.fw_id).launches[0]
+    assert launch.action.stored_data["trials"][0]["value"] == campaign.best.value
+
+
+@pytest.mark.parametrize("strategy", ["mdts", "guided"])
+def test_steps_by_fresh_controllers_equal_one_serial_search(lab, strategy):
+    campaign = lab.submit(budget=14, parallel=1, strategy=strategy, seed=3)
+    while lab.launch():
+        with Campaign.open("demo", lab.launchpad_file) as fresh:
+            fresh.step()
+    search, expected = Search(campaign.problem, strategy=strategy, budget=14, seed=3), []
+    while batch := search.ask(1):
+        expected.append(batch[0].labels)
+        search.tell(batch[0], true_value(batch[0].labels))
+    assert labels_of(campaign) == expected
+
+
+def test_a_slot_is_refilled_as_each_result_arrives(lab):
+    campaign = lab.submit(parallel=3)
+    lab.launch(campaign.trials()[1].fw_id)
+    campaign.step()
+    assert [t.state for t in campaign.trials()] == ["pending", "done", "pending", "pending"]
+
+
+def test_a_larger_budget_continues_and_other_physics_is_refused(lab):
+    lab.submit(budget=3, objective={"unit": "eV"})
+    lab.drain()
+    campaign = lab.submit(budget=5, objective={"unit": "eV", "time_limit": 100})
+    lab.drain()
+    lab.assert_sound(campaign, 5)
+    assert Campaign.open("demo", lab.launchpad).objective.time_limit == 100
+    with pytest.raises(MdtsError, match=r"objective\.unit was 'eV' and is now 'J'"):
+        lab.submit(budget=9, objective={"unit": "J"})
+    with pytest.raises(MdtsError, match=r"problem\."):
+        lab.submit(budget=9, objective={"unit": "eV"}, positions=10)
+    source = lab.folder / "objective.py"
+    source.write_text(source.read_text().replace("+ offset", "- offset"))
+    with pytest.raises(MdtsError, match=r"objective\.function.* changed"):
+        lab.submit(budget=9, objective={"unit": "eV"})
+    assert campaign.status().budget == 5
+
+
+def test_a_spent_space_ends_the_campaign(lab):
+    campaign = lab.submit(positions=4, budget=50)
+    lab.drain()
+    lab.assert_sound(campaign, 6)
+    assert campaign.status().state == "finished"
+
+
+def test_a_target_ends_the_campaign(lab):
+    campaign = lab.submit(budget=500, parallel=1, target=400)
+    lab.drain()
+    values = [trial.value for trial in campaign.trials()]
+    assert values[-1] <= 400 < min(values[:-1], default=401)
+    assert campaign.status().state == "finished"
+
+
+def test_known_results_are_free_and_never_recomputed(lab):
+    first = lab.submit("first", positions=4, budget=2)
+    lab.drain()
+    extra = next(w for w in ["aabb", "abab", "abba"] if tuple(w) not in labels_of(first))
+    (lab.folder / "known.csv").write_text(f"labels,value\n{' '.join(extra)},{true_value(extra)}\n")
+    for _ in range(2):
+        second = lab.submit(positions=4, budget=3, known=["known.csv", {"campaign": "first"}])
+    lab.drain()
+    lab.assert_sound(second, 6)
+    assert second.status().imported == 3
+    assert extra not in lab.calls()
+    assert set(lab.calls().values()) == {1}
+    with pytest.raises(MdtsError, match="other physics"):
+        lab.submit("third", positions=6, known={"campaign": "first"})
+
+
+def test_a_pack_is_one_firework_and_one_failure_spares_the_rest(lab):
+    campaign = lab.submit(budget=10, pack=4)
+    lab.set("crash", campaign.trials()[1])
+    lab.drain()
+    lab.assert_sound(campaign, 9)
+    assert [trial.number for trial in campaign.trials("failed")] == [1]
+    names = sorted(fw["name"] for fw in lab.db.fireworks.find())
+    assert names == ["demo trials 0-3", "demo trials 4-7", "demo trials 8-9"]
+
+
+def test_queue_settings_reach_the_firework(lab):
+    lab.submit(queue={"category": "big", "priority": 5, "resources": {"walltime": "01:00:00"}})
+    spec = lab.db.fireworks.find_one()["spec"]
+    assert (spec["_category"], spec["_priority"]) == ("big", 5)
+    assert spec["_queueadapter"] == {"walltime": "01:00:00"}
+
+
+def test_campaigns_share_a_database_and_leave_other_fireworks_alone(lab):
+    lab.launchpad.add_wf(Firework(ScriptTask.from_str("true"), spec={"_fworker": "theirs"}))
+    theirs = lab.db.fireworks.find_one()
+    one, other = lab.submit("$one"), lab.submit("2027-01-02T10:00", seed=1)
+    one.run(workers=1)
+    assert other.status().done == 0
+    lab.drain()
+    one.delete()
+    lab.assert_sound(other, 6)
+    assert lab.db.fireworks.find_one({"fw_id": theirs["fw_id"]}) == theirs
+    sizes = [lab.db[c].count_documents({}) for c in ("fireworks", "workflows", "launches")]
+    assert sizes == [7, 7, 6]
+    assert lab.db.mdts_trials.distinct("campaign") == [other.name]
+
+
+def test_pause_holds_jobs_and_resume_spares_the_users_own_pause(lab):
+    campaign = lab.submit(parallel=3)
+    first, second, third = campaign.trials()
+    lab.launchpad.pause_fw(first.fw_id)
+    lab.launch(second.fw_id)
+    campaign.pause()
+    status = campaign.step()
+    assert (status.state, status.done, status.pending) == ("paused", 1, 2)
+    assert not lab.launch()
+    campaign.resume()
+    assert (lab.state_of(first.fw_id), lab.state_of(third.fw_id)) == ("PAUSED", "READY")
+
+
+def test_a_newer_format_is_refused_untouched(lab):
+    campaign = lab.submit()
+    lab.db.mdts_campaigns.update_one({}, {"$set": {"format_version": FORMAT_VERSION + 1}})
+
+    def everything():
+        return [list(lab.db[name].find()) for name in ("mdts_campaigns", "mdts_trials")]
+
+    before = everything()
+    actions = [lab.submit, campaign.step, campaign.delete, campaign.submit]
+    for action in [*actions, lambda: Campaign.open("demo", lab.launchpad)]:
+        with pytest.raises(MdtsError, match="upgrade"):
+            action()
+    lab.launch()
+    assert everything() == before
+
+
+def test_bad_campaigns_are_refused_before_anything_is_stored(lab):
+    problem = Problem.from_positions(4, {"a": 2, "b": 2})
+    with pytest.raises(MdtsError, match="lambda"):
+        Campaign("x", problem, lambda labels: 0, budget=3, launchpad=lab.launchpad).submit()
+    with pytest.raises(MdtsError, match="budget"):
+        lab.submit(budget=None)
+    with pytest.raises(MdtsError, match="did you mean 'parallel'"):
+        lab.submit(paralel=2)
+    with pytest.raises(MdtsError, match="no option 'depth'"):
+        lab.submit(options={"depth": 2})
+    with pytest.raises(MdtsError, match=r"absent\.csv"):
+        lab.submit(known="absent.csv")
+    assert lab.db.mdts_campaigns.count_documents({}) == 0

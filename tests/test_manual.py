@@ -1,0 +1,59 @@
+"""The manual's Python examples and the campaign files in workflows/ run as they are."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mdts_workflows import Campaign
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    pattern = rf"(<!-- not run -->\n+)?^```{language}\n(.*?)^```$"
+    found = re.findall(pattern, page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return [code for skipped, code in found if not skipped]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copytree(ROOT / "workflows", tmp_path / "workflows")
+    return tmp_path
+
+
+def run(command, folder):
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=900)
+    assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-4000:]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples(page, folder):
+    (folder / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    run([sys.executable, "example.py"], folder)
+
+
+def test_the_tutorial(folder):
+    run(["bash", "-euc", "\n".join(blocks(ROOT / "docs" / "tutorial.md", "sh"))], folder)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("workflows/*.yaml")), ids=lambda path: path.stem)
+def test_example_campaigns(path, launchpad_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Campaign.from_file(path, launchpad_file) as campaign:
+        status = campaign.run(workers=1, budget=3)
+    assert (status.state, status.done - status.imported, status.failed) == ("finished", 3, 0)

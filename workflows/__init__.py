@@ -1,0 +1,1 @@
+"""Campaign files that run as they are."""
