@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -14,17 +14,22 @@ from mdts_workflows.calculators.settings import CalculatorSettings
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import AnyCase
 from mdts_workflows.objectives.base import Context, Objective, Outcome
-from mdts_workflows.problem.labels import VACANCY, split_label
+from mdts_workflows.objectives.checks import elements_of
+from mdts_workflows.objectives.relaxation import RelaxSetting
+from mdts_workflows.problem.labels import VACANCY
 
 if TYPE_CHECKING:
+    from pymatgen.core import Structure
+
     from mdts_workflows.phonons.force_constants import ForceConstants
     from mdts_workflows.phonons.grid import Sampling
     from mdts_workflows.phonons.junction import Junction
-    from mdts_workflows.phonons.transport import Spectrum, Transport
+    from mdts_workflows.phonons.transport import Model, Spectrum, Transport
     from mdts_workflows.problem.problem import Problem
 
 _PER_UNIT = 1e14  # MW/m²/K in one W/Å²/K
 _FINER = 1.5
+_STRAIN = 0.1  # by which a relaxation is expected to lengthen springs
 _Count = Annotated[int, Field(ge=1, le=256)]
 
 
@@ -35,6 +40,7 @@ class Conductance(Objective):
     calculator: CalculatorSettings
     temperature: float = Field(300.0, ge=1, le=10_000)
     axis: Annotated[Literal["x", "y", "z"], AnyCase] = "z"
+    relax: RelaxSetting = None
     thickness: PositiveFloat | None = None
     area: PositiveFloat | None = None
     kpoints: tuple[_Count, _Count] | None = None
@@ -52,11 +58,12 @@ class Conductance(Objective):
 
     def summary(self) -> str:
         sheet = f", for a sheet {self.thickness:g} Å thick" if self.thickness else ""
+        relaxed = f", {self.relax.summary()}" if self.relax else ""
         wire = f", for a wire of {self.area:g} Å²" if self.area else ""
         return (
             f"Phonon conductances along {self.axis} at {self.temperature:g} K were computed by the "
             f"atomistic Green's function method{sheet}{wire}, from each structure's own harmonic "
-            f"force constants with {self.calculator.summary()}."
+            f"force constants with {self.calculator.summary()}{relaxed}."
         )
 
     def citations(self) -> list[str]:
@@ -68,32 +75,36 @@ class Conductance(Objective):
 
     def check(self, problem: Problem) -> None:
         self._host(problem)
-        self.calculator.check(_elements(problem))
+        self.calculator.check(elements_of(problem))
+        if not self.calculator.suits_any_cell:
+            raise InputError(
+                "force constants are computed in supercells of several sizes, so the calculator "
+                "needs a k-point spacing, not a fixed grid"
+            )
 
     def compute(self, structure: Any, context: Context) -> Outcome:
-        transport, source, junction = self._set_up(structure, context)
-        spectrum = transport.spectrum(transport.model(junction, source), self._sampling)
+        transport, model, relaxed = self.model(structure, context)
+        spectrum = transport.spectrum(model, self.sampling)
         weights = spectrum.grid.weights
         properties = {
             "frequencies": spectrum.grid.bins.round(6),
             "transmission": (weights @ spectrum.transmission).round(8),
             "lead_transmission": (weights @ spectrum.channels).round(8),
         }
-        return Outcome(self._value(spectrum, junction), properties=properties)
+        return Outcome(self._value(spectrum, transport), properties=properties, structure=relaxed)
 
     def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
-        transport, source, junction = self._set_up(structure, context)
-        model = transport.model(junction, source)
-        usual = transport.spectrum(model, self._sampling)
-        finer = transport.spectrum(model, replace(self._sampling, fineness=_FINER))
-        value, check = self._value(usual, junction), self._value(finer, junction)
-        limit = self._value(usual._replace(transmission=usual.channels.astype(float)), junction)
+        transport, model, _ = self.model(structure, context)
+        usual = transport.spectrum(model, self.sampling)
+        finer = transport.spectrum(model, replace(self.sampling, fineness=_FINER))
+        value, check = self._value(usual, transport), self._value(finer, transport)
+        limit = self._value(usual._replace(transmission=usual.channels.astype(float)), transport)
         change = abs(check - value) / max(check, value, 1e-6 * limit)
         advice = "; raise `kpoints` and `frequencies`" if change > 0.02 else ""
         reuse = "nothing lies beyond" if model.reach.exact else "weaker ones beyond are dropped"
         return [
-            ("Left lead", str(junction.left)),
-            ("Right lead", str(junction.right)),
+            ("Left lead", str(transport.host.left)),
+            ("Right lead", str(transport.host.right)),
             ("Force constants", f"reach {model.reach.radius:.2f} Å; {reuse}"),
             ("Device", f"{len(model.device.first)} atoms"),
             ("Without scattering", f"{limit:.4g} {self.unit}"),
@@ -105,12 +116,12 @@ class Conductance(Objective):
             ),
         ]
 
-    def _value(self, spectrum: Spectrum, junction: Junction) -> float:
+    def _value(self, spectrum: Spectrum, transport: Transport) -> float:
         per_cell = spectrum.grid.conductance(spectrum.transmission, self.temperature)
-        return _PER_UNIT * per_cell / junction.frame.area(self.thickness, self.area)
+        return _PER_UNIT * per_cell / transport.host.frame.area(self.thickness, self.area)
 
     @property
-    def _sampling(self) -> Sampling:
+    def sampling(self) -> Sampling:
         from mdts_workflows.phonons.grid import Sampling
 
         return Sampling(self.temperature, self.kpoints, self.frequencies)
@@ -131,29 +142,51 @@ class Conductance(Objective):
         """What the trials of one campaign share, kept for as long as the process lives."""
         return {}
 
-    def _set_up(
-        self, structure: Any, context: Context
-    ) -> tuple[Transport, ForceConstants, Junction]:
+    def _transport(self, context: Context) -> tuple[Transport, ForceConstants]:
         from mdts_workflows.calculators.atoms import to_atoms
         from mdts_workflows.phonons.force_constants import ForceConstants
         from mdts_workflows.phonons.transport import Transport
 
         problem, latest = context.problem, self._latest
-        identity = self.calculator.identity(context, _elements(problem))
-        source = ForceConstants(
-            lambda: self.calculator.create(context), identity, self.displacement
-        )
-        if latest.get("owner") != (problem, source.key):
+        identity = self.calculator.identity(context, elements_of(problem))
+        create = cache(lambda: self.calculator.create(context))
+        if latest.get("owner") != (problem, identity):
             host = self._host(problem)
-            extremes = (host.holding(to_atoms(problem.build(each))) for each in _extremes(problem))
+            extremes = [to_atoms(problem.build(labels)) for labels in _extremes(problem)]
+            source = ForceConstants(create, identity, self.displacement)
+            if self.calculator.kind == "ase":
+                source = source.fingerprinted([host.frame.place(atoms) for atoms in extremes])
             transport = Transport(host, extremes, source, self.cutoff)
-            latest.update(owner=(problem, source.key), host=host, transport=transport)
-        return latest["transport"], source, latest["host"].holding(to_atoms(structure))
+            latest.update(owner=(problem, identity), transport=transport, source=source)
+        return latest["transport"], replace(latest["source"], calculator=create)
 
+    def model(self, structure: Any, context: Context) -> tuple[Transport, Model, Structure | None]:
+        """What patterns share, this one's dynamical matrix, and its structure if relaxed."""
+        from mdts_workflows.calculators.atoms import to_atoms, to_structure
+        from mdts_workflows.phonons.relaxed import Relaxer, displaced
 
-def _elements(problem: Problem) -> set[str]:
-    fixed = (label for label in problem.geometry("none").fixed_labels if label)
-    return {split_label(label).element for label in {*fixed, *problem.species}} - {VACANCY}
+        transport, source = self._transport(context)
+        atoms = to_atoms(structure)
+        junction = transport.host.holding(atoms)
+        if self.relax is None:
+            return transport, transport.model(junction, source), None
+
+        in_place = self.relax.model_copy(update={"cell": False})
+        radius = (1 + _STRAIN) * transport.reach.radius
+        relaxer = Relaxer(
+            lambda cell, turn: in_place.run(cell, self.calculator, context.below(f"relax-{turn}")),
+            source,
+            transport.layers(junction, radius),
+            radius,
+        )
+        start = relaxer.freed(junction)
+        end = (
+            relaxer.length(start, in_place.max_force)
+            if self.relax.cell
+            else relaxer.positions(start)
+        )
+        relaxed = to_structure(displaced(atoms, start, end), structure)
+        return transport, transport.model(end, source, _STRAIN), relaxed
 
 
 def _extremes(problem: Problem) -> Iterator[tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""The vibrations of a lead's crystal: the range of its force constants, its bands, its stability."""
+"""The vibrations of a lead's crystal: the range of its force constants, bands and stability."""
 
 from dataclasses import dataclass
 from functools import cached_property

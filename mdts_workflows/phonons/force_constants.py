@@ -1,9 +1,9 @@
 """Force constants from any ASE calculator, by central differences in a supercell."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from ase import Atoms
@@ -34,13 +34,9 @@ class Found(NamedTuple):
 class ForceConstants:
     """`identity` tells this calculator from every other, for the cache."""
 
-    create: Callable[[], Any]
+    calculator: Callable[[], Any]  # the same one at every call
     identity: object
     displacement: float
-
-    @cached_property
-    def calculator(self) -> Any:
-        return self.create()
 
     @cached_property
     def key(self) -> str:
@@ -48,17 +44,29 @@ class ForceConstants:
 
     def forces(self, atoms: Atoms) -> Floats:
         periodic = atoms.copy()
-        periodic.pbc, periodic.calc = True, self.calculator
+        periodic.pbc, periodic.calc = True, self.calculator()
         periodic.wrap()
         forces = np.array(periodic.get_forces(), dtype=np.float64)
         if not np.isfinite(forces).all():
             raise Failure("not finite", "the calculator gave a force that is not finite")
         return forces
 
-    def around(self, atoms: Atoms, count: int, reach: Range) -> Found:
-        """The springs from the first `count` atoms to all others within range."""
-        if hasattr(self.calculator, "force_constants"):
-            springs = Springs(*self.calculator.force_constants(atoms))
+    def fingerprinted(self, samples: list[Atoms]) -> Self:
+        """Known also by its forces: a calculator's package or model can change behind its name."""
+        answers = []
+        for sample in samples:
+            rattled = sample.copy()
+            rattled.rattle(0.03, seed=0)
+            answers.append(self.forces(rattled).round(5) + 0.0)
+        return replace(self, identity=[self.identity, answers])
+
+    def around(self, atoms: Atoms, count: int, reach: Range, wary: bool = False) -> Found:
+        """The springs from the first `count` atoms to all others within range.
+
+        `wary` puts an exact range to the test: atoms are displaced alone, in a wider supercell.
+        """
+        if hasattr(self.calculator(), "force_constants"):
+            springs = Springs(*self.calculator().force_constants(atoms))
             springs = springs.where(springs.first < count)
             lengths = springs.lengths(atoms)
             far = lengths > reach.radius
@@ -73,14 +81,14 @@ class ForceConstants:
         else:
             whole = digest([kinds, rounded(atoms.positions), rounded(atoms.cell.array)])
             contents = [[whole, i] for i in range(count)]
-        keys = [digest([self.key, reach, content]) for content in contents]
+        keys = [digest([self.key, reach, wary, content]) for content in contents]
 
         examples = {key: i for i, key in enumerate(keys)}
         known = {key: row for key in examples if (row := recall("force-constants", key))}
         unknown = {
             i: (second[rows[i]], shifts[rows[i]]) for k, i in examples.items() if k not in known
         }
-        for atom, row in self._displace(atoms, unknown, reach):
+        for atom, row in self._displace(atoms, unknown, reach, wary):
             known[keys[atom]] = row
             remember("force-constants", keys[atom], row)
 
@@ -90,14 +98,16 @@ class ForceConstants:
         return Found(Springs(first, second, shifts, blocks).where(nonzero), beyond)
 
     def _displace(
-        self, atoms: Atoms, neighbours: dict[int, tuple[Ints, Ints]], reach: Range
+        self, atoms: Atoms, neighbours: dict[int, tuple[Ints, Ints]], reach: Range, wary: bool
     ) -> Iterator[tuple[int, Arrays]]:
         """Atoms that are certain not to feel each other are displaced in the same calculation."""
         if not neighbours:
             return
-        width = 2 * reach.radius + (_CLEARANCE if reach.exact else 0.01)
+        clearance = _CLEARANCE * (3 if wary else 1) if reach.exact else 0.01
+        width = 2 * reach.radius + clearance
         supercell, index_of = _supercell(atoms, width)
-        for batch in _batches(supercell, list(neighbours), width if reach.exact else None):
+        spacing = width if reach.exact and not wary else None
+        for batch in _batches(supercell, list(neighbours), spacing):
             response = np.empty((len(supercell), 3, 3))
             for axis, step in enumerate(self.displacement * np.eye(3)):
                 ahead, behind = supercell.copy(), supercell.copy()

@@ -17,8 +17,9 @@ _FLOOR = 0.1  # Å; an atom this little below the cell still belongs to its bott
 
 @dataclass(frozen=True)
 class Frame:
-    """`cell` has the transport vector last. A direction across it is periodic unless it is empty."""
+    """`cell` has the transport vector last. Directions across it are periodic, or vacuum."""
 
+    axis: int
     cell: Floats
     periodic: tuple[bool, bool]
     origin: Floats  # fractional; where the cell is cut open
@@ -33,7 +34,7 @@ class Frame:
         empty = gaps.max(axis=0) * heights > VACUUM
         middle = (fractions + gaps / 2)[gaps.argmax(axis=0), range(3)]
         origin = np.where(empty & [True, True, False], middle - 1, -_FLOOR / heights)
-        return cls(cell, (not empty[0], not empty[1]), origin)
+        return cls(axis, cell, (not empty[0], not empty[1]), origin)
 
     @cached_property
     def normal(self) -> Floats:

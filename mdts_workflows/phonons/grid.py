@@ -15,10 +15,10 @@ from mdts_workflows.phonons.springs import Floats, Ints, rounded
 
 THZ_PER_KELVIN = _k / _hplanck / 1e12
 # By the number of periodic directions: with fewer wave vectors to average, each needs more care.
-_FREQUENCIES = (2048, 256, 64)
-_WIDTHS = (0.0, 260.0, 105.0)  # Å of crystal that the wave vectors stand for
+_FREQUENCIES = (2048, 256, 96)
+_WIDTHS = (0.0, 260.0, 85.0)  # Å of crystal that the wave vectors stand for
 _FROZEN = 16.0  # hf/kT, beyond which phonons carry under 0.05% of the heat
-_THERMAL = 4.0  # hf/kT of the phonons that carry the most
+_THERMAL = 7.0  # hf/kT, below which phonons carry five sixths of it
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,14 @@ class Sampling:
 
         typical = min(float(np.median(bulk.survey[0])) for bulk in bulks)
         cold = max(1.0, typical / (_THERMAL * THZ_PER_KELVIN * self.temperature))
-        radius = np.inf
+        width, radius = _WIDTHS[sum(frame.periodic)] * self.fineness, np.inf
+        # Symmetry adds points to some meshes, three for one on a hexagonal lattice.
+        counts = zone.counts(width)
+        width *= np.sqrt(
+            counts.prod() / (2 * len(zone.sample(zone.basis, counts, radius)["weights"]))
+        )
         for scale in np.geomspace(cold, 1, int(np.ceil(np.log2(cold))) + 1)[::-1]:
-            counts = zone.counts(_WIDTHS[sum(frame.periodic)] * self.fineness * scale)
+            counts = zone.counts(width * scale)
             points = zone.sample(zone.basis, counts, radius)
             onsets = np.maximum(*(bulk.onsets(points["kpoints"]) for bulk in bulks))
             lengths = np.linalg.norm(points["kpoints"], axis=1)
@@ -114,15 +119,9 @@ class _Zone:
         )
 
     def counts(self, width: float) -> Ints:
-        """Even, which avoids Γ; fewer where symmetry adds points, as on a hexagonal lattice."""
-
-        def even(scale: float) -> Ints:
-            wanted = scale * width * np.linalg.norm(self.reciprocal[:2], axis=1) / (2 * np.pi)
-            return np.where(self.frame.periodic, 2 * np.ceil(wanted / 2), 1).astype(int)
-
-        few = np.minimum(even(1), 4) if len(set(even(1))) == 1 else even(1)
-        added = 2 * len(self.sample(self.basis, few, np.inf)["weights"]) / few.prod()
-        return even(1 / np.sqrt(added)) if all(self.frame.periodic) else even(1)
+        """Even, which avoids Γ."""
+        wanted = width * np.linalg.norm(self.reciprocal[:2], axis=1) / (2 * np.pi)
+        return np.where(self.frame.periodic, 2 * np.ceil(wanted.round(3) / 2), 1).astype(int)
 
     def sample(self, basis: Floats, counts: Ints, radius: float) -> Arrays:
         """A Monkhorst-Pack mesh within `radius` of Γ, with its images under the lattice's group."""

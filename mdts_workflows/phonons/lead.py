@@ -1,4 +1,4 @@
-"""The geometry of a lead: a primitive cell that repeats across the axis and away from the device."""
+"""The geometry of a lead: a primitive cell, repeated across the axis and away from the device."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +24,10 @@ class Lead:
     @property
     def step(self) -> Floats:
         return np.asarray(self.unit.cell.array[2])
+
+    @property
+    def atoms_per_repeat(self) -> int:
+        return len(self.unit) * len(self.tiles)
 
     @cached_property
     def rise(self) -> float:
@@ -70,7 +74,7 @@ class Lead:
             atoms = self.atoms(start, present + extra + 1)
             beyond = atoms.positions @ self.frame.normal - self.surface - extra * self.rise
             atoms = atoms[beyond * np.sign(self.rise) < SAME_PLACE]
-            if len(atoms) >= (needed - start) * len(self.unit) * len(self.tiles):
+            if len(atoms) >= (needed - start) * self.atoms_per_repeat:
                 break
         return atoms, extra * self.step * np.sign(self.rise)
 

@@ -90,10 +90,8 @@ def _sweep(
     atoms, entries = len(first_of_atom), blocks.shape[1]
     size = 3 * atoms
     right_edge = size - len(right.primitive_row)
-    spare = 4
-    for contact in (left, right):
-        spare += contact.couplings.shape[2] * contact.couplings.shape[3]
-    spare -= spare % 3
+    most_left, most_right = left.couplings.shape[2:4], right.couplings.shape[2:4]
+    spare = 3 * ((most_left[0] * most_left[1] + most_right[0] * most_right[1] + 4) // 3)
     first = np.empty(atoms + spare // 3, np.int64)
     start = np.empty(size + spare, np.int64)
     for row in range(size):
@@ -107,11 +105,7 @@ def _sweep(
     current = -1
     for item in range(len(groups)):
         k, group = groups[item, 0], groups[item, 1]
-        from_left, from_right = 0, 0
-        for fold in range(left.channels.shape[2]):
-            from_left += left.channels[k, group, fold]
-        for fold in range(right.channels.shape[2]):
-            from_right += right.channels[k, group, fold]
+        from_left, from_right = left.channels[k, group].sum(), right.channels[k, group].sum()
         if from_left == 0 or from_right == 0:
             continue
         if k != current:

@@ -68,6 +68,7 @@ def _at_one_k(
     )
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _self_energy(
     layer: Complexes, outward: Complexes, frequencies: Floats, top: float
 ) -> tuple[Complexes, Ints]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from ase import Atoms
 
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.errors import CalculationError
@@ -42,11 +43,11 @@ class Transport:
     def __init__(
         self,
         host: Junction,
-        extremes: Iterable[Junction],
+        extremes: Iterable[Atoms],
         source: ForceConstants,
         cutoff: float | None,
     ) -> None:
-        self._cutoff = cutoff
+        self.host, self._cutoff = host, cutoff
         (left, near), (right, far) = (probe(lead, source, cutoff) for lead in host.leads)
         self.reach = Range(max(near.radius, far.radius), near.exact and far.exact)
         self.bulks = (
@@ -57,13 +58,13 @@ class Transport:
         self._contacts: dict[tuple[Sampling, int, int], tuple[Contact, Ints]] = {}
         self._outside: dict[tuple[int, int], tuple[Floats, Floats]] = {}
         # Reuse is exact only if no species reaches further than the surroundings that are compared.
-        for junction in extremes:
+        for atoms in extremes:
             if self.reach.exact:
-                self.reach = self._reach_in(junction, source)
+                self.reach = self._reach_in(host.holding(atoms), source)
 
     def _reach_in(self, junction: Junction, source: ForceConstants) -> Range:
         def measure() -> Arrays:
-            return {"range": np.array(self._springs(junction, source, self.reach)[2])}
+            return {"range": np.array(self._springs(junction, source, self.reach, wary=True)[2])}
 
         core = junction.core
         shape = traits(core), rounded(core.positions), rounded(core.cell.array)
@@ -77,17 +78,17 @@ class Transport:
         return max(left, self.bulks[0].reach), max(right, self.bulks[1].reach)
 
     def _springs(
-        self, junction: Junction, source: ForceConstants, reach: Range
+        self, junction: Junction, source: ForceConstants, reach: Range, wary: bool = False
     ) -> tuple[Springs, Floats, Range]:
         """The device's springs and masses, with the range widened until it holds them all."""
         while True:
             layers = self.layers(junction, reach.radius)
             atoms = junction.periodic_cell(layers, reach.radius)
             count = len(junction.core) + sum(
-                repeats * len(lead.unit) * len(lead.tiles)
+                repeats * lead.atoms_per_repeat
                 for repeats, lead in zip(layers, junction.leads, strict=True)
             )
-            springs, beyond = source.around(atoms, count, reach)
+            springs, beyond = source.around(atoms, count, reach, wary)
             threshold = (ROUNDING if reach.exact else _NOTICEABLE) * sizes(springs.blocks).max()
             needed = float(beyond[beyond[:, 1] > threshold, 0].max(initial=0)) + SLACK
             if needed <= reach.radius or (self._cutoff and not reach.exact):
@@ -102,8 +103,10 @@ class Transport:
                     "Make the forces less noisy, or set `cutoff`"
                 )
 
-    def model(self, junction: Junction, source: ForceConstants) -> Model:
-        springs, masses, reach = self._springs(junction, source, self.reach)
+    def model(self, junction: Junction, source: ForceConstants, strain: float = 0.0) -> Model:
+        """`strain` is how much longer than in the host the springs may have become."""
+        reach = self.reach._replace(radius=(1 + strain) * self.reach.radius)
+        springs, masses, reach = self._springs(junction, source, reach)
         layers = self.layers(junction, reach.radius)
         if layers not in self._outside:
             self._outside[layers] = (
