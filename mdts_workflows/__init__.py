@@ -5,15 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mdts_workflows.errors import MdtsError as MdtsError
+    from mdts_workflows.objectives.conductance import Conductance as Conductance
+    from mdts_workflows.objectives.energy import Energy as Energy
+    from mdts_workflows.objectives.ewald import Ewald as Ewald
+    from mdts_workflows.objectives.lammps_script import LammpsScript as LammpsScript
+    from mdts_workflows.objectives.python import PythonFunction as PythonFunction
     from mdts_workflows.problem.problem import Problem as Problem
     from mdts_workflows.problem.sublattice import Sublattice as Sublattice
     from mdts_workflows.results.campaign import Campaign as Campaign
     from mdts_workflows.search.search import Search as Search
+    from mdts_workflows.search.strategy import Proposal as Proposal
 
 # Imported on first use, because a worker starts once a job and `mdts --help` needs none of them.
 _MODULE_OF = {
     "Campaign": "results.campaign",
+    "Conductance": "objectives.conductance",
+    "Energy": "objectives.energy",
+    "Ewald": "objectives.ewald",
+    "LammpsScript": "objectives.lammps_script",
     "MdtsError": "errors",
+    "Proposal": "search.strategy",
+    "PythonFunction": "objectives.python",
     "Problem": "problem.problem",
     "Search": "search.search",
     "Sublattice": "problem.sublattice",

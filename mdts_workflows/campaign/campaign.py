@@ -107,7 +107,7 @@ class ManagedCampaign:
         self,
         workers: int | None = None,
         fworker: FWorkerLike = None,
-        progress: Callable[[], None] = lambda: None,
+        progress: Callable[[], None] | None = None,
         **settings: Any,
     ) -> Status:
         """Create or resume the campaign, and see it to its end. `settings` change its own.
@@ -132,7 +132,7 @@ class ManagedCampaign:
             {**chosen, "launchpad": database.launchpad_settings(), "campaign_id": store.id},
         )
         controller = Controller(store, database.launchpad, resident=True)
-        run_to_end(controller, local, database.revive, progress)
+        run_to_end(controller, local, database.revive, progress or (lambda: None))
         status = self.status()
         if fault := status.reason if status.state == "halted" else first_error(store):
             raise CalculationError(f"the campaign '{self.name}' stopped: {fault}")

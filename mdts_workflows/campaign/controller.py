@@ -59,21 +59,22 @@ class Controller:
 
     def see_stepped(self, propose: bool = True) -> Document:
         """Return once a step that began after this call has ended, whoever took it."""
-        campaign = self.store.campaign()
-        begun, pause = campaign["lease"]["revision"], 0.002
+        begun, pause = None, 0.002
         while True:
-            if propose and not (campaign["resident"] or {}).get("holder"):
+            # A resident controller takes the step, and then no search need be rebuilt here.
+            if propose and not self._warm and not _has_resident(self.store.campaign()):
                 self._warm_up()
             if self.lease.try_take(defer_to_resident=True):
                 with self._kept() as outcome:
                     return self._step(outcome, propose, blame=True)
-            time.sleep(pause)
-            pause = min(1.5 * pause, 0.5)
             campaign = self.store.campaign()
+            begun = campaign["lease"]["revision"] if begun is None else begun
             progress: Document = campaign["progress"]
             if progress["planned" if propose else "revision"] > begun:
                 return progress
             self.lease.clear_dead(campaign)
+            time.sleep(pause)
+            pause = min(1.5 * pause, 0.5)
 
     def import_known(self, rows: Sequence[KnownRow]) -> None:
         with self.holding():
@@ -134,13 +135,11 @@ class Controller:
     def _plan(self, slots: Slots) -> Document:
         campaign, planner = self.lease.campaign, self.planner
         news = planner.sync(campaign, self.lease.revision)
-        found: Document = {
-            "planned": self.lease.revision,
-            "halted": reason_to_halt(self.store, campaign),
-        }
+        halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
+        found: Document = {"planned": self.lease.revision, "halted": halted}
         if news:
             found["estimates"] = planner.estimates()
-        if not (campaign["paused"] or found["halted"]):
+        if not (campaign["paused"] or halted):
             self._fill(slots, campaign["search"]["parallel"] or 1, campaign["search"]["pack"])
         return {**found, "stop_reason": planner.search.stop_reason}
 
@@ -185,3 +184,7 @@ class Controller:
             return set()
         self._scheduler_asked = time.monotonic()
         return {job for job, gone in jobs_are_gone(reservations).items() if gone}
+
+
+def _has_resident(campaign: Document) -> bool:
+    return bool(campaign["resident"] and campaign["resident"]["holder"])

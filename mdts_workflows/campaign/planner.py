@@ -24,6 +24,7 @@ class Planner:
         self._settings: Document = {}
         self._revision = -1
         self._newest: Document | None = None
+        self.has_seen_failure = False
 
     @cached_property
     def _physics(self) -> tuple[Problem, str]:
@@ -68,6 +69,7 @@ class Planner:
             return self.sync(campaign, revision)
         self._search.restore(sorted(records, key=lambda record: record.number))
         self._revision = revision
+        self.has_seen_failure |= any(record.state == "failed" for record in records)
         return bool(records)
 
     def propose(self, count: int) -> list[Document]:

@@ -55,7 +55,7 @@ class Reconciler:
             if self._collect(pending, just_reported):
                 continue
             fireworks = self._queue.fireworks([*pending, *self._changes.replaced_jobs])
-            if self._follow_reruns(fireworks, pending):
+            if self._follow_reruns(fireworks, pending, just_reported):
                 continue
             slots = self._survey(pending, fireworks, just_reported)
             if not self._changes.commit():
@@ -85,7 +85,7 @@ class Reconciler:
         return self._changes.tally["pending"] > reopened
 
     def _follow_reruns(
-        self, fireworks: dict[str, Document], pending: dict[str, list[Document]]
+        self, fireworks: dict[str, Document], pending: dict[str, list[Document]], skip: set[str]
     ) -> bool:
         """`lpad rerun_fws` archives a launch, and `reignite_fws` opens a cancelled trial's job."""
         opened = {job: fw for job, fw in fireworks.items() if fw["state"] in OPEN_STATES}
@@ -94,7 +94,7 @@ class Reconciler:
             for job, firework in opened.items()
             if firework["archived_launches"]
         ]
-        if idle := [job for job in opened if job not in pending]:
+        if idle := [job for job in opened if job not in pending and job not in skip]:
             revived.append({"job": {"$in": idle}, "state": "cancelled"})
         for job, trials in (self._by_job({"$or": revived}, None) if revived else {}).items():
             archived = sorted(opened[job]["archived_launches"])

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -48,7 +49,9 @@ def test_the_main_job_finds_the_papers_interface(tmp_path, monkeypatch):
 def test_a_stopped_run_leaves_no_process_and_continues_at_once(lab, blow):
     path = lab.write(budget=12)
     lab.set("delay", text="0.2")
-    run = subprocess.Popen(["mdts", "run", path], start_new_session=True)
+    # A test run in a shell's background would pass on that it ignores SIGINT.
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    run = subprocess.Popen(["mdts", "run", path], start_new_session=True, preexec_fn=hear_ctrl_c)
     try:
         wait_until(lambda: lab.calls().total() >= 5)
         lab.set("hang")
