@@ -1,5 +1,5 @@
 # Which mixture of copper and nickel has the lowest formation energy, with 4 to 12 Ni of 16?
-# Needs LAMMPS: pip install 'mdts-workflows[lammps]'
+# Needs LAMMPS: pip install 'lammps[mpi]'
 name: cuni-lammps
 problem:
   structure: copper.cif

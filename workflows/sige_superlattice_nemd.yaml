@@ -1,5 +1,5 @@
 # Which order of Si and Ge layers lets the least heat through, with anharmonicity included?
-# Each trial is a LAMMPS run (pip install 'mdts-workflows[lammps]') that states its own error.
+# Each trial is a LAMMPS run (pip install 'lammps[mpi]') that states its own error.
 # These sizes take seconds a trial and leave much noise. For results, use a 4×4 cross-section or
 # wider, longer baths, and the script's own times: delete the last line of `variables`.
 name: sige-superlattice-nemd

@@ -9,7 +9,8 @@ from ase.calculators.calculator import PropertyNotImplementedError, SCFError
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms, FixScaled
 from numpy.typing import ArrayLike, NDArray
-from pymatgen.core import IStructure, Lattice, Structure
+from pymatgen.core.lattice import Lattice
+from pymatgen.core.structure import IStructure, Structure
 
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.errors import InputError
@@ -18,7 +19,8 @@ from mdts_workflows.errors import InputError
 def to_atoms(structure: Any) -> Atoms:
     """Moments and oxidation states become the initial ones; selective dynamics, constraints."""
     if isinstance(structure, Atoms):
-        return structure.copy()
+        atoms: Atoms = structure.copy()
+        return atoms
     if not isinstance(structure, IStructure):
         raise InputError(f"a calculator needs a Structure or Atoms, not {structure!r:.80}")
     species, given = structure.species, structure.site_properties

@@ -1,6 +1,7 @@
 """The last geometry of a relaxation, for the attempt that follows a killed one."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import ase.io
 from ase import Atoms
@@ -32,7 +33,7 @@ class Checkpoint:
                 atoms = moved(self.start, last.cell[:], last.positions)
                 self.save(atoms)  # this attempt may be killed too
                 return atoms
-        return self.start.copy()
+        return moved(self.start, self.start.cell[:], self.start.positions)
 
     def save(self, atoms: Atoms) -> None:
         draft = self.workspace.directory / f"{self.name}.part"
@@ -42,3 +43,6 @@ class Checkpoint:
 
     def discard(self) -> None:
         (self.workspace.path / self.name).unlink(missing_ok=True)
+        if self.workspace.path.resolve() != Path.cwd():
+            with suppress(OSError):
+                self.workspace.path.rmdir()  # if it held nothing else

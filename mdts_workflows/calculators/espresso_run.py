@@ -31,7 +31,8 @@ REMEDIES: tuple[dict[str, Value], ...] = (
 _SMEARING: dict[str, Value] = {"occupations": "smearing", "smearing": "cold", "degauss": 0.01}
 _BANNER = r"Program PWSCF v\.(\S+)"
 _SCF_TROUBLE = re.compile(r"convergence NOT achieved.*|Error in routine\s+([cr]diaghg|c_bands).*")
-_BFGS_RESTARTS = 3
+_MAX_RUNS = 4
+_SAME_BASIS = 0.02
 
 
 def single_point(settings: Espresso, atoms: Atoms, workspace: Workspace) -> dict[str, Any]:
@@ -59,11 +60,14 @@ def relax(settings: Espresso, start: Atoms, workspace: Workspace, goal: Goal) ->
         "nstep": goal.max_steps,
         "forc_conv_thr": goal.max_force / 3**0.5 / (units.Ry / units.Bohr),  # on each component
     }
-    for _ in range(_BFGS_RESTARTS):
+    for _ in range(_MAX_RUNS):
+        volume = atoms.cell.volume
         atoms, text = _solve(settings, atoms, workspace, task)
         if "maximum number of steps has been reached" in text:
             break
-        if "bfgs converged" in text and "bfgs failed" not in text:
+        # A run keeps the basis of the cell that it began with, so a large change needs another.
+        is_settled = abs(atoms.cell.volume / volume - 1) < _SAME_BASIS
+        if "bfgs converged" in text and "bfgs failed" not in text and is_settled:
             checkpoint.discard()
             return atoms
         checkpoint.save(atoms)
@@ -120,10 +124,14 @@ def _write_input(
     smears = settings.parameters.get("occupations", "smearing") == "smearing"
     parameters: dict[str, Value] = {
         **(_SMEARING if smears else {}),
-        "conv_thr": 1e-8, "tprnfor": True, "tstress": True,
+        "conv_thr": 1e-8,
+        "tprnfor": True,
+        "tstress": True,
         **settings.parameters,
-        "pseudo_dir": str(settings.pseudo_folder(workspace)), "outdir": "scratch",
-        "prefix": "pw", **task,
+        "pseudo_dir": str(settings.pseudo_folder(workspace)),
+        "outdir": "scratch",
+        "prefix": "pw",
+        **task,
     }
     written = atoms.copy()
     fixed = fixed_directions(atoms) if can_constrain(atoms) else np.zeros((0, 3), bool)

@@ -8,12 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from mdts_workflows.calculators.base import CalculatorKind, require_elements
-from mdts_workflows.calculators.lammps_files import (
-    LAMMPS_CITATION,
-    LammpsFiles,
-    as_list,
-    elements_named,
-)
+from mdts_workflows.calculators.lammps_files import LAMMPS_CITATION, LammpsFiles
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import AnyCase
 
@@ -26,7 +21,7 @@ if TYPE_CHECKING:
 def _lines(value: Any) -> Any:
     if isinstance(value, str):
         return [line for line in value.splitlines() if line.strip()]
-    return as_list(value)
+    return value
 
 
 Lines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
@@ -45,12 +40,9 @@ class Lammps(LammpsFiles, CalculatorKind):
         super().model_post_init(context)
         lines = self._stated_lines()
         self.store_files_of(lines, context)
-        self.check_type_order(lines)
+        self.settle_species(lines)
         if not self.species:
-            orders = set(filter(None, map(elements_named, lines)))
-            if len(orders) != 1 or len(set(named := orders.pop())) < len(named):
-                raise InputError("species: list the element of each atom type, like [Si, Ge]")
-            vars(self)["species"] = named
+            raise InputError("species: list the element of each atom type, like [Si, Ge]")
 
     def _stated_lines(self) -> list[str]:
         stated = [("pair_style", self.pair_style), *(("pair_coeff", c) for c in self.pair_coeff)]

@@ -141,7 +141,7 @@ def _library() -> Any:
         import lammps
     except ImportError:
         raise WorkerError(
-            "LAMMPS is not installed on this worker: `pip install 'mdts-workflows[lammps]'`, or "
+            "LAMMPS is not installed on this worker: `pip install 'lammps[mpi]'`, or "
             "set `lammps_command` under `env` in the worker's my_fworker.yaml"
         ) from None
     return lammps

@@ -35,10 +35,11 @@ class PotentialFile(StoredFile):
     @classmethod
     def locate(cls, path: Path, folder: Path) -> Path:
         spec = find_spec("lammps")
-        places = [folder, *filter(None, os.environ.get("LAMMPS_POTENTIALS", "").split(os.pathsep))]
+        named = os.environ.get("LAMMPS_POTENTIALS", "").split(os.pathsep)
+        places = [folder, *(Path(name) for name in named if name)]
         if spec and spec.origin:
             places.append(Path(spec.origin).parent / "share" / "lammps" / "potentials")
-        return next((p for place in places if (p := Path(place, path)).is_file()), folder / path)
+        return next((p for place in places if (p := place / path).is_file()), folder / path)
 
 
 class LammpsFiles(Settings):
@@ -71,9 +72,13 @@ class LammpsFiles(Settings):
                     files.append(PotentialFile.parse(word.strip("\"'"), folder=_folder(context)))
         vars(self)["files"] = tuple(files)
 
-    def check_type_order(self, lines: Iterable[str]) -> None:
-        for named in filter(None, map(elements_named, lines)):
-            if self.species and named != self.species and sorted(named) == sorted(self.species):
+    def settle_species(self, lines: Iterable[str]) -> None:
+        """Take the order of the types from `pair_coeff`, or refuse one that contradicts it."""
+        orders = set(filter(None, map(_elements_named, lines)))
+        for named in orders:
+            if not self.species and len(orders) == 1 and len(set(named)) == len(named):
+                vars(self)["species"] = named
+            elif named != self.species and sorted(named) == sorted(self.species):
                 raise InputError(
                     f"species lists {' '.join(self.species)}, but pair_coeff gives the types to "
                     f"{' '.join(named)}; use one order"
@@ -101,7 +106,7 @@ def _folder(context: Any) -> Path | None:
     return Path(context["folder"]) if context else None
 
 
-def elements_named(line: str) -> tuple[str, ...]:
+def _elements_named(line: str) -> tuple[str, ...]:
     """The elements that end a line like `pair_coeff * * SiCGe.tersoff Si(D) Ge`."""
     words = line.partition("#")[0].split()
     named: list[str] = []

@@ -39,7 +39,7 @@ class TersoffPreset(CalculatorKind):
     def create(self, workspace: Workspace) -> BaseCalculator:
         from mdts_workflows.calculators.tersoff import TersoffSiGe
 
-        return TersoffSiGe()
+        return TersoffSiGe()  # type: ignore[no-untyped-call]
 
     def check(self, elements: Collection[str]) -> None:
         require_elements(elements, ("Si", "Ge"), "the calculator tersoff-sige")

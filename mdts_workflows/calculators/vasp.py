@@ -65,7 +65,7 @@ class Vasp(PlaneWaveCode):
         )
 
     def check(self, elements: Collection[str]) -> None:
-        from pymatgen.io.vasp import PotcarSingle
+        from pymatgen.io.vasp.inputs import PotcarSingle
 
         known = list(PotcarSingle.functional_dir)
         if self.potcar_functional not in (None, *known):
@@ -91,7 +91,7 @@ class Vasp(PlaneWaveCode):
     def potcar_paths(self, workspace: Workspace, elements: Collection[str]) -> list[Path]:
         """The registered POTCAR of each element, in VASP's own layout or pymatgen's."""
         from pymatgen.core import SETTINGS
-        from pymatgen.io.vasp import PotcarSingle
+        from pymatgen.io.vasp.inputs import PotcarSingle
 
         generator = self.generator()
         if "vasp_potcar_dir" not in workspace.env and SETTINGS.get("PMG_VASP_PSP_DIR"):

@@ -13,7 +13,8 @@ from custodian.custodian import Custodian, CustodianError
 from custodian.vasp import handlers
 from custodian.vasp.jobs import VaspJob
 from monty.io import zopen
-from pymatgen.io.vasp import Incar, Kpoints, Poscar, Vasprun
+from pymatgen.io.vasp.inputs import Incar, Kpoints, Poscar
+from pymatgen.io.vasp.outputs import Vasprun
 
 from mdts_workflows.calculators.atoms import fixed_directions, moved, to_structure
 from mdts_workflows.calculators.base import Goal
@@ -144,7 +145,7 @@ class VaspRun:
                 polling_time_step=_POLL_SECONDS,
                 monitor_freq=round(_MONITOR_SECONDS / _POLL_SECONDS),
                 directory=str(directory),
-            ).run()
+            ).run()  # type: ignore[no-untyped-call]
         except CustodianError as error:
             gave_up = error.message
         text = _printed(directory)
@@ -153,9 +154,9 @@ class VaspRun:
         return gave_up
 
 
-class _Job(VaspJob):  # type: ignore[misc]
+class _Job(VaspJob):
     def run(self, directory: str = "./") -> subprocess.Popen[bytes]:
-        self.process: subprocess.Popen[bytes] = super().run(directory)
+        self.process: subprocess.Popen[bytes] = super().run(directory)  # type: ignore[no-untyped-call]
         return self.process
 
 

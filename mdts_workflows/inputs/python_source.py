@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mdts_workflows.errors import InputError
 
-_NAMESPACE_READERS = {"globals", "vars", "eval", "exec", "__name__"}
+_NAMESPACE_READERS = {"globals", "vars", "eval", "exec", "sys.modules"}
 
 
 def read_module(path: Path) -> tuple[str, ast.Module]:
@@ -58,15 +58,22 @@ def globals_used(source: str, name: str) -> set[str]:
 
 def needed_for(tree: ast.Module, name: str) -> ast.Module:
     """The module less the functions and constants that `name` cannot reach, such as `main`."""
+    names_in = {node: set(map(_name_read, ast.walk(node))) - {None} for node in tree.body}
     kept = [node for node in tree.body if _inert_name(node) in (None, name)]
     while True:
-        read = {n.id for node in kept for n in ast.walk(node) if isinstance(n, ast.Name)}
+        read = {name for node in kept for name in names_in[node]}
         if read & _NAMESPACE_READERS:
             return tree
         wider = [node for node in tree.body if node in kept or _inert_name(node) in read]
         if len(wider) == len(kept):
             return ast.Module(kept, [])
         kept = wider
+
+
+def _name_read(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Attribute) and node.attr == "modules":
+        return ast.unparse(node)
+    return node.id if isinstance(node, ast.Name) else None
 
 
 def _inert_name(node: ast.stmt) -> str | None:

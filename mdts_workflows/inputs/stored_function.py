@@ -95,17 +95,17 @@ def _from_callable(function: Callable[..., Any]) -> dict[str, Any]:
     if "<" in name:
         what = "a lambda" if "<lambda>" in name else f"'{name}', which is inside another function"
         raise InputError(f"a worker cannot import {what}; {_ADVICE}")
-    module = sys.modules.get(function.__module__)
+    module = sys.modules.get(getattr(function, "__module__", ""))
     file = Path(getattr(module, "__file__", None) or "")
     dotted = module.__spec__.name if module and module.__spec__ else ""
-    if dotted and module_files.is_installed(dotted, file):
+    is_there = _attribute(module, name) == function
+    if is_there and dotted and module_files.is_installed(dotted, file):
         return _installed(dotted, name)
-    if not file.is_file():
+    if not is_there or not file.is_file():
         raise InputError(
-            f"a worker cannot import '{name}' from a notebook cell or a prompt; {_ADVICE}"
+            f"a worker cannot import '{name}': it is in no module's file, as when a notebook cell "
+            f"or a prompt defines it; {_ADVICE}"
         )
-    if _attribute(module, name) != function:
-        raise InputError(f"'{name}' means something else in {file}; {_ADVICE}")
     if function.__module__ == "__main__":
         _check_script(file, name)
     if not file.as_posix().endswith(("/__init__.py", f"{dotted.replace('.', '/') or '?'}.py")):

@@ -8,6 +8,7 @@ import hashlib
 import importlib
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import chdir, nullcontext
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -27,7 +28,9 @@ def import_stored(module: str, sources: Mapping[str, str], location: str) -> Mod
         if parent not in sys.path:
             sys.path.append(parent)
         importlib.invalidate_caches()
-    return importlib.import_module(f"{package}.{module}")
+    # What a module reads as it is imported, it expects to find beside it.
+    with chdir(location) if Path(location).is_dir() else nullcontext():
+        return importlib.import_module(f"{package}.{module}")
 
 
 class StoredFinder:
@@ -37,6 +40,9 @@ class StoredFinder:
         self.copy = Path(init_file).parent
         self.location = Path(location)
         self.names = {path.stem for path in self.copy.iterdir()}
+        # Compiled modules suit one machine, so they are not stored, and load from where they are.
+        self.names |= {path.name.partition(".")[0] for path in self.location.glob("*.*.so")}
+        sys.modules[self.copy.name].__path__.append(location)
         sys.meta_path.insert(0, self)
 
     def find_spec(
@@ -73,7 +79,7 @@ class _Loader(SourceFileLoader):
         original = self.finder.location / Path(self.path).relative_to(self.finder.copy)
         module.__file__ = str(original)
         if original.name == "__init__.py":
-            module.__path__.append(str(original.parent))  # compiled modules are not stored
+            module.__path__.append(str(original.parent))
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": self.finder.import_}
         # From text, because a coding line may name an encoding that the copy no longer has.
         source = Path(self.path).read_text(encoding="utf-8")

@@ -6,15 +6,16 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, PositiveFloat
+from pydantic import ConfigDict, Field
 
 from mdts_workflows.calculators.workspace import Workspace
 from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.duration import Seconds
 from mdts_workflows.inputs.settings import AnyCase, Settings
 from mdts_workflows.inputs.stored_file import MAX_STORED_BYTES, TOO_LARGE, stored_bytes
 
 if TYPE_CHECKING:
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
     from mdts_workflows.problem.problem import Problem
 
@@ -41,7 +42,7 @@ class Objective(Settings):
     """`time_limit` is in seconds, for one trial; the Evaluator enforces it."""
 
     kind: str
-    time_limit: PositiveFloat | None = None
+    time_limit: Seconds | None = None
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)

@@ -3,7 +3,7 @@
 import numpy as np
 from ase import units
 from numpy.typing import NDArray
-from pymatgen.core import Lattice
+from pymatgen.core.lattice import Lattice
 from pymatgen.optimization.neighbors import find_points_in_spheres
 from scipy.special import erfc
 

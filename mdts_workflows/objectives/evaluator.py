@@ -61,7 +61,7 @@ class Evaluator:
 
     def diagnose(self, labels: Sequence[str], directory: str | Path) -> list[tuple[str, str]]:
         """The objective's extra rows for `mdts check`. Raises if they cannot be computed."""
-        request = {"task": "diagnose", "previous": None, "known_files": {}}
+        request: dict[str, Any] = {"task": "diagnose", "previous": None, "known_files": {}}
         result = self._ask(request, labels, Path(directory).absolute(), None)
         if failure := result["failure"]:
             raise (WorkerError if failure["retry"] else CalculationError)(failure["message"])

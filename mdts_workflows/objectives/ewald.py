@@ -37,13 +37,22 @@ class Ewald(ReferencedEnergy):
             )
         if problem.host is not None and len(problem.host) > MAX_SITES:
             raise InputError(f"ewald takes at most {MAX_SITES} sites, not {len(problem.host)}")
-        totals = [self._charges(_as_structure(s)).sum() for s in sample_structures(problem)]
+        samples = [_as_structure(built) for built in sample_structures(problem)]
+        charges = [self._charges(structure) for structure in samples]
+        totals = [row.sum() for row in charges]
         if totals and max(totals) - min(totals) > _NEUTRAL:
             raise InputError(
                 "ewald: the patterns differ in net charge, so their energies cannot be ranked; "
                 "add `neutral: true` to the problem"
             )
         self.check_references(problem)
+        pairs = zip(samples, charges, strict=True)
+        layouts = {(structure.cart_coords.tobytes(), row.tobytes()) for structure, row in pairs}
+        if len(layouts) == 1 < len({tuple(structure.species) for structure in samples}):
+            raise InputError(
+                "ewald: the species that trade places have the same charge, so every pattern has "
+                "the same point-charge energy; use `kind: energy` with a calculator"
+            )
 
     def prepare(self) -> None:
         import mdts_workflows.calculators.atoms

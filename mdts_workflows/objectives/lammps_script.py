@@ -66,7 +66,7 @@ class LammpsScript(LammpsFiles, UsersOwn):
             if re.search(r'["\n\r$#&]', str(text)):
                 raise InputError(f'variables: {name} may not hold ", $, #, & or a line break')
         self.store_files_of(self._commands(), context)
-        self.check_type_order(self._commands())
+        self.settle_species(self._commands())
         super().model_post_init(context)
 
     def _commands(self) -> list[str]:

@@ -55,7 +55,7 @@ class PythonFunction(Arguments, UsersOwn):
 
     def prepare(self) -> None:
         if self.function.location:
-            sys.path.append(self.function.location)  # for compiled modules, which are not stored
+            sys.path.append(self.function.location)  # a pickled model names its class's module
         _ = self._loaded
 
     def compute(self, structure: Any, context: Context) -> Outcome:

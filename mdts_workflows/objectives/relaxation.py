@@ -52,8 +52,8 @@ class Relaxation(Settings):
 def _from_word(value: Any) -> Any:
     if value is None or isinstance(value, Mapping | Relaxation):
         return value
-    off, on = dict.fromkeys(("false", "no", "none")), {"true": {}, "yes": {}, "positions": {}}
-    words: dict[str, Any] = {**off, **on, "cell": {"cell": True}}
+    words: dict[str, Any] = {"none": None, "positions": {}, "cell": {"cell": True}}
+    words |= {"false": None, "no": None, "true": {}, "yes": {}}
     word = str(value).strip().lower()
     if word not in words:
         raise ValueError(f"unknown value '{value}'; {suggest(word, ('none', 'positions', 'cell'))}")

@@ -57,6 +57,12 @@ def test_data_files_are_found_beside_each_original(tmp_path):
         assert stored.load()() == name
 
 
+def test_a_module_is_imported_in_its_own_folder(tmp_path):
+    (tmp_path / "table.txt").write_text("7")
+    source = "with open('table.txt') as file:\n N = int(file.read())\ndef score():\n return N"
+    assert store(tmp_path, mine=source).load()() == 7
+
+
 def test_packages_classes_and_late_imports(tmp_path):
     model = (
         "from dataclasses import dataclass\nfrom . import base\n@dataclass\nclass Model:\n"

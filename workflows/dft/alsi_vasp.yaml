@@ -1,4 +1,4 @@
-# The same question with VASP, relaxed.
+# Where do two silicon atoms go in a cell of aluminium? With VASP, relaxed.
 #   mdts run alsi_vasp.yaml -w my_fworker.yaml
 name: alsi-vasp
 problem:

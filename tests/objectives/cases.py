@@ -1,0 +1,22 @@
+"""Small problems, and a way to compute one pattern without a child process."""
+
+from ase.build import bulk
+
+from mdts_workflows.objectives.base import Context
+from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.problem.problem import Problem
+
+
+def alloy(composition, repeat=(1, 1, 1), host="Cu", a=3.7, **rules):
+    atoms = bulk(host, a=a, cubic=True).repeat(repeat)
+    return Problem(atoms, [{"composition": composition}], **rules)
+
+
+def compute(problem, objective, labels, directory, folder=None, **workspace):
+    objective = parse_objective(objective, folder=folder)
+    objective.check(problem)
+    stored = parse_objective(objective.model_dump(mode="json"))
+    assert stored == objective
+    labels = tuple(labels.split())
+    context = Context(problem=problem, labels=labels, path=directory, **workspace)
+    return stored.compute(problem.build(labels), context)

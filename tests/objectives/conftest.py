@@ -1,0 +1,1 @@
+from tests.calculators.conftest import espresso_env  # noqa: F401

@@ -1,0 +1,145 @@
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from mdts_workflows.objectives.evaluator import Evaluator
+from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.problem.problem import Problem
+from tests.objectives.cases import alloy
+
+SOURCE = """
+import errno, os, signal, subprocess, sys, time
+from pathlib import Path
+
+def act(labels):
+    match labels[0]:
+        case "pid": return os.getpid()
+        case "chatty":
+            print("{not json" * 20000)
+            os.write(1, b"from C\\n")
+            return len(sys.stdin.read())
+        case "writes": return Path("out.txt").write_text("abc")
+        case "nan": return float("nan")
+        case "inf": return float("-inf")
+        case "minus": return 1.0, -0.1
+        case "raises": raise ValueError("no such phase")
+        case "exits": sys.exit(3)
+        case "segfault": os.kill(os.getpid(), signal.SIGSEGV)
+        case "killed": os.kill(os.getpid(), signal.SIGKILL)
+        case "full": raise OSError(errno.ENOSPC, "No space left on device")
+        case "program": subprocess.run(["no-such-program"])
+        case "hangs":
+            sleeper = subprocess.Popen(["sleep", "60"], start_new_session=True)
+            Path("new").write_text(f"{os.getpid()} {sleeper.pid}")
+            Path("new").rename("pids")
+            return sum(range(10**12))  # never lets go of the interpreter's lock
+"""
+LABELS = re.findall(r'case "(\w+)"', SOURCE)
+
+
+@pytest.fixture(scope="module")
+def physics(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("user")
+    (folder / "user.py").write_text(SOURCE)
+    objective = parse_objective({"kind": "python", "function": "user:act"}, folder=folder)
+    return Problem.from_positions(1, LABELS).to_dict(), objective.model_dump(mode="json")
+
+
+@pytest.fixture(scope="module")
+def evaluator(physics):
+    with Evaluator(*physics, {}) as evaluator:
+        yield evaluator
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def have_ended(pids_file):
+    pids = set(map(int, pids_file.read_text().split()))
+    running = [p for p in psutil.process_iter(["status"]) if p.pid in pids]
+    return all(process.info["status"] == psutil.STATUS_ZOMBIE for process in running)
+
+
+def test_one_child_serves_all_and_leaves_only_what_was_written(evaluator, tmp_path):
+    first = evaluator.evaluate(["pid"], tmp_path / "job" / "0")
+    assert evaluator.evaluate(["chatty"], tmp_path / "job" / "1")["value"] == 0
+    assert list(tmp_path.iterdir()) == []
+    assert evaluator.evaluate(["writes"], tmp_path / "2")["failure"] is None
+    assert (tmp_path / "2" / "out.txt").read_text() == "abc"
+    assert evaluator.evaluate(["pid"], tmp_path / "3")["value"] == first["value"] != os.getpid()
+
+
+@pytest.mark.parametrize(
+    ("label", "cause", "retry", "words"),
+    [
+        ("nan", "not finite", False, "nan"),
+        ("inf", "not finite", False, "-inf"),
+        ("minus", "bad value", False, "uncertainty"),
+        ("raises", "exception", False, "ValueError: no such phase"),
+        ("exits", "exception", False, "SystemExit"),
+        ("full", "machine", True, "No space"),
+        ("program", "machine", True, "no-such-program"),
+        ("segfault", "crash", False, "Segmentation fault"),
+        ("killed", "killed", True, "SIGKILL"),
+    ],
+)
+def test_a_failure_is_a_result(evaluator, tmp_path, label, cause, retry, words):
+    result = evaluator.evaluate([label], tmp_path / "trial")
+    failure = result["failure"]
+    assert (result["value"], failure["cause"], failure["retry"]) == (None, cause, retry)
+    assert words in failure["message"]
+    assert words in Path(failure["directory"], "error.txt").read_text()
+    assert evaluator.evaluate(["writes"], tmp_path / "next")["value"] == 3
+
+
+def test_the_time_limit_ends_the_calculation_and_what_it_started(physics, tmp_path):
+    with Evaluator(physics[0], {**physics[1], "time_limit": 1.0}, {}) as evaluator:
+        failure = evaluator.evaluate(["hangs"], tmp_path)["failure"]
+        assert (failure["cause"], failure["retry"]) == ("time limit", False)
+        wait_for(lambda: have_ended(tmp_path / "pids"))
+        assert evaluator.evaluate(["writes"], tmp_path)["value"] == 3
+
+
+def test_nothing_outlives_a_killed_parent(physics, tmp_path):
+    code = (
+        "from mdts_workflows.objectives.evaluator import Evaluator\n"
+        f"Evaluator(*{physics!r}).evaluate(['hangs'], '.')"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as parent:
+        try:
+            wait_for((tmp_path / "pids").exists)
+            assert not have_ended(tmp_path / "pids")
+        finally:
+            parent.kill()
+    wait_for(lambda: have_ended(tmp_path / "pids"))
+
+
+def test_a_worker_file_is_hashed_and_a_different_one_is_refused(tmp_path):
+    (tmp_path / "user.py").write_text(
+        "def size(s, model):\n return len(open(model).read()) * len(s)"
+    )
+    (tmp_path / "model").write_text("abc")
+    settings = {"kind": "python", "function": "user:size", "worker_files": {"model": "my_model"}}
+    objective = parse_objective(settings, folder=tmp_path).model_dump(mode="json")
+    problem, labels = alloy({"Cu": 3, "Vac": 1}), ["Cu", "Vac", "Cu", "Cu"]
+    with Evaluator(problem.to_dict(), objective, {"my_model": str(tmp_path / "model")}) as run:
+        first = run.evaluate(labels, tmp_path / "0")
+        (tmp_path / "model").write_text("abcd")
+        second = run.evaluate(labels, tmp_path / "1", known_files=first["worker_files"])
+    assert first["value"] == 9
+    assert json.loads(json.dumps(first, allow_nan=False)) == first
+    assert second["failure"]["retry"]
+    assert "differs" in second["failure"]["message"]
+    built = problem.build(labels)
+    assert built.from_file(tmp_path / "1" / "structure.json") == built

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from ase.build import bulk
+from hypothesis import given
+from hypothesis import strategies as st
+from pymatgen.analysis.ewald import EwaldSummation
+from pymatgen.core import Lattice, Species, Structure
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.objectives.coulomb import coulomb_matrix
+from mdts_workflows.problem.problem import Problem
+from tests.objectives.cases import compute
+
+COULOMB = 14.399645  # eV Å
+
+
+def rock_salt(composition, **rules):
+    host = bulk("MgO", "rocksalt", a=4.0, cubic=True).repeat((1, 1, 2))
+    return Problem(host, [{"sites": {"species": "Mg"}, "composition": composition}], **rules)
+
+
+def test_the_madelung_constant_of_rock_salt(tmp_path):
+    problem = rock_salt({"Mg": 8}, charges={"Mg": 2, "O": -2})
+    outcome = compute(problem, {"kind": "ewald", "per_atom": True}, "Mg " * 8, tmp_path)
+    assert outcome.value == pytest.approx(-1.747564595 * 4 * COULOMB / 2.0 / 2, rel=1e-7)
+
+
+def test_the_madelung_constant_of_a_square_sheet():
+    lattice = Lattice(np.diag([2.0, 2.0, 1.0]), pbc=(True, True, False))
+    positions = np.array([[0, 0, 0], [1, 1, 0], [1, 0, 0], [0, 1, 0]], float)
+    charges = np.array([1, 1, -1, -1])
+    energy = charges @ coulomb_matrix(lattice, positions) @ charges / 2
+    assert energy == pytest.approx(-1.615542627 * 2 * COULOMB, rel=1e-7)
+
+
+def test_a_polar_slab_is_a_charged_capacitor():
+    lattice, charges = (
+        Lattice(np.diag([3.0, 3.0, 30.0]), pbc=(True, True, False)),
+        np.array([1, -1]),
+    )
+    near, far = (
+        charges @ coulomb_matrix(lattice, np.array([[0, 0, 0], [0, 0, gap]])) @ charges / 2
+        for gap in (10.0, 11.0)
+    )
+    assert far - near == pytest.approx(2 * np.pi * COULOMB / 9, rel=1e-6)
+
+
+@given(st.integers(0, 1000))
+def test_any_cell_agrees_with_pymatgen(seed):
+    rng = np.random.default_rng(seed)
+    lattice = Lattice(np.diag(rng.uniform(4, 9, 3)) + rng.uniform(-1, 1, (3, 3)))
+    charges = rng.integers(-2, 3, 5)
+    structure = Structure(
+        lattice, [Species("Fe", int(q)) for q in charges], rng.uniform(-1, 2, (5, 3))
+    )
+    energy = charges @ coulomb_matrix(lattice, structure.cart_coords) @ charges / 2
+    assert energy == pytest.approx(EwaldSummation(structure).total_energy, rel=1e-6, abs=1e-5)
+
+
+def test_vacancies_and_mixed_valence(tmp_path):
+    problem = rock_salt({"Fe2+": 5, "Fe3+": 2, "Vac": 1}, charges={"O": -2})
+    labels = "Fe3+ Fe2+ Vac Fe2+ Fe2+ Fe3+ Fe2+ Fe2+"
+    expected = EwaldSummation(problem.build(labels.split())).total_energy
+    assert compute(problem, "ewald", labels, tmp_path).value == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_reference_from_a_file(tmp_path):
+    charges = {"Mg": 2, "Li": 1, "Al": 3, "O": -2}
+    problem = rock_salt(["Mg", "Li", "Al"], charges=charges, neutral=True)
+    problem.build(["Mg"] * 8).to(tmp_path / "mgo.json")
+    objective = {"kind": "ewald", "references": {"MgO": "mgo.json", "LiAlO2": -100}}
+    assert compute(problem, objective, "Mg " * 8, tmp_path, tmp_path).value == pytest.approx(
+        0, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("composition", "rules", "keys", "message"),
+    [
+        ({"Mg": 4, "Ca": 4}, {"charges": {"Mg": 2, "O": -2}}, {}, "Ca in .* has no charge"),
+        ({"Mg2+": 7, "Li+": 1}, {"charges": {"O": -2}}, {}, "net charge of -1"),
+        (["Fe2+", "Fe3+"], {"charges": {"O": -2}}, {"background": True}, "differ in net charge"),
+        ({"Mg2+": 4, "Ca2+": 4}, {"charges": {"O": -2}}, {}, "every pattern has the same"),
+        (["Mg2+", "Ca2+"], {"charges": {"O": -2}}, {}, "add `references"),
+    ],
+)
+def test_energies_that_cannot_be_ranked_are_refused(tmp_path, composition, rules, keys, message):
+    with pytest.raises(InputError, match=message):
+        compute(rock_salt(composition, **rules), {"kind": "ewald", **keys}, "", tmp_path)
