@@ -100,6 +100,54 @@ def export(
         _announce(campaign.export(output, kind, k, state))
 
 
+@app.command()
+def report(
+    name: Name,
+    output: Annotated[Path, typer.Option(*OUTPUT, help="The page.")] = Path("report.html"),
+    launchpad: Launchpad = None,
+) -> None:
+    """Write one HTML page with plots, structures and methods. It needs no network."""
+    from mdts_workflows import Campaign
+
+    with Campaign.open(name, launchpad) as campaign:
+        _announce([campaign.report(output)])
+
+
+@app.command()
+def dump(
+    name: Name,
+    output: Annotated[Path | None, typer.Option(*OUTPUT, help="Default: NAME.mdts.")] = None,
+    launchpad: Launchpad = None,
+) -> None:
+    """Write a whole campaign to one file, for `mdts load` into another database."""
+    from mdts_workflows import Campaign
+
+    with Campaign.open(name, launchpad) as campaign:
+        path = output or Path(f"{campaign.folder.name}.mdts")
+        print(f"Wrote {path}, with {campaign.dump(path):,} trials", file=sys.stderr)
+        if pending := campaign.status().pending:
+            print(
+                f"Its {pending:,} pending trials will be computed again where it is loaded. "
+                "`mdts pause` stops it here.",
+                file=sys.stderr,
+            )
+
+
+@app.command()
+def load(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `mdts dump` wrote.")],
+    name: Annotated[str | None, typer.Option(help="Default: the name that it had.")] = None,
+    launchpad: Launchpad = None,
+) -> None:
+    """Add a dumped campaign to this database, where it can continue."""
+    from mdts_workflows import Campaign
+    from mdts_workflows.cli.progress import headline
+
+    with Campaign.load(file, launchpad, name) as campaign:
+        print(f"Loaded into {campaign.database.description}")
+        print(headline(campaign.status()))
+
+
 def _announce(paths: Sequence[Path]) -> None:
     """On stderr, since stdout may be JSON, or the file itself."""
     listed = ", ".join(map(str, paths)) if len(paths) < 4 else f"{paths[0]} to {paths[-1]}"

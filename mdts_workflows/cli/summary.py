@@ -7,32 +7,14 @@ from collections.abc import Callable, Sequence
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.store import Store
 from mdts_workflows.campaign.trial import STATES, Document, Trial
-from mdts_workflows.results.failures import failures_by_cause
-from mdts_workflows.results.wording import best_value, counts, duration, one_line, rate
+from mdts_workflows.results.display import ranking_table, status_rows
+from mdts_workflows.results.wording import best_value
 
 WATCH_SECONDS = 2
 
 
 def status_text(store: Store, status: Status) -> str:
-    budget = "" if status.budget is None else f" of a budget of {status.budget:,}"
-    rows = [
-        ("Campaign", status.name),
-        ("State", status.state + (f": {one_line(status.reason, 300)}" if status.reason else "")),
-        ("Progress", f"{status.spent - status.pending:,}{budget} finished"),
-        ("Trials", counts(status)),
-    ]
-    if status.pending:
-        rows.append(("Jobs", f"{status.running_jobs:,} running at the last step"))
-    if status.trials_per_hour:
-        rows.append(("Rate", rate(status.trials_per_hour)))
-    if status.seconds_left:
-        rows.append(("Time left", f"about {duration(status.seconds_left)}"))
-    which = f", trial {status.best.number}" if status.best else ""
-    rows.append(("Lowest" if status.goal == "min" else "Highest", best_value(status) + which))
-    for index, group in enumerate(failures_by_cause(store) if status.failed else ()):
-        example = f"trial {group.numbers[0]}: {one_line(group.message, 200)}"
-        rows.append(("" if index else "Failures", f"{group.count:,} × {group.cause} ({example})"))
-    return _aligned(rows)
+    return _aligned(status_rows(store, status))
 
 
 def overview_text(statuses: Sequence[Status]) -> str:
@@ -64,16 +46,8 @@ def ranking_rows(trials: Sequence[Trial], unit: str) -> list[Document]:
 
 
 def ranking_text(trials: Sequence[Trial], unit: str) -> str:
-    columns = {
-        "rank": [str(rank) for rank in range(1, len(trials) + 1)],
-        "trial": [str(trial.number) for trial in trials],
-        "estimate": ["" if t.estimate is None else f"{t.estimate:.8g}" for t in trials],
-        f"value ({unit})" if unit else "value": [f"{trial.value:.8g}" for trial in trials],
-        "±": ["" if t.uncertainty is None else f"{t.uncertainty:.2g}" for t in trials],
-        "labels": [one_line(" ".join(trial.labels)) for trial in trials],
-    }
-    shown = [[name, *cells] for name, cells in columns.items() if any(cells)]
-    return _aligned(list(zip(*shown, strict=True)), range(len(shown) - 1))
+    rows = ranking_table(trials, unit)
+    return _aligned(rows, range(len(rows[0]) - 1))
 
 
 def watch(look: Callable[[], tuple[str, bool]], in_place: bool) -> None:

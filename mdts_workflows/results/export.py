@@ -124,11 +124,8 @@ def _iso_time(time: datetime) -> str:
 
 
 def _write_extxyz(path: Path, trials: Iterable[Trial], unit: str) -> None:
-    from ase.io.extxyz import write_extxyz
-
     with path.open("w", encoding="utf-8") as file:
-        for trial in trials:
-            write_extxyz(file, [final_atoms(trial, unit)])
+        file.writelines(structure_text(trial, unit, "extxyz") for trial in trials)
 
 
 def _check_ours(path: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from io import StringIO
 from typing import TYPE_CHECKING
 
 from mdts_workflows.campaign.trial import Trial
@@ -59,7 +60,12 @@ def final_atoms(trial: Trial, unit: str) -> Atoms:
 
 
 def structure_text(trial: Trial, unit: str, kind: str) -> str:
-    """A "cif" or "poscar" file with the sites in their order, titled with the trial."""
+    """A "cif", "poscar" or "extxyz" file that names the trial, and keeps the sites' order."""
+    if kind == "extxyz":
+        from ase.io.extxyz import write_extxyz
+
+        write_extxyz(text := StringIO(), [final_atoms(trial, unit)])
+        return text.getvalue()
     from pymatgen.io.cif import CifWriter
     from pymatgen.io.vasp.inputs import Poscar
 

@@ -8,7 +8,7 @@ from typing import Any
 from pymongo.errors import OperationFailure
 
 from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import STATES, Document
+from mdts_workflows.campaign.trial import STATES, Document, new_trial
 from mdts_workflows.errors import InputError, suggest
 
 # Column: field of the trial's document. Counts of labels and properties are columns too.
@@ -20,7 +20,6 @@ FIELDS = {
     "cause": "failure.cause",
     "error": "failure.message",
 }
-_GROUPS = ("composition", "properties")
 _SCALAR_PROPERTIES = {
     "$filter": {
         "input": {"$objectToArray": "$properties"},
@@ -46,38 +45,39 @@ def read_columns(
     """Labels are joined by spaces. A property that is a list or a mapping is left out."""
     if limit is not None and limit < 1:
         raise InputError(f"limit: must be 1 or more, not {limit}")
-    order = _order([sort] if isinstance(sort, str) else sort)
-    pipeline: list[Document] = [
+    stages: list[Document] = [
         {"$match": {"$and": [in_state(store, state), _conditions(where or {})]}},
-        *([] if order == {"number": 1} else [{"$set": {"gap": _lacks(next(iter(order)))}}]),
-        {"$sort": order if order == {"number": 1} else {"gap": 1, **order}},
+        *_sorting([sort] if isinstance(sort, str) else sort),
         *([{"$limit": int(limit)}] if limit else []),
-        {
-            "$project": {
-                "_id": False,
-                # An array travels and decodes faster than a document with the names in it.
-                "row": [f"${field}" for field in FIELDS.values()],
-                "composition": True,
-                "properties": {"$arrayToObject": _SCALAR_PROPERTIES},
-            }
-        },
     ]
-    rows, groups = [], []
-    labels = list(FIELDS).index("labels")
+    fields: Document = {name: f"${field}" for name, field in FIELDS.items()}
+    fields |= {"composition": "$composition", "properties": {"$arrayToObject": _SCALAR_PROPERTIES}}
     try:
-        for trial in store.trials.aggregate(pipeline, allowDiskUse=True, batchSize=5000):
-            trial["row"][labels] = " ".join(trial["row"][labels])
-            rows.append(trial.pop("row"))
-            groups.append(trial)
+        columns = fetch_columns(store, stages, fields)
     except OperationFailure as error:
         if not where:
             raise
         raise InputError(f"where: {(error.details or {}).get('errmsg', error)}") from None
-    columns = {name: [row[index] for row in rows] for index, name in enumerate(FIELDS)}
-    for group, absent in zip(_GROUPS, (0, None), strict=True):
-        for key in sorted({key for trial in groups for key in trial[group]}):
-            columns[f"{group}.{key}"] = [trial[group].get(key, absent) for trial in groups]
+    for group, absent in (("composition", 0), ("properties", None)):
+        cells = columns.pop(group)
+        for key in sorted({key for cell in cells for key in cell}):
+            columns[f"{group}.{key}"] = [cell.get(key, absent) for cell in cells]
     return columns
+
+
+def fetch_columns(
+    store: Store, stages: Sequence[Document], fields: Mapping[str, Any]
+) -> dict[str, list[Any]]:
+    """A column for each expression of `fields`, over the trials that pass the `stages`."""
+    # An array travels and decodes faster than a document with the names in it.
+    pipeline = [*stages, {"$project": {"_id": False, "row": list(fields.values())}}]
+    labels = list(fields).index("labels") if "labels" in fields else None
+    rows = []
+    for trial in store.trials.aggregate(pipeline, allowDiskUse=True, batchSize=5000):
+        rows.append(row := trial["row"])
+        if labels is not None:
+            row[labels] = " ".join(row[labels])
+    return {name: [row[index] for row in rows] for index, name in enumerate(fields)}
 
 
 def write_csv(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
@@ -98,9 +98,7 @@ def _inert(cells: Iterable[Any]) -> list[Any]:
 
 
 def _field(column: str) -> str:
-    """A column's name, or any field of the document, so that a typing error matches nothing."""
-    from mdts_workflows.campaign.trial import new_trial
-
+    """Refuses what is neither a column nor a field, since a misspelt one would match nothing."""
     known = [*FIELDS, *new_trial("", 0, [], "")]
     if column.partition(".")[0] not in known:
         raise InputError(f"there is no column '{column}'; {suggest(column, known)}")
@@ -117,11 +115,11 @@ def _conditions(where: Mapping[str, Any]) -> Document:
     return conditions
 
 
-def _order(columns: Sequence[str]) -> dict[str, int]:
+def _sorting(columns: Sequence[str]) -> list[Document]:
     order = {_field(name.removeprefix("-")): -1 if name[:1] == "-" else 1 for name in columns}
-    return order if "number" in order else {**order, "number": 1}
-
-
-def _lacks(field: str) -> Document:
-    """MongoDB sorts null first, but a trial with no value is not the lowest."""
-    return {"$eq": [{"$ifNull": [f"${field}", None]}, None]}
+    order.setdefault("number", 1)
+    if (first := next(iter(order))) == "number":
+        return [{"$sort": order}]
+    # MongoDB sorts null first, but a trial with no value is not the lowest.
+    lacks = {"$eq": [{"$ifNull": [f"${first}", None]}, None]}
+    return [{"$set": {"lacks": lacks}}, {"$sort": {"lacks": 1, **order}}]

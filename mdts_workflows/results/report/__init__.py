@@ -1,0 +1,1 @@
+"""The HTML report: what it shows is worked out here, and templates/report/ lays it out."""
