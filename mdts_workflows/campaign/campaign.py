@@ -123,9 +123,9 @@ class ManagedCampaign:
         if workers is not None and workers < 0:
             raise InputError(f"workers: must be 0 or more, not {workers}")
         chosen = load_fworker(fworker)
-        parallel = settings.get("parallel") or self.definition.search.parallel or workers or 1
-        self._start(**{**settings, "parallel": parallel})
+        self._start(workers or 1, **settings)
         store, database = self.store, self.database
+        parallel = self.definition.search.parallel or workers or 1
         local = LocalWorkers(
             min(parallel, (os.cpu_count() or 1) if workers is None else workers),
             self.folder,
@@ -140,7 +140,7 @@ class ManagedCampaign:
 
     def submit(self, **settings: Any) -> Status:
         """Queue the campaign for `rlaunch` or `qlaunch`. A private database is left running."""
-        self._start(**settings)
+        self._start(1, **settings)
         self.database.keep_up()
         return self.step()
 
@@ -238,11 +238,12 @@ class ManagedCampaign:
             self._store = store
         return self._store
 
-    def _start(self, **settings: Any) -> None:
+    def _start(self, workers: int, /, **settings: Any) -> None:
         from mdts_workflows.campaign.commands import resume
 
         self._stated = self.definition.with_settings(**settings)
         self._save()
+        self.store.update(workers=workers)
         resume(self._controller)
 
     def _save(self) -> None:

@@ -140,7 +140,8 @@ class Controller:
         if news:
             found["estimates"] = planner.estimates()
         if not (campaign["paused"] or halted):
-            self._fill(slots, campaign["search"]["parallel"] or 1, campaign["search"]["pack"])
+            search = campaign["search"]
+            self._fill(slots, search["parallel"] or campaign["workers"], search["pack"])
         return {**found, "stop_reason": planner.search.stop_reason}
 
     def _fill(self, slots: Slots, parallel: int, pack: int) -> None:

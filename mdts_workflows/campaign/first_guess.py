@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pymatgen.core.composition import Composition
 from pymatgen.core.periodic_table import Element
 
 from mdts_workflows.calculators.presets import Emt, TersoffPreset
@@ -89,9 +89,14 @@ def _charges(cell: Crystal, amounts: Counter[str]) -> tuple[dict[str, float], st
     stated = {ion.element: ion.charge for ion in ions if ion.charge}
     if len(stated) == len(ions):
         return {element: stated[element] for element in amounts}, "from the file"
-    with suppress(ValueError):
-        whole = Composition(Composition(amounts).get_integer_formula_and_factor(20)[0])
-        for guess in whole.oxi_state_guesses(max_sites=-50)[:1]:
-            if any(guess.values()):
-                return {element: guess[element] for element in amounts}, "A GUESS: check them"
-    return {}, ""
+    anion = max(amounts, key=lambda symbol: Element(symbol).X)
+    usual = {symbol: Element(symbol).common_oxidation_states for symbol in amounts}
+    if not all(usual.values()) or min(usual[anion]) >= 0:
+        return {}, ""
+    choices = [[min(usual[s])] if s == anion else [q for q in usual[s] if q > 0] for s in amounts]
+    nearest_neutral = min(
+        islice(product(*choices), 10_000),
+        key=lambda charges: abs(np.dot(charges, list(amounts.values()))),
+        default=(),
+    )
+    return dict(zip(amounts, nearest_neutral, strict=False)), "A GUESS: check them"

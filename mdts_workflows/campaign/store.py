@@ -68,6 +68,7 @@ def new_campaign(name: str, physics: Physics, unit: str, settings: Document) -> 
         "worker_files": [],
         "created_at": now(),
         "started_at": now(),
+        "workers": 1,
         "paused": False,
         "paused_jobs": [],
         "resumed_revision": 0,

@@ -36,7 +36,7 @@ class ProgressDisplay:
             disable=not self._console.is_terminal,
         )
         self._task = self._bar.add_task("starting", total=None)
-        self._next_look = self._last_line = 0.0
+        self._next_look = self._last_line = time.monotonic()
         self._best: int | None = None
 
     def __enter__(self) -> Self:

@@ -174,3 +174,15 @@ def test_bad_campaigns_are_refused_before_anything_is_stored(lab):
     with pytest.raises(MdtsError, match=r"absent\.csv"):
         lab.submit(known="absent.csv")
     assert lab.db.mdts_campaigns.count_documents({}) == 0
+
+
+def test_without_parallel_each_run_has_as_many_slots_as_workers(lab):
+    campaign = lab.campaign(parallel=None, budget=2)
+    for workers, budget in [(1, 2), (2, 6)]:
+        pending = []
+        campaign.run(
+            workers,
+            progress=lambda seen=pending: seen.append(campaign.status().pending),
+            budget=budget,
+        )
+        assert max(pending) == workers
