@@ -82,6 +82,9 @@ class Conductance(Objective):
                 "needs a k-point spacing, not a fixed grid"
             )
 
+    def prepare(self) -> None:
+        import mdts_workflows.phonons.transport  # noqa: F401
+
     def compute(self, structure: Any, context: Context) -> Outcome:
         transport, model, relaxed = self.model(structure, context)
         spectrum = transport.spectrum(model, self.sampling)
@@ -163,13 +166,14 @@ class Conductance(Objective):
     def model(self, structure: Any, context: Context) -> tuple[Transport, Model, Structure | None]:
         """What patterns share, this one's dynamical matrix, and its structure if relaxed."""
         from mdts_workflows.calculators.atoms import to_atoms, to_structure
-        from mdts_workflows.phonons.relaxed import Relaxer, displaced
 
         transport, source = self._transport(context)
         atoms = to_atoms(structure)
         junction = transport.host.holding(atoms)
         if self.relax is None:
             return transport, transport.model(junction, source), None
+
+        from mdts_workflows.phonons.relaxed import Relaxer, displaced
 
         in_place = self.relax.model_copy(update={"cell": False})
         radius = (1 + _STRAIN) * transport.reach.radius

@@ -38,7 +38,7 @@ def probe(lead: Lead, source: ForceConstants, cutoff: float | None) -> tuple[Spr
                 raise InputError(f"the calculator gives no forces in the {lead.side} lead ({lead})")
             for threshold in (ROUNDING, NEGLIGIBLE):
                 reach = lengths[size > threshold * size.max()].max() + SLACK
-                if reach < radius and (threshold == ROUNDING or not cutoff):
+                if reach < min(radius, lengths.max()) and (threshold == ROUNDING or not cutoff):
                     return {**springs._asdict(), "range": np.array([reach, threshold == ROUNDING])}
         if cutoff:
             return {**springs._asdict(), "range": np.array([cutoff, False])}
@@ -104,21 +104,20 @@ class Bulk:
         translations, dense = self._by_cell
         return np.tensordot(np.exp(1j * vectors @ translations.T), dense, axes=1)
 
-    def layers(self, vectors: Floats, repeats: int) -> tuple[Complexes, Complexes]:
-        """The matrix of a layer of `repeats`, and its coupling to the next one outwards."""
-        spare = 2 * repeats - self.reach
-        hoppings = np.pad(self.hoppings(vectors), [(0, 0), (spare, spare), (0, 0), (0, 0)])
-        apart = np.arange(2 * repeats) - np.arange(repeats)[:, None]
-        size = repeats * hoppings.shape[-1]
-        both = hoppings[:, apart + 2 * repeats].swapaxes(2, 3).reshape(-1, size, 2 * size)
+    def layers(self, vectors: Floats) -> tuple[Complexes, Complexes]:
+        """The matrix of a layer of `reach` repeats, and its coupling to the next one outwards."""
+        hoppings = np.pad(self.hoppings(vectors), [(0, 0), (0, self.reach), (0, 0), (0, 0)])
+        apart = np.arange(2 * self.reach) - np.arange(self.reach)[:, None]
+        size = self.reach * hoppings.shape[-1]
+        both = hoppings[:, apart + self.reach].swapaxes(2, 3).reshape(-1, size, 2 * size)
         return both[:, :, :size], both[:, :, size:]
 
-    def outside(self, repeats: int) -> Floats:
-        """For each atom of the first `repeats`, the sum of its springs to the rest of the lead."""
-        repeat, _, atom = self.lead.members(0, repeats)
-        leaving = (
-            self.springs.where(j + self.springs.shifts[:, 2] >= repeats) for j in range(repeats)
-        )
+    @cached_property
+    def outside(self) -> Floats:
+        """For each atom of a layer, the sum of its springs to the layers further out."""
+        repeat, _, atom = self.lead.members(0, self.reach)
+        spans = self.springs.shifts[:, 2]
+        leaving = (self.springs.where(start + spans >= self.reach) for start in range(self.reach))
         return np.array([springs.sums(len(self.lead.unit)) for springs in leaving])[repeat, atom]
 
     def bands(self, vectors: Floats) -> Floats:

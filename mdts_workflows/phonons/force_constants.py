@@ -12,6 +12,7 @@ from pymatgen.optimization.neighbors import find_points_in_spheres
 
 from mdts_workflows.cache import Arrays, digest, recall, remember
 from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.tersoff import TersoffSiGe
 from mdts_workflows.phonons.springs import Floats, Ints, Springs, rounded, traits
 
 ROUNDING = 1e-9  # of the largest block; anything smaller is zero
@@ -27,7 +28,7 @@ class Range(NamedTuple):
 
 class Found(NamedTuple):
     springs: Springs
-    beyond: Floats  # the length and size of each block that lies outside the radius
+    beyond: Floats  # the length and size of blocks outside the radius, zeros too unless it is exact
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,13 @@ class ForceConstants:
 
         `wary` puts an exact range to the test: atoms are displaced alone, in a wider supercell.
         """
-        if hasattr(self.calculator(), "force_constants"):
-            springs = Springs(*self.calculator().force_constants(atoms))
+        if type(calculator := self.calculator()) is TersoffSiGe:
+            springs = Springs(*calculator.force_constants(atoms))
             springs = springs.where(springs.first < count)
             lengths = springs.lengths(atoms)
             far = lengths > reach.radius
             beyond = np.column_stack([lengths[far], sizes(springs.blocks[far])])
-            return Found(springs.where(~far), beyond)
+            return Found(springs.where(~far), np.vstack([beyond, (np.inf, 0)]))
 
         first, second, shifts, vectors = _neighbours(atoms, count, reach.radius)
         rows = [slice(*ends) for ends in np.searchsorted(first, np.arange(count)[:, None] + [0, 1])]
@@ -117,7 +118,7 @@ class ForceConstants:
                 response[:, axis] = difference / (2 * self.displacement)
 
             near = {atom: index_of(*neighbours[atom]) for atom in batch}
-            far = sizes(response) > ROUNDING * sizes(response).max()
+            far = (sizes(response) > ROUNDING * sizes(response).max()) | (not reach.exact)
             far[np.concatenate([batch, *near.values()])] = False
             lengths = _distances(supercell, batch, np.flatnonzero(far)).min(axis=0)
             beyond = np.column_stack([lengths, sizes(response[far])])

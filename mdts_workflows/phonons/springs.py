@@ -62,9 +62,9 @@ class Springs(NamedTuple):
 
 
 def traits(atoms: Atoms) -> Floats:
-    """One row an atom: all that a calculator may tell it by, apart from its place."""
+    """One row an atom: all that tells it from another, apart from its place."""
     moments, charges = atoms.get_initial_magnetic_moments(), atoms.get_initial_charges()
-    return np.column_stack([atoms.numbers, moments, charges]).astype(np.float64)
+    return np.column_stack([atoms.numbers, atoms.get_masses(), moments, charges]).astype(np.float64)
 
 
 def rounded(values: Floats) -> Floats:

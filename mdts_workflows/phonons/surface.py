@@ -18,14 +18,14 @@ _RESIDUAL = 1e-6
 _DOUBLINGS = 60
 
 
-def contact(bulk: Bulk, repeats: int, grid: Grid) -> tuple[Contact, Ints]:
-    """The self-energy on a layer of `repeats`, and the lead's channels at each `[k, frequency]`."""
+def contact(bulk: Bulk, grid: Grid) -> tuple[Contact, Ints]:
+    """The self-energy on the device's end layer, and the channels at each `[k, frequency]`."""
     vectors = grid.kpoints[:, None] + bulk.lead.folds
 
     def compute() -> Arrays:
         top = bulk.band_limits[1]
         parts = [
-            _at_one_k(*bulk.layers(folded, repeats), frequencies, top)
+            _at_one_k(*bulk.layers(folded), frequencies, top)
             for folded, frequencies in zip(vectors, grid.frequencies, strict=True)
         ]
         hermitian, couplings, ranks, channels = (
@@ -38,9 +38,9 @@ def contact(bulk: Bulk, repeats: int, grid: Grid) -> tuple[Contact, Ints]:
             "channels": channels,
         }
 
-    key = [bulk.key, repeats, rounded(vectors), grid.frequencies, _DAMPINGS, _OPEN, LANES]
+    key = [bulk.key, rounded(vectors), grid.frequencies, _DAMPINGS, _OPEN, LANES]
     arrays = cached("lead-self-energies", key, compute)
-    repeat, tile, atom = bulk.lead.members(0, repeats)
+    repeat, tile, atom = bulk.lead.members(0, bulk.reach)
     rows = (3 * (repeat * len(bulk.lead.unit) + atom)[:, None] + np.arange(3)).ravel()
     tiles = bulk.lead.tiles[tile.repeat(3)]
     phases = np.exp(1j * vectors @ tiles.T) / np.sqrt(vectors.shape[1])

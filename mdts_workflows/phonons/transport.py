@@ -22,10 +22,9 @@ _NOTICEABLE = 10 * NEGLIGIBLE
 
 
 class Model(NamedTuple):
-    """A pattern's dynamical matrix, which takes in `layers` repeats of each lead."""
+    """A pattern's dynamical matrix, and the range of its force constants."""
 
     device: Device
-    layers: tuple[int, int]
     reach: Range
 
 
@@ -54,9 +53,7 @@ class Transport:
             Bulk.within(host.left, left, self.reach.radius),
             Bulk.within(host.right, right, self.reach.radius),
         )
-        self._grids: dict[Sampling, Grid] = {}
-        self._contacts: dict[tuple[Sampling, int, int], tuple[Contact, Ints]] = {}
-        self._outside: dict[tuple[int, int], tuple[Floats, Floats]] = {}
+        self._leads: dict[Sampling, tuple[Grid, Contact, Contact, Ints]] = {}
         # Reuse is exact only if no species reaches further than the surroundings that are compared.
         for atoms in extremes:
             if self.reach.exact:
@@ -107,27 +104,16 @@ class Transport:
         """`strain` is how much longer than in the host the springs may have become."""
         reach = self.reach._replace(radius=(1 + strain) * self.reach.radius)
         springs, masses, reach = self._springs(junction, source, reach)
-        layers = self.layers(junction, reach.radius)
-        if layers not in self._outside:
-            self._outside[layers] = (
-                self.bulks[0].outside(layers[0]),
-                self.bulks[1].outside(layers[1]),
-            )
-        left, right = self._outside[layers]
-        outside = np.concatenate([left, np.zeros((len(junction.core), 3, 3)), right])
-        matrix = springs.symmetrised().dynamical(masses, outside)
-        device = Device.from_blocks(matrix, junction.frame.cell, len(left), len(right))
-        return Model(device, layers, reach)
+        left, right = (bulk.outside for bulk in self.bulks)
+        between = np.zeros((len(masses) - len(left) - len(right), 3, 3))
+        matrix = springs.symmetrised().dynamical(masses, np.concatenate([left, between, right]))
+        return Model(Device.from_blocks(matrix, junction.frame.cell, len(left), len(right)), reach)
 
     def spectrum(self, model: Model, sampling: Sampling) -> Spectrum:
-        if sampling not in self._grids:
-            self._grids[sampling] = sampling.grid(self.bulks)
-        grid = self._grids[sampling]
-        ends = []
-        for side, repeats in enumerate(model.layers):
-            if (key := (sampling, side, repeats)) not in self._contacts:
-                self._contacts[key] = contact(self.bulks[side], repeats, grid)
-            ends.append(self._contacts[key])
-        (left, from_left), (right, from_right) = ends
+        if sampling not in self._leads:
+            grid = sampling.grid(self.bulks)
+            (left, from_left), (right, from_right) = (contact(bulk, grid) for bulk in self.bulks)
+            self._leads[sampling] = grid, left, right, np.minimum(from_left, from_right)
+        grid, left, right, channels = self._leads[sampling]
         values = transmission(model.device, left, right, grid.kpoints, grid.frequencies)
-        return Spectrum(grid, values, np.minimum(from_left, from_right))
+        return Spectrum(grid, values, channels)

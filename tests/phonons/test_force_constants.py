@@ -30,18 +30,19 @@ class Fading(Calculator):
 
     implemented_properties = ("energy", "forces")
 
-    def __init__(self, decay, reach, germanium_reach=0):
+    def __init__(self, decay, reach, germanium_reach=0, spacing=2.5):
         super().__init__()
+        self.spacing = spacing
         self.decay, self.reaches = decay, (reach, germanium_reach or reach)
 
     def calculate(self, atoms=None, properties=None, system_changes=None):
         super().calculate(atoms)
         first, second, vectors = neighbour_list("ijD", atoms, float(max(self.reaches)))
-        rest = 2.5 * np.rint(vectors / 2.5)
+        rest = self.spacing * np.rint(vectors / self.spacing)
         both = (atoms.numbers[first] == 32) & (atoms.numbers[second] == 32)
         lengths = np.linalg.norm(rest, axis=1)
         bonded = (lengths < np.take(self.reaches, both)) & ~rest[:, :2].any(axis=1)
-        stiffness = 3 * self.decay ** (lengths / 2.5 - 1) * bonded
+        stiffness = 3 * self.decay ** (lengths / self.spacing - 1) * bonded
         forces = np.zeros((len(atoms), 3))
         np.add.at(forces, first, stiffness[:, None] * (vectors - rest))
         self.results = {"energy": 0.0, "forces": forces}
@@ -133,6 +134,13 @@ def test_force_constants_that_never_fade_need_a_cutoff():
     with pytest.raises(InputError, match="set `cutoff`"):
         value(wire(decay=0.9, reach=40), problem, "1010")
     assert value(wire(decay=0.9, reach=40, cutoff=8), problem, "1010") > 0
+
+
+def test_a_small_supercell_is_no_proof_that_the_range_has_ended():
+    sparse = chain(12)
+    sparse.set_cell([9, 9, 12 * 4.7], scale_atoms=True)
+    objective = wire(decay=0.5, reach=10, spacing=4.7)
+    assert reach_of(objective, problem_on(sparse, range(4, 8)), "1010").radius > 9.4
 
 
 def test_forces_that_are_not_finite_fail_the_trial(monkeypatch):

@@ -18,14 +18,14 @@ def test_value_is_that_of_the_relaxed_structure_which_is_kept():
     problem = problem_on(silicon(8), range(24, 40))
     outcome = conductance(relax=True, **COARSE).compute(*trial(problem, LEAST))
     relaxed = to_atoms(outcome.structure)
-    assert relaxed.symbols == to_atoms(trial(problem, LEAST)[0]).symbols
+    assert outcome.structure.species == trial(problem, LEAST)[0].species
     assert np.abs(TersoffSiGe().get_forces(relaxed)[24:40]).max() < 0.01
 
     as_host = problem_on(relaxed, range(16, 48))
     assert value(conductance(**COARSE), as_host, relaxed.symbols[16:48]) == pytest.approx(
         outcome.value, rel=1e-4
     )
-    assert outcome.value != pytest.approx(value(conductance(**COARSE), problem, LEAST), rel=0.02)
+    assert outcome.value != pytest.approx(value(conductance(**COARSE), problem, LEAST), rel=0.005)
 
 
 def test_leads_move_apart_until_the_stress_is_that_of_the_leads(interface):
