@@ -5,6 +5,7 @@ from scipy.special import erfcx, ndtr
 
 from mdts_workflows.search.guided.neighbours import Floats, Integers
 from mdts_workflows.search.guided.surrogate import Surrogate
+from mdts_workflows.search.history import Pattern
 
 MOST_PENDING = 256
 
@@ -13,18 +14,18 @@ class Acquisition:
     def __init__(self, surrogate: Surrogate, pending: Integers) -> None:
         self.merit = surrogate.merit()
         self._success = surrogate.success()
-        coming = surrogate.features_of_trials(pending[-MOST_PENDING:])
+        coming = self.merit.fit.describe(*surrogate.look_up(pending[-MOST_PENDING:]))
         self.merit.expect(coming)
         self._incumbent = np.append(self.merit.means, self.merit.mean(coming)).max()
 
-    def __call__(self, features: Floats) -> Floats:
+    def __call__(self, patterns: Pattern, correlations: Floats) -> Floats:
         """Its logarithm, which still ranks patterns that are all far from the best."""
-        mean, variance = self.merit.predict(features)
+        mean, variance = self.merit.predict(self.merit.fit.describe(patterns, correlations))
         deviation = np.sqrt(variance)
         worth = np.log(deviation) + _log_improvement((mean - self._incumbent) / deviation)
         if self._success is not None:
             fit = self._success.fit
-            chance = fit.centre + fit.scale * self._success.mean(features)
+            chance = fit.centre + fit.scale * self._success.mean(correlations)
             # Steep, because the untried and promising is often untried because it fails.
             worth += 4 * np.log(np.clip(chance, 0.01, 1))
         return np.asarray(worth)

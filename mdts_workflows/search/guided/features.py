@@ -59,8 +59,8 @@ class Features:
         return features
 
     def row_gains(self, weights: Floats) -> Floats:
-        """For each linear model in `weights`, what one cluster in each row adds to it."""
-        return np.ascontiguousarray((self._table @ weights.T).T)
+        """What one cluster in each row adds to the features' weighted sum."""
+        return np.asarray(self._table @ weights)
 
 
 def _families(

@@ -57,6 +57,12 @@ class Kernel:
         return self.linear + 5 / 3 * self.curved * self.sharpness, covariance
 
 
+def rough_kernel(group_of: Integers) -> Kernel:
+    """The prior's medians, with room for a poor fit."""
+    linear, sharpness = (np.full(len(group_of), PRIOR[name][0]) for name in ("linear", "sharpness"))
+    return Kernel(linear, sharpness, PRIOR["curved"][0], noise=0.01)
+
+
 def _matern(squares: Floats) -> Floats:
     """Matérn 5/2. It overwrites its argument: these are the largest arrays of a proposal."""
     np.abs(squares, out=squares)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mdts_workflows.search.guided.counting import Incidence, rows_of
 from mdts_workflows.search.guided.neighbours import Floats, Integers
+from mdts_workflows.search.guided.waves import Stack, reflect
 from mdts_workflows.search.history import Pattern
 
 if TYPE_CHECKING:
@@ -32,6 +33,16 @@ class Limits(NamedTuple):
     swaps_suffice: bool
 
 
+class Model(NamedTuple):
+    """A merit that is linear in the clusters' rows and in the reflectance at each frequency."""
+
+    incidence: Incidence
+    by_row: Floats
+    stack: Stack
+    matrices: Floats
+    by_frequency: Floats
+
+
 def limits_of(space: "Space") -> Limits:
     kinds = space.allowed.shape[1]
     conflicts = np.array(space.conflicts, np.int64).reshape(-1, 4)
@@ -53,30 +64,36 @@ def limits_of(space: "Space") -> Limits:
 @njit(cache=True)
 def anneal(
     limits: Limits,
-    incidence: Incidence,
-    gains: Floats,
+    model: Model,
     start: Pattern,
     free: Integers,
     steps: int,
     heat: float,
     rng: np.random.Generator,
 ) -> Pattern:
-    """The best pattern met, other than `start`, by the sum of its clusters' `gains`.
+    """The best pattern met, other than `start`, by the `model`.
 
     Only the `free` positions change. The first temperature is `heat` times a typical move's gain.
     """
+    incidence, gains, stack, matrices, by_frequency = model
     _, digit, starts, cluster, stride = incidence
     pattern, best = start.copy(), start.copy()
     rows, trial = rows_of(incidence, pattern), rows_of(incidence, pattern)
     sums = _sums(limits, pattern)
-    where, what = np.zeros(4, np.int64), np.zeros(4, np.int8)
+    where, what = np.zeros(len(free) + 4, np.int64), np.zeros(len(free) + 4, np.int8)
+    work = np.zeros((8, len(by_frequency)))
+    wave = _wave(stack, matrices, by_frequency, pattern, work)
     total, highest, temperature, probed = 0.0, -np.inf, 0.0, 0
     cooling = _COOLING ** (1 / steps)
     for _ in range(steps):
-        count = _choose(limits, pattern, free, where, what, rng)
+        if len(by_frequency) and rng.random() < _SLIDE:
+            count = _slide(pattern, free, where, what, rng)
+        else:
+            count = _choose(limits, pattern, free, where, what, rng)
         if not _admit(limits, pattern, sums, where, what, count):
             continue
-        gain = 0.0
+        new_wave = _wave(stack, matrices, by_frequency, pattern, work) if len(by_frequency) else 0.0
+        gain = new_wave - wave
         for index in range(count):
             position = where[index]
             step = digit[pattern[position]] - digit[what[index]]
@@ -99,10 +116,19 @@ def anneal(
             highest = total + gain
             best = pattern.copy()
         if accept:
-            total += gain
+            total, wave = total + gain, new_wave
         else:
             _exchange(limits, pattern, sums, where, what, count)
     return best
+
+
+@njit(cache=True)
+def _wave(stack: Stack, matrices: Floats, weights: Floats, pattern: Pattern, work: Floats) -> float:
+    reflect(stack, matrices, pattern, work, work[7])
+    total = 0.0
+    for frequency in range(len(weights)):
+        total += weights[frequency] * work[7, frequency]
+    return total
 
 
 @njit(cache=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.features import Features
-from mdts_workflows.search.guided.moves import anneal, limits_of, mutate
+from mdts_workflows.search.guided.moves import Model, anneal, limits_of, mutate
 from mdts_workflows.search.guided.neighbours import Floats
 from mdts_workflows.search.history import Pattern
 from mdts_workflows.search.mdts import upper_bound
@@ -21,6 +21,8 @@ ROUNDS = 5
 BROOD = 160
 PARENTS = 12
 TREE = 0.5
+DARING = 1.0
+HEAT = 0.5
 
 
 @dataclass
@@ -59,15 +61,23 @@ class Playouts:
         features, merit = self._features, acquisition.merit
         node = self._select(rng)
         start = self._context.history.patterns[node.best_number]
-        slopes = merit.draw_slopes(features.of(start[None])[0], rng.random(1), rng)
-        free = np.array(self._tree.order[node.depth :], np.int64)
-        clusters = max(len(features.incidence.cluster) / len(start), 50)
-        steps = scale * min(SWEEPS * len(free), MOST_WORK / PLAYOUTS / clusters)
-        heat = 0.5 * 0.1 ** rng.random()
-        gains = features.row_gains(slopes)[0]
-        return anneal(
-            self._limits, features.incidence, gains, start, free, int(steps) + 50, heat, rng
+        medium = merit.fit.medium
+        point = merit.fit.describe(start[None], features.of(start[None]))[0]
+        slopes = merit.draw_slopes(point, DARING * rng.random(1), rng)[0]
+        by_cluster, by_band = np.split(slopes, [len(features.group_of)])
+        model = Model(
+            features.incidence,
+            features.row_gains(by_cluster),
+            medium.stack,
+            medium.matrices,
+            medium.bands @ by_band,
         )
+        free = np.array(self._tree.order[node.depth :], np.int64)
+        work = max(len(features.incidence.cluster) / len(start), 50)
+        work += len(medium.stack.line) * len(medium.bands) / 8
+        steps = scale * min(SWEEPS * len(free), MOST_WORK / PLAYOUTS / work)
+        heat = HEAT * 0.1 ** rng.random()
+        return anneal(self._limits, model, start, free, int(steps) + 50, heat, rng)
 
     def _select(self, rng: np.random.Generator) -> Node:
         node = self._tree.root
@@ -98,7 +108,8 @@ class Playouts:
             rows = list(filter(predicate, rows))
         if not rows:
             return pool
-        worth = np.append(pool.worth, acquisition(self._features.of(np.array(rows))))
+        new = np.array(rows)
+        worth = np.append(pool.worth, acquisition(new, self._features.of(new)))
         # Symmetric copies score alike, and would crowd out the other parents.
         _, order = np.unique(-worth.round(7), return_index=True)
-        return Pool(np.vstack([pool.patterns, rows])[order], worth[order])
+        return Pool(np.vstack([pool.patterns, new])[order], worth[order])

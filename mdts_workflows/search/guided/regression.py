@@ -9,11 +9,14 @@ from scipy.linalg import cho_solve
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 
-from mdts_workflows.search.guided.kernel import Kernel, Likelihood, factorise, invert
+from mdts_workflows.search.guided.kernel import Kernel, Likelihood, factorise, invert, rough_kernel
 from mdts_workflows.search.guided.neighbours import Floats, Integers
+from mdts_workflows.search.guided.waves import Medium, Stack, fit_medium
+from mdts_workflows.search.history import Pattern
 
 MOST_RESULTS = 600
 MOST_FITTED = 250  # results that the kernel's weights are fitted to
+LEAST_FOR_WAVES = 10
 OUTLIER_GAP = 8.0  # times the range of all the values nearer the middle
 OUTLIER_SCORE = 7.0  # robust standard deviations from what the other results predict
 
@@ -54,8 +57,13 @@ class Fit:
     """The kernel describes (value − centre) / scale."""
 
     kernel: Kernel
+    medium: Medium
     centre: float
     scale: float
+
+    def describe(self, patterns: Pattern, correlations: Floats) -> Floats:
+        """All the features: the clusters' correlations, then the spectrum."""
+        return np.hstack([correlations, self.medium.of(patterns)])
 
 
 class Posterior:
@@ -122,8 +130,14 @@ class Posterior:
 class Regression:
     """Refits the kernel at set numbers of results, so it depends on the results alone."""
 
-    def __init__(self, features_of: Callable[[Integers], Floats], group_of: Integers) -> None:
-        self._features_of, self._group_of = features_of, group_of
+    def __init__(
+        self,
+        look_up: Callable[[Integers], tuple[Pattern, Floats]],
+        group_of: Integers,
+        stack: Stack | None = None,
+    ) -> None:
+        """`look_up` gives trials' patterns and correlations. With no `stack`, there are no waves."""
+        self._look_up, self._group_of, self._stack = look_up, group_of, stack
         self._fit: tuple[bytes, Fit] | None = None
         self._posterior: tuple[bytes, Posterior] | None = None
 
@@ -135,12 +149,13 @@ class Regression:
         if self._fit is None or self._fit[0] != fitted.fingerprint():
             self._fit, self._posterior = (fitted.fingerprint(), self._refit(fitted)), None
         if self._posterior is None or self._posterior[0] != chosen.fingerprint():
-            posterior = Posterior(self._fit[1], chosen, self._features_of(chosen.numbers))
+            fit = self._fit[1]
+            posterior = Posterior(fit, chosen, fit.describe(*self._look_up(chosen.numbers)))
             self._posterior = chosen.fingerprint(), posterior
         return self._posterior[1]
 
     def _refit(self, results: Results) -> Fit:
-        features = self._features_of(results.numbers)
+        patterns, features = self._look_up(results.numbers)
         tame = np.clip(results.values, *_usual_range(results.values))
         centre = float(np.median(tame))
         spread = float(np.abs(tame - centre).max())
@@ -148,14 +163,21 @@ class Regression:
         scale = spread * float(((tame - centre) / spread).std()) if spread else 1.0
         scale = max(scale, float(np.median(results.errors)))
         targets, stated = _standardised(results, centre, scale)
+        medium, group_of = Medium.absent(), self._group_of
+        if self._stack is not None and len(results) >= LEAST_FOR_WAVES:
+            rough = rough_kernel(group_of)
+            lower = factorise(rough.between(features, features), stated + rough.noise)
+            medium = fit_medium(self._stack, patterns, targets, lower)
+            features = np.hstack([features, medium.of(patterns)])
+            group_of = np.append(group_of, np.full(len(medium.offset), group_of.max() + 1))
         variances, outliers = stated, 0
         for _ in range(3):
-            kernel, _ = Likelihood(features, self._group_of, targets, variances).fit()
-            posterior = Posterior(Fit(kernel, centre, scale), results, features)
+            kernel, _ = Likelihood(features, group_of, targets, variances).fit()
+            posterior = Posterior(Fit(kernel, medium, centre, scale), results, features)
             if posterior.outliers.sum() <= outliers:
                 break
             variances, outliers = posterior.variances, posterior.outliers.sum()
-        return Fit(kernel, centre, scale)
+        return posterior.fit
 
 
 def _last_refit(count: int) -> int:

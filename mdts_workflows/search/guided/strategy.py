@@ -7,7 +7,8 @@ from itertools import islice
 import numpy as np
 
 from mdts_workflows.search.guided.acquisition import Acquisition
-from mdts_workflows.search.guided.neighbours import Floats, Integers
+from mdts_workflows.search.guided.layers import layers_of
+from mdts_workflows.search.guided.neighbours import Floats
 from mdts_workflows.search.guided.playouts import Playouts
 from mdts_workflows.search.guided.surrogate import Surrogate, one_thread
 from mdts_workflows.search.history import Pattern
@@ -24,7 +25,7 @@ class Guided:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.surrogate = Surrogate(context)
-        self.tree = Tree(context, _line(context).tolist())
+        self.tree = Tree(context, layers_of(context).line.tolist())
 
     def observe(self, numbers: Sequence[int]) -> None:
         self.tree.observe(numbers)
@@ -47,7 +48,9 @@ class Guided:
             return self._playouts.candidates(acquisition, rng)
         patterns, features = self._listed
         rows = rng.permutation(self._context.unseen.rows())
-        return patterns[rows[np.argsort(-acquisition(features[rows]), kind="stable")]]
+        return patterns[
+            rows[np.argsort(-acquisition(patterns[rows], features[rows]), kind="stable")]
+        ]
 
     @cached_property
     def _playouts(self) -> Playouts:
@@ -66,12 +69,3 @@ class Guided:
         if patterns is None or len(patterns) > 2 * MOST_SCORED:
             return None
         return patterns, self.surrogate.features.of(patterns)
-
-
-def _line(context: Context) -> Integers:
-    """The positions in order along the transport axis, or else the longest one."""
-    geometry = context.problem.geometry(context.symmetry_kind)
-    positions, sites = np.unique(geometry.position_of_site, return_index=True)
-    points = geometry.coordinates[sites[positions >= 0]].round(1)
-    axes = np.argsort(np.ptp(points, axis=0), kind="stable")
-    return np.lexsort(points.T[axes])

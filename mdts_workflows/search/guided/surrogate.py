@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from mdts_workflows.search.guided.features import Features
+from mdts_workflows.search.guided.layers import carries_waves, layers_of
 from mdts_workflows.search.guided.neighbours import Floats, Integers
 from mdts_workflows.search.guided.regression import MOST_RESULTS, Posterior, Regression, Results
 from mdts_workflows.search.history import Pattern
@@ -44,20 +45,26 @@ class Surrogate:
 
     @cached_property
     def _merit(self) -> Regression:
-        return Regression(self.features_of_trials, self.features.group_of)
+        stack = layers_of(self._context)
+        is_stack = carries_waves(stack, self._context) and self.features.names
+        return Regression(self.look_up, self.features.group_of, stack if is_stack else None)
 
     @cached_property
     def _success(self) -> Regression:
-        return Regression(self.features_of_trials, self.features.group_of)
+        return Regression(self.look_up, self.features.group_of)
 
-    def features_of_trials(self, numbers: Integers) -> Floats:
+    def look_up(self, numbers: Integers) -> tuple[Pattern, Floats]:
+        """These trials' patterns and correlations."""
         if len(self._rows) > 4 * MOST_RESULTS:
             self._rows.clear()
+        patterns = self._context.history.patterns
         missing = [number for number in numbers.tolist() if number not in self._rows]
-        patterns = self._context.history.patterns[missing]
-        self._rows.update(zip(missing, self.features.of(patterns), strict=True))
-        rows = [self._rows[number] for number in numbers.tolist()]
-        return np.array(rows).reshape(len(numbers), len(self.features.group_of))
+        self._rows.update(zip(missing, self.features.of(patterns[missing]), strict=True))
+        rows = np.array([self._rows[number] for number in numbers.tolist()])
+        return patterns[numbers], rows.reshape(len(numbers), len(self.features.group_of))
+
+    def describe(self, patterns: Pattern) -> Floats:
+        return self.merit().fit.describe(patterns, self.features.of(patterns))
 
     def merit(self) -> Posterior:
         """There must be a result."""
@@ -84,7 +91,7 @@ class Surrogate:
         with one_thread():
             posterior = self.merit()
             posterior.expect(posterior.features[:0])
-            parts = [posterior.predict(self.features.of(chunk)) for chunk in _chunks(patterns)]
+            parts = [posterior.predict(self.describe(chunk)) for chunk in _chunks(patterns)]
             mean, variance = np.hstack(parts)
             return self.in_merit(mean, variance)
 
@@ -115,7 +122,7 @@ class Surrogate:
                 posterior = self.merit()
                 estimates[posterior.numbers] = posterior.means
                 for numbers in _chunks(np.setdiff1d(done, posterior.numbers)):
-                    estimates[numbers] = posterior.mean(self.features.of(history.patterns[numbers]))
+                    estimates[numbers] = posterior.mean(self.describe(history.patterns[numbers]))
             estimates = posterior.fit.centre + posterior.fit.scale * estimates
             self._estimates = (
                 history.version,
