@@ -41,6 +41,11 @@ class PotentialFile(StoredFile):
             places.append(Path(spec.origin).parent / "share" / "lammps" / "potentials")
         return next((p for place in places if (p := place / path).is_file()), folder / path)
 
+    @classmethod
+    def essence(cls, data: bytes) -> bytes:
+        """Less the spaces and blank lines at the ends, which editors add and remove."""
+        return b"\n".join(line.rstrip() for line in data.rstrip().split(b"\n"))
+
 
 class LammpsFiles(Settings):
     """`species` are the atom types in order. `worker_files` maps a file's name to an `env` key."""

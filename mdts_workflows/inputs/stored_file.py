@@ -47,6 +47,8 @@ class StoredFile(Settings):
             data = path.read_bytes()
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if not data:
+            raise InputError(f"{path} is empty")
         if b"\0" not in data:
             data = re.sub(rb"\r\n?", b"\n", data.removeprefix(BOM_UTF8))
         packed = zlib.compress(data)
@@ -75,7 +77,8 @@ class StoredFile(Settings):
 
     def cached_path(self) -> Path:
         """A copy on this machine, shared by all calculations."""
-        return cached_copy(f"file_{self.digest}", {self.name: self.read()}) / self.name
+        name = f"file_{hashlib.sha256(self.contents.encode()).hexdigest()[:32]}"
+        return cached_copy(name, {self.name: self.read()}) / self.name
 
 
 def cached_copy(name: str, files: Mapping[str, bytes]) -> Path:

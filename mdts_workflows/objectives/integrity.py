@@ -38,10 +38,11 @@ def require_same_pattern(start: Atoms, end: Atoms, sites: Floats, max_displaceme
     to_site, site = (a[:, 0] for a in _nearest(start, sites, start.positions + own_moves, 1))
     atom = int(np.argmax(distances - to_site))
     if distances[atom] - to_site[atom] > 1e-6:
+        origin = _nearest(start, sites, start.positions[[atom]], 1)[1].item()
         raise Failure(
             "hop",
-            f"{start.symbols[atom]} atom {atom} moved {distances[atom]:.2f} Å and ended nearer "
-            f"site {site[atom]} than its own, so the energy is not this pattern's",
+            f"the {start.symbols[atom]} of site {origin} moved {distances[atom]:.2f} Å and ended "
+            f"nearer site {site[atom]}, so the energy is not this pattern's",
         )
     atom = int(np.argmax(distances))
     if distances[atom] > max_displacement:
