@@ -44,7 +44,9 @@ class Bayes:
         if regressor is not None:
             from mdts_workflows.search.regressor import Regressor
 
-            self._regressor = Regressor(regressor, self._listing, self._species)
+            self._regressor = Regressor(
+                regressor, self._listing, self._species, self._options.starts
+            )
         self._fitted_to = 0
         self._model: RandomFeatures | None = None
         self._learnt: set[int] = set()

@@ -13,7 +13,7 @@ from mdts_workflows.search.tree import Node, Tree
 
 _DRAWS = 4
 _LISTED = 64  # a node is given up once this many of its patterns prove to be repeats
-_MOST_CLOSED = 200  # in one proposal; a symmetric space has endless subtrees of repeats
+_MOST_REPEATS = 200  # in one proposal; a symmetric space has endless subtrees of them
 
 
 class Mdts:
@@ -22,35 +22,49 @@ class Mdts:
     def __init__(self, context: Context, order: str | Sequence[int] = "reversed") -> None:
         self._context = context
         self.tree = Tree(context, _positions(order, context))
-        self.j = 1.0
+        self.j: dict[Node, float] = {}  # where it has grown beyond 1
+        self._repeats = 0
+        self._dead_ends: set[Node] = set()
         self._options: dict[Node, list[int]] = {}
 
     def observe(self, numbers: Sequence[int]) -> None:
         self.tree.observe(numbers)
-        origins = self._context.history.origins
-        self.j = max(self.j, *(origins[number].get("j", 1.0) for number in numbers))
+        for origin in map(self._context.history.origins.__getitem__, numbers):
+            if "dead_ends" in origin and self.tree.made(origin):
+                for path, step in origin["dead_ends"]:
+                    self._meet_dead_end(self.tree.node(bytes.fromhex(path)), step)
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
+        budget, spent = self._context.budget, self._context.history.spent
+        step = max((budget - spent) / budget, 0.1) if budget else 1.0
         closed: list[Node] = []
-        pattern, depth = None, None
-        while pattern is None and not self.tree.root.closed and len(closed) < _MOST_CLOSED:
+        dead_ends: list[list[str | float]] = []
+        pattern, depth, self._repeats = None, None, 0
+        while pattern is None and not self.tree.root.closed and self._repeats < _MOST_REPEATS:
             node = self._unplayed_sibling() or self._select(rng)
             if self._is_unplayed(node):
                 pattern, depth = self._play_out(node, rng), node.depth
+            elif not self._options[node]:
+                self._meet_dead_end(node, step)
+                dead_ends.append([node.path.hex(), step])
             if pattern is None:
                 node.closed = True
                 closed.append(node)
-                if not node.children:
-                    self._meet_dead_end()
         if pattern is None:
             pattern, depth = self._context.unseen.draw(rng), None
         if pattern is None:
             return None
-        return Proposal(pattern, {**self.tree.origin(depth, closed), "j": self.j})
+        origin = self.tree.origin(depth, closed)
+        return Proposal(pattern, {**origin, "dead_ends": dead_ends} if dead_ends else origin)
 
-    def _meet_dead_end(self) -> None:
-        budget, spent = self._context.budget, self._context.history.spent
-        self.j += max((budget - spent) / budget, 0.1) if budget else 1.0
+    def _meet_dead_end(self, leaf: Node, step: float) -> None:
+        """Every choice that led to a leaf with only one pattern explores more from now on."""
+        if leaf not in self._dead_ends:
+            self._dead_ends.add(leaf)
+            node = leaf.parent
+            while node is not None:
+                self.j[node] = self.j.get(node, 1.0) + step
+                node = node.parent
 
     def _unplayed_sibling(self) -> Node | None:
         """An expansion plays out every child before the next selection starts."""
@@ -63,7 +77,7 @@ class Mdts:
         """Descend to a node that awaits its playout, or to one with nothing left below it."""
         node = self.tree.root
         while children := self._open_children(node):
-            scores = [upper_bound(child, node, self.j) for child in children]
+            scores = [upper_bound(child, node, self.j.get(node, 1.0)) for child in children]
             highest = max(scores)
             tied = [c for c, score in zip(children, scores, strict=True) if score == highest]
             node = tied[rng.integers(len(tied))] if len(tied) > 1 else tied[0]
@@ -90,10 +104,15 @@ class Mdts:
         partial = self.tree.partial(node)
         for _ in range(_DRAWS):
             pattern = self._context.space.complete(partial, rng)
-            if pattern is not None and self._context.is_new(pattern):
+            if pattern is None or self._is_new(pattern):
                 return pattern
         listed = islice(self._context.space.completions(partial), _LISTED)
-        return next(filter(self._context.is_new, listed), None)
+        return next(filter(self._is_new, listed), None)
+
+    def _is_new(self, pattern: Pattern) -> bool:
+        is_new = self._context.is_new(pattern)
+        self._repeats += not is_new
+        return is_new
 
 
 def upper_bound(node: Node, parent: Node, j: float) -> float:

@@ -1,6 +1,7 @@
 """A user's scikit-learn regressor, in place of the Gaussian process of `bayes`."""
 
 import inspect
+import warnings
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,17 @@ _CHUNK = 50_000
 class Regressor:
     """Fitted anew for each proposal, on one-hot patterns. The user's object is never changed."""
 
-    def __init__(self, given: Any, candidates: Pattern, species: int) -> None:
+    def __init__(self, given: Any, candidates: Pattern, species: int, starts: int) -> None:
         if isinstance(given, type) or not hasattr(given, "fit"):
             is_live = callable(given)
             given = given() if is_live else RegressorSettings.parse(given, "options").create()
         if not all(hasattr(given, name) for name in ("fit", "predict", "get_params")):
             raise InputError(f"options.regressor: {given!r:.80} is not a scikit-learn regressor")
         self._template, self._candidates, self._species = given, candidates, species
+        # Wrong arguments show only in a fit, and should not wait for the first results.
+        rng = np.random.default_rng(0)
+        with warnings.catch_warnings(action="ignore"):
+            self._fit(rng.choice(candidates, starts), rng.normal(size=starts), rng)
 
     def sample(self, patterns: Pattern, merits: Floats, rng: np.random.Generator) -> Floats:
         """Every candidate's merit by one fit to a bootstrap sample."""

@@ -48,7 +48,7 @@ class Search:
         self.history = self._context.history
         self._asked_at: dict[int, float] = {}
         self._unobserved: set[int] = set()
-        self._space_is_spent = False
+        self._ended: str | None = None
         self._strategy = _build_strategy(self._context, settings)
 
     def ask(self, count: int = 1) -> list[Candidate]:
@@ -57,8 +57,10 @@ class Search:
         while len(batch) < count and not self.stop_reason:
             if proposal := self._propose():
                 batch.append(self._hand_out(proposal))
+            elif self._context.unseen.is_empty():
+                self._ended = "every distinct pattern has been tried"
             else:
-                self._space_is_spent = True
+                self._ended = "no further valid pattern could be found"
         return batch
 
     def tell(
@@ -116,7 +118,7 @@ class Search:
             self._strategy = _build_strategy(self._context, self.settings)
             self.__dict__.pop("_surrogate", None)
             self._unobserved = {number for number, key in enumerate(history.keys) if key}
-            self._space_is_spent = False
+            self._ended = None
 
     def records(self) -> list[Record]:
         """Every trial, in the form that `restore` takes."""
@@ -140,9 +142,9 @@ class Search:
     @property
     def stop_reason(self) -> str | None:
         """Why `ask` returns nothing, or None while the search goes on."""
-        if self._space_is_spent:
-            return "every distinct pattern has been tried"
-        return stop_reason(self.settings, self.history, self.started, lambda: self.best)
+        return self._ended or stop_reason(
+            self.settings, self.history, self.started, lambda: self.best
+        )
 
     @property
     def noisy(self) -> bool:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.inputs.duration import Seconds
 from mdts_workflows.inputs.settings import AnyCase, Settings, folder_of
 from mdts_workflows.inputs.stored_function import StoredFunction
 
@@ -21,22 +22,6 @@ BUILT_IN = {
 }
 _GOALS = {"minimise": "min", "minimize": "min", "minimum": "min"}
 _GOALS |= {"maximise": "max", "maximize": "max", "maximum": "max"}
-_UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
-_UNITS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
-
-
-def _seconds(given: Any) -> Any:
-    """From "90 min", "2 days" or a scheduler's "[days-]hours:minutes:seconds"."""
-    if not isinstance(given, str):
-        return given
-    text = given.strip().lower()
-    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
-        days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
-        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
-    amount = re.fullmatch(rf"(\d+(?:\.\d*)?)\s*(?:({'|'.join(_UNITS)})s?)?", text)
-    if amount is None or text.endswith("ms"):
-        raise ValueError(f"write '{given}' as seconds, as '90 min', '12 h', '2 d' or '12:00:00'")
-    return float(amount[1]) * _UNITS[amount[2] or "s"]
 
 
 class RegressorSettings(Settings):
@@ -75,7 +60,7 @@ class SearchSettings(Settings):
     effort: float | Literal["auto"] = 1.0
     target: float | None = None
     patience: Annotated[int, Field(ge=1)] | None = None
-    wall_time: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_seconds)] = None
+    wall_time: Seconds | None = None
 
     @field_validator("goal", mode="before")
     @classmethod

@@ -57,6 +57,9 @@ class Tree:
             origin["closed"] = paths
         return origin
 
+    def made(self, origin: dict[str, Any]) -> bool:
+        return origin.get("tree") == self._name
+
     def partial(self, node: Node) -> Pattern:
         """The pattern that `node` fixes, with -1 elsewhere."""
         pattern = np.full(len(self.order), -1, np.int8)
@@ -104,7 +107,7 @@ class Tree:
         origin = history.origins[number]
         path = history.patterns[number][self.order].tobytes()
         depth = None
-        if origin.get("tree") == self._name:
+        if self.made(origin):
             depth = origin["depth"]
             for closed in origin.get("closed", ()):
                 self.node(bytes.fromhex(closed)).closed = True

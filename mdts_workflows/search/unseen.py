@@ -73,26 +73,34 @@ class Unseen:
         self._taken = None
 
     def draw(self, rng: np.random.Generator) -> Pattern | None:
-        """A random new pattern; None only if there is none."""
+        """A random new pattern, or None if none can be found."""
         blank = self._space.empty()
         for _ in range(_DRAWS):
             pattern = self._space.complete(blank, rng)
-            if pattern is not None and self.includes(pattern):
+            if pattern is None:
+                break
+            if self.includes(pattern):
                 return pattern
         if self.listing is not None:
             rows = self.rows()
             return self.listing[rng.choice(rows)] if len(rows) else None
         return self._hunt(blank, rng)
 
+    def is_empty(self) -> bool:
+        """Whether it is certain that none is left, which a predicate can make too hard to tell."""
+        if self.listing is not None:
+            return not len(self.rows())
+        tally = self._problem.tally(self._symmetry_kind)
+        return tally.is_exact and len(self._history.number_of_key) == tally.value
+
     def _hunt(self, blank: Pattern, rng: np.random.Generator) -> Pattern | None:
         """In a large space of few distinct patterns, the last are symmetric, and so rarely drawn.
 
         Each is a small change from some other distinct pattern, though.
         """
-        numbers = sorted(self._history.number_of_key.values())
-        tally = self._problem.tally(self._symmetry_kind)
-        if tally.is_exact and len(numbers) == tally.value:
+        if self.is_empty():
             return None
+        numbers = sorted(self._history.number_of_key.values())
         for number in rng.choice(numbers, _MUTATIONS + 50 * len(numbers)) if numbers else ():
             pattern = self._space.mutate(self._history.patterns[number], rng)
             if pattern is not None and self.includes(pattern):

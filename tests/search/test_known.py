@@ -1,0 +1,57 @@
+import pytest
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.search.known import read_known
+from mdts_workflows.search.search import Search
+from tests.search.examples import alloy, row
+
+EXPECTED = [(("a", "a", "b", "b"), -1.5, None), (("b", "a", "b", "a"), 2.25, 0.5)]
+
+
+def read(tmp_path, text):
+    path = tmp_path / "known.csv"
+    path.write_bytes(text.encode() if isinstance(text, str) else text)
+    return read_known(path, row(4))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "labels,value,uncertainty\na a b b,-1.5,\nb a b a,2.25,0.5",
+        "\ufeffLabels;Value;Uncertainty\r\na a b b;-1,5;\r\n;;\r\n\r\nb a b a;2,25;0,5\r\n",
+        'Old runs\n\nvalue\tnote\tlabels\tuncertainty\n−1.5\tx\t"a,a,b,b"\n2.25\t\tb a b a\t5e-1\n',
+        "number,state,value,uncertainty,labels\n0,done,-1.5,,a a b b\n1,failed,0,,a b a b\n"
+        "2,pending,,,b b a a\n3,done,nan,,a b b a\n4,done,2.25,0.5,b a b a\n",
+    ],
+    ids=["clean", "european", "typed", "export"],
+)
+def test_a_file_is_read_as_users_save_it(tmp_path, text):
+    assert read(tmp_path, text) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "needs a header"),
+        ("pattern,energy\na a b b,1", "starts with 'pattern,energy'"),
+        ("labels,value\na a b b,1\na a b,2", "line 3: 3 labels were given for 4"),
+        ("labels,value\na a a b,1", "line 2: "),
+        ("labels,value\na a b b,1,5", "line 2: the row has 3 columns"),
+        ("labels;value\na a b b;1,234", "ambiguous"),
+        ("labels,value\na a b b,3 eV", "'3 eV' is not a plain number"),
+        ("labels,value,uncertainty\na a b b,3,-1", "negative"),
+        ("labels,value,value\na a b b,1,2", "two columns"),
+        ("labels,value".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_fault_names_the_file_and_the_line(tmp_path, text, cause):
+    with pytest.raises(InputError, match=f"known.csv.*{cause}"):
+        read(tmp_path, text)
+
+
+def test_a_symmetric_copy_of_a_known_result_is_not_taken_twice():
+    search = Search(alloy(gold=1), strategy="random", symmetry="crystal")
+    rows = [(["Au"] + ["Cu"] * 7, 1.0, None), (["Cu"] * 7 + ["Au"], 1.1, None)]
+    assert [(record.value, record.imported) for record in search.add_known(rows)] == [(1.0, True)]
+    assert search.add_known(rows) == []
+    assert search.ask() == []
