@@ -18,7 +18,7 @@ OPTIMA = Path(__file__).with_name("optima.json")
 @dataclass(frozen=True)
 class Case:
     name: str
-    kind: str  # "table", "energy" or "rugged"
+    kind: str  # "table", "listable", "energy" or "rugged"
     about: str
     build: Callable  # the reference data's folder -> (problem, objective of a pattern)
     goal: str = "min"
@@ -34,8 +34,12 @@ class Case:
     def optimum(self):
         return _optima()[self.name]["value"]
 
+    @property
+    def found_by(self):
+        return _optima()[self.name]["method"]
+
     def is_optimal(self, value):
-        return self.sign * (self.optimum - value) <= self.tolerance
+        return self.name in _optima() and self.sign * (self.optimum - value) <= self.tolerance
 
 
 @cache

@@ -8,7 +8,7 @@ from benchmarks.search import held_out, peers, problems
 from benchmarks.search.case import OPTIMA, load
 from benchmarks.search.run import Meter
 
-MOST_ENUMERATED = 100_000
+MOST_ENUMERATED = 1_000_000
 
 
 def find(case, data, evaluations):

@@ -2,6 +2,7 @@
 
 import csv
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from pymatgen.core import Lattice, Structure
@@ -9,6 +10,8 @@ from pymatgen.core import Lattice, Structure
 from benchmarks.search import models
 from benchmarks.search.case import Case, chain, cubic, shuffled
 from mdts_workflows.errors import InputError
+from mdts_workflows.objectives.base import Context
+from mdts_workflows.objectives.conductance import Conductance
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.sublattice import Sublattice
 
@@ -64,6 +67,20 @@ def mass_chain(composition):
     return problem, models.chain_conductance(problem, MASSES, lead="Si")
 
 
+def conductance(sites):
+    """The paper's system at another length, with our own Green's function conductance."""
+    problem, objective = interface(sites), Conductance(calculator="tersoff-sige")
+
+    def value(pattern):
+        labels = problem.decode(pattern)
+        with TemporaryDirectory() as folder:
+            context = Context(problem=problem, labels=labels, path=Path(folder))
+            return objective.compute(problem.build(labels), context).value
+
+    value(problem.space.example)  # the leads are computed once, outside every run
+    return problem, value
+
+
 def _table_case(name, goal, symmetry):
     about = "The paper's 16-site Si/Ge interface, in the table's site order"
     return Case(name, "table", about, table, goal, symmetry, tolerance=1e-3)
@@ -74,6 +91,19 @@ CASES = [
     _table_case("table-min", "min", "z"),
     _table_case("table-max-none", "max", "none"),
     _table_case("table-min-none", "min", "none"),
+    Case(
+        "emt-16-ternary",
+        "listable",
+        "EMT: 8 Cu, 4 Ag, 4 Pt in fcc",
+        lambda _: fcc(3.8, (1, 2, 2), {"Cu": 8, "Ag": 4, "Pt": 4}),
+    ),
+    Case(
+        "chain-16",
+        "listable",
+        "Least conductance of a chain of 8 Si, 8 Ge",
+        lambda _: mass_chain({"Si": 8, "Ge": 8}),
+        symmetry="z",
+    ),
     Case("spinel-24", "energy", "Point charges: 8 Li, 8 Cr, 8 Ti in spinel", spinel),
     Case(
         "rocksalt-32",

@@ -6,6 +6,7 @@ import json
 import numpy as np
 
 from benchmarks.search.case import load
+from benchmarks.search.methods import design_time
 from benchmarks.search.problems import CASES
 from benchmarks.search.run import Meter, strategy
 
@@ -33,7 +34,7 @@ def main():
         ]
         rounds = sorted(run.rounds if run.found else np.inf for run in runs)
         gaps = [case.sign * (case.optimum - run.gains[-1][2]) for run in runs]
-        design = sum(run.design_seconds for run in runs) / sum(run.evaluations for run in runs)
+        design = design_time(runs)
         print(
             f"{case.name}: median {np.median(rounds):g} rounds, {1e3 * design:.2f} ms a candidate,"
             f" gap {np.mean(gaps):.3g} (mean) to {min(gaps):.3g} (least); rounds {rounds}",
