@@ -7,7 +7,7 @@ export OMP_NUM_THREADS="${SLURM_CPUS_PER_TASK:-1}"
 
 PROJECT={{ folder | sh }}
 LAUNCHERS="$PROJECT/launchers"
-RUNS="$PROJECT/runs"  # the jobs' folders; every node must see it
+RUNS="$PROJECT/mdts-runs"  # the jobs' folders; every node must see it
 FWORKER="$LAUNCHERS/my_fworker.yaml"
 QADAPTER="$LAUNCHERS/qadapter_{{ scheduler }}.yaml"
 

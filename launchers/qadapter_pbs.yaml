@@ -1,9 +1,9 @@
 # One PBS job a Firework.
 _fw_name: CommonAdapter
 _fw_q_type: PBS
+_fw_template_file: {{ (folder ~ "/launchers/template_pbs.txt") | yaml }}
 pre_rocket: |
   source {{ environment | sh }}
-  cd "$PBS_O_WORKDIR"
 rocket_launch: rlaunch -l "$LAUNCHPAD" -w "$FWORKER" singleshot
 
 # A campaign's queue.resources override these. An empty one is left out of the job's script.

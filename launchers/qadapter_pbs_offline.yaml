@@ -2,9 +2,9 @@
 # `queue: {offline: true}`, and advance.sh or follow.sh to collect the results.
 _fw_name: CommonAdapter
 _fw_q_type: PBS
+_fw_template_file: {{ (folder ~ "/launchers/template_pbs.txt") | yaml }}
 pre_rocket: |
   source {{ environment | sh }}
-  cd "$PBS_O_WORKDIR"
 rocket_launch: rlaunch -w "$FWORKER" singleshot --offline
 
 # A campaign's queue.resources override these. An empty one is left out of the job's script.

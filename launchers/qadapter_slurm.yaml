@@ -1,6 +1,7 @@
 # One Slurm job a Firework.
 _fw_name: CommonAdapter
 _fw_q_type: SLURM
+_fw_template_file: {{ (folder ~ "/launchers/template_slurm.txt") | yaml }}
 pre_rocket: |
   source {{ environment | sh }}
 rocket_launch: rlaunch -l "$LAUNCHPAD" -w "$FWORKER" singleshot

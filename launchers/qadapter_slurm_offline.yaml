@@ -2,6 +2,7 @@
 # `queue: {offline: true}`, and advance.sh or follow.sh to collect the results.
 _fw_name: CommonAdapter
 _fw_q_type: SLURM
+_fw_template_file: {{ (folder ~ "/launchers/template_slurm.txt") | yaml }}
 pre_rocket: |
   source {{ environment | sh }}
 rocket_launch: rlaunch -w "$FWORKER" singleshot --offline

@@ -31,7 +31,8 @@ def open_database(settings: Mapping[str, Any]) -> Database[Any]:
 def describe(settings: Mapping[str, Any]) -> str:
     """Host and database, with no credentials and no options, which may hold some."""
     place = re.split(r"[/?]", settings["host"].rpartition("@")[2].split("://")[-1])[0]
-    if not re.fullmatch(r"(([\w.%-]+|\[[\w:]+\])(:\d+)?,)+", place + ",", re.ASCII):
+    is_hosts = re.fullmatch(r"(([\w.%-]+|\[[\w:]+\])(:\d+)?,)+", place + ",", re.ASCII)
+    if not is_hosts or _has_unescaped_password(settings["host"]):
         place = "a malformed address"
     elif settings.get("port") and not settings.get("uri_mode"):
         place += f":{settings['port']}"

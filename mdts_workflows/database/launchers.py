@@ -1,12 +1,14 @@
 """Writes the files that take a campaign to a cluster, and tests them as the user left them."""
 
 import base64
+import json
 import os
 import secrets
 import shlex
 import shutil
 import sysconfig
 from collections.abc import Mapping
+from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,10 +35,12 @@ def write_launchers(folder: Path, launchpad: Path | None = None) -> list[Path]:
         "launchpad": (launchpad or configured_launchpad(folder) or private).absolute(),
         # Many Slurm sites have a qsub too.
         "scheduler": "pbs" if shutil.which("qsub") and not shutil.which("sbatch") else "slurm",
+        "stock_template": _stock_template,
         "key": base64.b64encode(secrets.token_bytes(24)).decode(),
     }
     jinja = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
     jinja.filters["sh"] = lambda value: shlex.quote(str(value))
+    jinja.filters["yaml"] = lambda text: json.dumps(text, ensure_ascii=False)
     written = []
     for template in sorted(files("mdts_workflows.launchers").iterdir(), key=lambda file: file.name):
         path = target / template.name
@@ -48,6 +52,11 @@ def write_launchers(folder: Path, launchpad: Path | None = None) -> list[Path]:
         path.write_text(text, encoding="utf-8")
         written.append(path)
     return written
+
+
+def _stock_template(scheduler: str) -> str:
+    path = f"fireworks/user_objects/queue_adapters/{scheduler}_template.txt"
+    return distribution("fireworks").locate_file(path).read_text(encoding="utf-8")
 
 
 def check_launchers(

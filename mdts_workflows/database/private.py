@@ -154,7 +154,8 @@ class PrivateServer:
                 "Another mdts command is using the database, and serving it needs a restart. "
                 "Let that command end first."
             )
-        self._stop_if_unused()
+        if read_json(folder.address_file).get("port") == port:
+            self._stop_if_unused()  # it is in its own way
         try:
             socket.create_server((host, port)).close()
         except OSError as error:
@@ -162,6 +163,7 @@ class PrivateServer:
                 f"Cannot listen on {host}:{port}: {error.strerror}. Name one of this machine's own "
                 "addresses, and a free port."
             ) from None
+        self._stop_if_unused()
         # The password is set while no port is open.
         self._start()
         if not folder.password_file.exists():
