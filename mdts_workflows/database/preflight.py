@@ -84,6 +84,8 @@ class Preflight:
         if in_use and in_use != path:
             return f"warning: jobs would use {path}, not {in_use}; set LAUNCHPAD"
         if not path.exists() or DataFolder(path.parent).is_local():
+            if self.offline:
+                return f"qlaunch uses {path}"
             return f"jobs use {path}; for other nodes, first run `mdts db start --serve ADDRESS`"
         return f"jobs use {path}: {self._launchpad(path)}"
 
