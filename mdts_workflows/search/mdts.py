@@ -133,7 +133,7 @@ def upper_bound(node: Node, parent: Node, j: float) -> float:
 def _positions(order: str | Sequence[int], context: Context) -> list[int]:
     direct = list(range(context.space.size))
     if isinstance(order, str):
-        named = {
+        named: dict[str, list[int]] = {
             "direct": direct,
             "reversed": direct[::-1],
             "random": np.random.default_rng(context.seed).permutation(direct).tolist(),

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,7 +129,7 @@ class Search:
                 self.problem.decode(history.patterns[number]),
                 key,
                 history.origins[number],
-                history.states.item(number),
+                cast(State, history.states.item(number)),
                 _unless_nan(history.sign * history.merits[number]),
                 _unless_nan(history.errors[number]),
                 _unless_nan(history.seconds[number]),
