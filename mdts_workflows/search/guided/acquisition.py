@@ -15,12 +15,12 @@ class Acquisition:
         self.merit = surrogate.merit()
         self._success = surrogate.success()
         coming = self.merit.fit.describe(*surrogate.look_up(pending[-MOST_PENDING:]))
-        self.merit.expect(coming)
+        self._ahead = self.merit.expecting(coming)
         self._incumbent = np.append(self.merit.means, self.merit.mean(coming)).max()
 
     def __call__(self, patterns: Pattern, correlations: Floats) -> Floats:
         """Its logarithm, which still ranks patterns that are all far from the best."""
-        mean, variance = self.merit.predict(self.merit.fit.describe(patterns, correlations))
+        mean, variance = self._ahead.predict(self.merit.fit.describe(patterns, correlations))
         deviation = np.sqrt(variance)
         worth = np.log(deviation) + _log_improvement((mean - self._incumbent) / deviation)
         if self._success is not None:

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from mdts_workflows.search.guided.neighbours import Floats, Integers, Neighbours
 
 # Order: (neighbours that a cluster is drawn from, clusters kept for each node, most nodes).
-MANY_BODY = {3: (12, 56, 2500), 4: (6, 16, 400)}
+MANY_BODY = {3: (12, 56, 2500), 4: (6, 20, 400)}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def compact_clusters(near: Neighbours, order: int) -> Family:
     limit = np.append(np.sort(sizes), np.inf)[min(per_node * nodes, len(sizes))]
     keep = (sizes < limit) & (sizes < 2.6 * sizes.min(initial=np.inf))
     roles = np.sort(edges[keep], axis=2) @ (absent + 1) ** np.arange(order)
-    return Family(members[keep], roles, np.zeros(len(roles), dtype=np.int64), sizes[keep])
+    return Family(members[keep], roles, near.shapes(members[keep]), sizes[keep])
 
 
 def _stars(near: Neighbours, edge: NDArray[np.int16], neighbours: int, order: int) -> Integers:

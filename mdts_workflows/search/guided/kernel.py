@@ -15,6 +15,7 @@ from scipy.optimize import minimize
 from mdts_workflows.search.guided.neighbours import Floats, Integers
 
 CONSTANT = 2.0
+FIRST_NOISE = 0.05
 LEAST_NOISE = 1e-6
 # Log-normal priors, as (median, width of the logarithm), for merits of unit variance.
 PRIOR = {
@@ -99,8 +100,9 @@ class Likelihood:
         bounds = [(-16.0, 6.0)] * (len(self._centre) - 1)
         bounds.append((np.log(LEAST_NOISE), np.log(most_noise)))
         options = {"maxfun": 40, "ftol": 1e-4, "gtol": 0.05}
+        start = np.append(self._centre[:-1], np.log(min(FIRST_NOISE, most_noise)))
         found = minimize(
-            self._cost, self._centre, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            self._cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )
         weights = np.exp(found.x)
         linear, sharpness = weights[:-2].reshape(2, -1)[:, self._group_of]

@@ -1,7 +1,9 @@
 """Who is near whom: the pairs of a problem, sorted into shells and classes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
+from itertools import combinations, product
 
 import numpy as np
 from ase.geometry import minkowski_reduce
@@ -36,6 +38,8 @@ class Neighbours:
     """A screened and a bare Coulomb potential, summed over all images."""
     surroundings: Integers
     """By position: equal for those that are equally crowded, such as a slab's surface atoms."""
+    shapes: Callable[[Integers], Integers]
+    """Tells apart clusters whose edges are alike only because a narrow cell folds them."""
 
 
 def find_neighbours(geometry: Geometry, species: tuple[str, ...]) -> Neighbours:
@@ -69,6 +73,7 @@ def find_neighbours(geometry: Geometry, species: tuple[str, ...]) -> Neighbours:
         images[first],
         cell.potentials(vectors[first], unit),
         _surroundings(geometry, cell, size, unit),
+        partial(_shapes, cell, node_of_site, unit),
     )
 
 
@@ -87,13 +92,16 @@ class _Cell:
     """Distances under the periodic boundaries."""
 
     def __init__(self, geometry: Geometry) -> None:
-        self.coordinates = np.asarray(geometry.coordinates, dtype=float)
+        self._columns = np.array(geometry.coordinates.T, dtype=float, order="C")
         self.vectors = np.zeros((0, 3))
         if geometry.lattice is not None and any(geometry.periodic):
             reduced, _ = minkowski_reduce(geometry.lattice, pbc=geometry.periodic)
             self.vectors = np.asarray(reduced)[list(geometry.periodic)]
         self._inverse = np.linalg.pinv(self.vectors)
         self._shifts = self._translations([1] * len(self.vectors))
+        # The shifts that can shorten a vector that is wrapped into the cell: none at right angles.
+        reach = np.abs(self._shifts @ self.vectors.T).sum(axis=1)
+        self._oblique = self._shifts[reach > 1.000001 * (self._shifts**2).sum(axis=1)]
 
     def _translations(self, repeats: list[int]) -> Floats:
         steps = list(product(*(range(-count, count + 1) for count in repeats)))
@@ -107,10 +115,27 @@ class _Cell:
 
     def around(self, site: int) -> tuple[Floats, Floats]:
         """The vectors to every site, and the distances to their nearest images."""
-        vectors = self.coordinates - self.coordinates[site]
-        vectors -= np.rint(vectors @ self._inverse) @ self.vectors
-        squares = (2 * self._shifts) @ vectors.T + (self._shifts**2).sum(axis=1)[:, None]
-        return vectors, np.sqrt(np.abs(squares.min(axis=0) + (vectors**2) @ np.ones(3)))
+        vectors = self._columns - self._columns[:, [site]]
+        vectors -= self.vectors.T @ np.rint(self._inverse.T @ vectors)
+        shorter = (2 * self._oblique) @ vectors + (self._oblique**2).sum(axis=1)[:, None]
+        squares = shorter.min(axis=0, initial=0) + (vectors**2).sum(axis=0)
+        return vectors.T, np.sqrt(np.abs(squares))
+
+    def tightest(self, sites: Integers) -> Floats:
+        """For each row of sites, the least mean distance over the choices of their images."""
+        offsets = self._columns.T[sites] - self._columns.T[sites[:, :1]]
+        offsets -= np.rint(offsets @ self._inverse) @ self.vectors
+        images = offsets[:, :, None] + self._shifts
+        nearest = np.argsort((images**2).sum(axis=3), axis=2)[:, :, :5, None]
+        images = np.take_along_axis(images, nearest, axis=2)
+        order = sites.shape[1]
+        choices = np.array(list(product([0], *[range(images.shape[2])] * (order - 1))))
+        edges = list(combinations(range(order), 2))
+        total = np.zeros((len(sites), len(choices)))
+        for one, other in edges:
+            lengths = np.linalg.norm(images[:, one, :, None] - images[:, other, None], axis=3)
+            total += lengths[:, choices[:, one], choices[:, other]]
+        return np.asarray(total.min(axis=1) / len(edges))
 
     def potentials(self, vectors: Floats, unit: float) -> Floats:
         # Screened at the cell's own size, the sum differs from Ewald's by a constant.
@@ -158,6 +183,15 @@ def _nearest_pairs(cell: _Cell, node_of_site: Integers) -> tuple[Integers, Float
     order = np.argsort(np.concatenate(distances), kind="stable")
     codes, first = np.unique(np.concatenate(pairs)[order], return_index=True)
     return np.stack(np.divmod(codes, nodes), axis=1), np.concatenate(vectors)[order[first]], reach
+
+
+def _shapes(cell: _Cell, node_of_site: Integers, unit: float, members: Integers) -> Integers:
+    sites = np.flatnonzero(node_of_site >= 0)
+    are_groups = len(sites) > node_of_site.max() + 1
+    if are_groups or not (np.linalg.norm(cell.vectors, axis=1) < 3.5 * unit).any():
+        return np.zeros(len(members), np.int64)
+    sizes = cell.tightest(sites[np.argsort(node_of_site[sites])][members])
+    return bins(sizes / unit, SHELL_GAP / 2)
 
 
 def _spacing(pairs: Integers, lengths: Floats) -> float:

@@ -9,6 +9,8 @@ from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.features import Features
 from mdts_workflows.search.guided.moves import Model, anneal, limits_of, mutate
 from mdts_workflows.search.guided.neighbours import Floats
+from mdts_workflows.search.guided.regression import Posterior
+from mdts_workflows.search.guided.waves import Medium
 from mdts_workflows.search.history import Pattern
 from mdts_workflows.search.mdts import upper_bound
 from mdts_workflows.search.strategy import Context
@@ -16,7 +18,7 @@ from mdts_workflows.search.tree import Node, Tree
 
 PLAYOUTS = 6
 SWEEPS = 50  # annealing moves a position, in each playout
-MOST_WORK = 1.5e7  # cluster updates in all the playouts of a proposal, halved
+MOST_WORK = 1.3e7  # cluster updates in all the playouts of a proposal, halved
 ROUNDS = 5
 BROOD = 160
 PARENTS = 12
@@ -43,9 +45,8 @@ class Playouts:
         context, merit = self._context, acquisition.merit
         scale = math.sqrt(context.effort())
         leaders = context.history.patterns[merit.numbers[np.argsort(-merit.means, kind="stable")]]
-        played = [
-            self._play_out(acquisition, scale, rng) for _ in range(math.ceil(PLAYOUTS * scale))
-        ]
+        count, steps = self._share(merit.fit.medium, context.effort())
+        played = [self._play_out(merit, steps, rng) for _ in range(count)]
         pool = Pool(leaders[:0], np.zeros(0))
         seen = {pattern.tobytes() for pattern in leaders}
         fresh = np.vstack([*played, self._brood(leaders, scale, rng)])
@@ -54,11 +55,18 @@ class Playouts:
             fresh = self._brood(pool.patterns if len(pool.patterns) else leaders, scale, rng)
         return self._joined(pool, fresh, seen, acquisition).patterns
 
-    def _play_out(
-        self, acquisition: Acquisition, scale: float, rng: np.random.Generator
-    ) -> Pattern:
+    def _share(self, medium: Medium, effort: float) -> tuple[int, int]:
+        """How many playouts, and how many moves each: a large problem gets fewer and longer."""
+        size = self._context.space.size
+        work = max(len(self._features.incidence.cluster) / size, 50)
+        work += len(medium.stack.line) * len(medium.bands) / 8
+        moves = effort * min(PLAYOUTS * SWEEPS * size, MOST_WORK / work)
+        count = max(round(moves / (SWEEPS * size * math.sqrt(effort))), 2)
+        return count, int(moves / count) + 50
+
+    def _play_out(self, merit: Posterior, steps: int, rng: np.random.Generator) -> Pattern:
         """Anneal the best pattern below a node on a draw from the surrogate, linearised there."""
-        features, merit = self._features, acquisition.merit
+        features = self._features
         node = self._select(rng)
         start = self._context.history.patterns[node.best_number]
         medium = merit.fit.medium
@@ -73,11 +81,8 @@ class Playouts:
             medium.bands @ by_band,
         )
         free = np.array(self._tree.order[node.depth :], np.int64)
-        work = max(len(features.incidence.cluster) / len(start), 50)
-        work += len(medium.stack.line) * len(medium.bands) / 8
-        steps = scale * min(SWEEPS * len(free), MOST_WORK / PLAYOUTS / work)
         heat = HEAT * 0.1 ** rng.random()
-        return anneal(self._limits, model, start, free, int(steps) + 50, heat, rng)
+        return anneal(self._limits, model, start, free, steps, heat, rng)
 
     def _select(self, rng: np.random.Generator) -> Node:
         node = self._tree.root

@@ -1,6 +1,7 @@
 """A Gaussian process on a bounded choice of the results, which outliers cannot spoil."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import cho_solve
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 
-from mdts_workflows.search.guided.kernel import Kernel, Likelihood, factorise, invert, rough_kernel
+from mdts_workflows.search.guided.kernel import Kernel, Likelihood, factorise, rough_kernel
 from mdts_workflows.search.guided.neighbours import Floats, Integers
 from mdts_workflows.search.guided.waves import Medium, Stack, fit_medium
 from mdts_workflows.search.history import Pattern
@@ -17,6 +18,8 @@ from mdts_workflows.search.history import Pattern
 MOST_RESULTS = 600
 MOST_FITTED = 250  # results that the kernel's weights are fitted to
 LEAST_FOR_WAVES = 10
+SLIGHT_NOISE = 1e-3  # of the values' variance
+NOISE_EVIDENCE = 4.0  # logarithm of the odds at which values count as noisy
 OUTLIER_GAP = 8.0  # times the range of all the values nearer the middle
 OUTLIER_SCORE = 7.0  # robust standard deviations from what the other results predict
 
@@ -60,6 +63,7 @@ class Fit:
     medium: Medium
     centre: float
     scale: float
+    is_noisy: bool
 
     def describe(self, patterns: Pattern, correlations: Floats) -> Floats:
         """All the features: the clusters' correlations, then the spectrum."""
@@ -70,42 +74,38 @@ class Posterior:
     """Means and variances are standardised, as `fit` says."""
 
     def __init__(self, fit: Fit, results: Results, features: Floats) -> None:
-        self.fit, self.kernel, self.numbers, self.features = (
-            fit,
-            fit.kernel,
-            results.numbers,
-            features,
-        )
+        self.fit, self.kernel = fit, fit.kernel
+        self.numbers, self.features = results.numbers, features
         self.targets, self.variances = _standardised(results, fit.centre, fit.scale)
-        self._covariance = self.kernel.between(features, features)
-        self._solve()
-        self.outliers = self._surprises()
+        covariance = self.kernel.between(features, features)
+        self.outliers = self._solve(covariance)
         if self.outliers.any():
             self.variances = self.variances + np.where(self.outliers, self.residuals**2, 0)
-            self._solve()
-        self.means: Floats = self._covariance @ self.weights
-        self._whitening = dtrtri(self.lower, lower=True)[0]
+            self._solve(covariance)
+        self.means: Floats = covariance @ self.weights
         self._known = features
 
-    def _solve(self) -> None:
-        self.lower = factorise(self._covariance.copy(), self.variances + self.kernel.noise)
-        self.weights: Floats = cho_solve((self.lower, True), self.targets, check_finite=False)
-
-    def _surprises(self) -> NDArray[np.bool_]:
-        precision = invert(self.lower).diagonal()
+    def _solve(self, covariance: Floats) -> NDArray[np.bool_]:
+        """Returns which results are far from what the others predict."""
+        self._lower = factorise(covariance.copy(), self.variances + self.kernel.noise)
+        self._whitening = dtrtri(self._lower, lower=True)[0]
+        self.weights: Floats = cho_solve((self._lower, True), self.targets, check_finite=False)
+        precision = np.einsum("ij,ij->j", self._whitening, self._whitening)
         self.residuals: Floats = self.weights / precision  # each left out in turn
         scores = np.abs(self.weights) / np.sqrt(precision)
         far = scores > OUTLIER_SCORE * 1.48 * np.median(scores)
         return np.asarray(far & (np.abs(self.residuals) > 0.3) & (len(scores) >= 12))
 
-    def expect(self, pending: Floats) -> None:
-        """Take results to be coming at these features: they lower variances, and move no mean."""
-        self._known = np.vstack([self.features, pending])
-        lower = self.lower
-        if len(pending):
-            variances = np.append(self.variances, np.zeros(len(pending))) + self.kernel.noise
-            lower = factorise(self.kernel.between(self._known, self._known), variances)
-        self._whitening = dtrtri(lower, lower=True)[0]
+    def expecting(self, pending: Floats) -> "Posterior":
+        """With results to come at these features: they lower variances, and move no mean."""
+        if not len(pending):
+            return self
+        ahead = copy(self)
+        ahead._known = np.vstack([self.features, pending])
+        variances = np.append(self.variances, np.zeros(len(pending))) + self.kernel.noise
+        lower = factorise(self.kernel.between(ahead._known, ahead._known), variances)
+        ahead._whitening = dtrtri(lower, lower=True)[0]
+        return ahead
 
     def mean(self, features: Floats) -> Floats:
         return self.kernel.between(features, self.features) @ self.weights
@@ -123,7 +123,7 @@ class Posterior:
         prior, covariance = self.kernel.slopes(point, self.features)
         draws = rng.standard_normal((len(daring), len(prior))) * daring[:, None]
         implied = covariance @ (draws / np.sqrt(prior)).T
-        corrections = cho_solve((self.lower, True), implied, check_finite=False)
+        corrections = cho_solve((self._lower, True), implied, check_finite=False)
         return np.asarray(draws * np.sqrt(prior) + (self.weights - corrections.T) @ covariance)
 
 
@@ -172,12 +172,32 @@ class Regression:
             group_of = np.append(group_of, np.full(len(medium.offset), group_of.max() + 1))
         variances, outliers = stated, 0
         for _ in range(3):
-            kernel, _ = Likelihood(features, group_of, targets, variances).fit()
-            posterior = Posterior(Fit(kernel, medium, centre, scale), results, features)
+            kernel, is_noisy = _fit_kernel(features, group_of, targets, variances)
+            posterior = Posterior(Fit(kernel, medium, centre, scale, is_noisy), results, features)
             if posterior.outliers.sum() <= outliers:
                 break
             variances, outliers = posterior.variances, posterior.outliers.sum()
         return posterior.fit
+
+
+def _fit_kernel(
+    features: Floats, group_of: Integers, targets: Floats, variances: Floats
+) -> tuple[Kernel, bool]:
+    """The best kernel, and whether no kernel can do without noise.
+
+    A rugged landscape can pass for a noisy one, and then an exact optimum would be smoothed away.
+    """
+    kernel, cost = Likelihood(features, group_of, targets, variances).fit()
+    if kernel.noise < 3 * SLIGHT_NOISE:
+        return kernel, False
+    # Patterns that the features cannot tell apart may differ without any noise.
+    squares = kernel.squared_distances(features, features)
+    has_twin = (squares < 1e-9 * squares.mean()).sum(axis=1) > 1
+    excused = variances + kernel.noise * has_twin
+    exact, exact_cost = Likelihood(features, group_of, targets, excused).fit(SLIGHT_NOISE)
+    if exact_cost < cost and not has_twin.any():
+        return exact, False
+    return kernel, exact_cost - cost > NOISE_EVIDENCE
 
 
 def _last_refit(count: int) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from mdts_workflows.search.tree import Tree
 RANDOM_STARTS = 3
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
-MOST_TRIED = 100  # candidates that may prove to be repeats
 
 
 class Guided:
@@ -37,7 +35,9 @@ class Guided:
         with one_thread():
             acquisition = Acquisition(surrogate, np.array(sorted(context.history.pending), int))
             ranked = self._candidates(acquisition, rng)
-            pattern = next(filter(context.is_new, islice(ranked, MOST_TRIED)), None)
+            # Telling whether a pattern is new costs a pass over the whole group.
+            most = max(500_000_000 // (context.symmetry.order * context.space.size), 30)
+            pattern = next(filter(context.is_new, ranked[:most]), None)
             if pattern is None:
                 return None
         mean, deviation = surrogate.predict(pattern[None])

@@ -90,7 +90,6 @@ class Surrogate:
         """The mean and standard deviation of each pattern's merit."""
         with one_thread():
             posterior = self.merit()
-            posterior.expect(posterior.features[:0])
             parts = [posterior.predict(self.describe(chunk)) for chunk in _chunks(patterns)]
             mean, variance = np.hstack(parts)
             return self.in_merit(mean, variance)
@@ -105,12 +104,11 @@ class Surrogate:
         history = self._context.history
         if history.stated_errors:
             return True
-        if np.count_nonzero(~np.isnan(history.merits)) < LEAST_TO_JUDGE_NOISE:
+        unstated = ~np.isnan(history.merits) & np.isnan(history.errors)
+        if np.count_nonzero(unstated) < LEAST_TO_JUDGE_NOISE:
             return False
         with one_thread():
-            posterior = self.merit()
-        noise = posterior.kernel.noise
-        return bool(noise > 0.01 and noise > 0.6 * np.mean(posterior.residuals**2))
+            return self.merit().fit.is_noisy
 
     def estimates(self) -> Floats:
         """By trial: the merit with the noise taken out, or NaN unless it is done."""
