@@ -20,6 +20,7 @@ from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.calculators.plane_waves import require_collinear
 from mdts_workflows.calculators.program import Program, last_lines
 from mdts_workflows.calculators.workspace import Workspace
+from mdts_workflows.errors import WorkerError
 
 # Each changes the way to the ground state, and none changes the ground state.
 REMEDIES: tuple[dict[str, Value], ...] = (
@@ -153,8 +154,10 @@ def _write_input(
 def _require_end(status: int, text: str) -> None:
     if error := re.search(r"Error in routine.*\n.*", text):
         raise Failure("crash", f"pw.x: {' '.join(error[0].split())}")
-    if "Maximum CPU time exceeded" in text or "Program stopped by user request" in text:
-        raise Failure("truncated", "pw.x was told to stop before it had finished")
+    if "Program stopped by user request" in text:  # as some builds answer a scheduler's signal
+        raise WorkerError("pw.x was told to stop before it had finished")
+    if "Maximum CPU time exceeded" in text:
+        raise Failure("truncated", "pw.x reached its max_seconds")
     if "JOB DONE" not in text:
         how = f"pw.x stopped early (exit status {status}): {last_lines(text)}"
         raise Failure("crash" if status else "truncated", how)

@@ -156,8 +156,9 @@ class VaspRun:
 
 class _Job(VaspJob):
     def run(self, directory: str = "./") -> subprocess.Popen[bytes]:
-        self.process: subprocess.Popen[bytes] = super().run(directory)  # type: ignore[no-untyped-call]
-        return self.process
+        process: subprocess.Popen[bytes] = super().run(directory)  # type: ignore[no-untyped-call]
+        self.process = process  # custodian keeps the exit status to itself
+        return process
 
 
 def _printed(directory: Path) -> str:

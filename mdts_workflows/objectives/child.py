@@ -149,7 +149,8 @@ def _is_relative(filename: object) -> bool:
 
 def _is_machine_fault(error: BaseException) -> bool:
     if isinstance(error, subprocess.CalledProcessError):
-        return -error.returncode in OUTSIDE_SIGNALS or error.returncode == 127
+        status = error.returncode  # from a shell, 127 is a missing program and 128 + n a signal
+        return status == 127 or not OUTSIDE_SIGNALS.isdisjoint((-status, status - 128))
     if isinstance(error, OSError):
         raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
         return error.errno in _MACHINE_ERRORS or raised_in == subprocess.__file__

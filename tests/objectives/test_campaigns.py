@@ -6,7 +6,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from mdts_workflows import Campaign, Energy
+from tests.objectives.cases import alloy
 
 EXAMPLES = Path(__file__).parents[2] / "workflows"
 
@@ -42,3 +46,40 @@ def test_a_quantum_espresso_campaign(tmp_path, launchpad_file, espresso_env):
     assert values[0] != values[1]
     assert values == pytest.approx([-556, -556], abs=1)
     assert len(list(tmp_path.rglob("pw.out"))) == 2
+
+
+KILLED_ONCE = """
+import os, signal, time
+from pathlib import Path
+from ase.calculators.emt import EMT
+
+class KilledOnce(EMT):
+    def calculate(self, *arguments):
+        super().calculate(*arguments)
+        log = Path(__file__).with_name("energies")
+        with log.open("a") as file:
+            print(os.getpid(), self.results["energy"], file=file)
+        calls = len(log.read_text().splitlines())
+        if calls == 4:
+            time.sleep(2.1)  # long enough for this geometry to be saved
+        if calls == 5:
+            os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_killed_relaxation_is_retried_from_its_last_geometry(
+    tmp_path, launchpad_file, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mortal.py").write_text(KILLED_ONCE)
+    objective = Energy(calculator={"kind": "ase", "class": "mortal:KilledOnce"}, relax="cell")
+    problem = alloy({"Cu": 5, "Au": 3}, (1, 1, 2))
+    settings = {"goal": "min", "strategy": "random", "budget": 1, "launchpad": launchpad_file}
+    with Campaign("mortal", problem, objective, **settings) as campaign:
+        campaign.run(workers=1)
+        [trial] = campaign.trials()
+    pids, energies = np.loadtxt(tmp_path / "energies").T
+    assert pids[4] != pids[5]
+    assert energies[5] == pytest.approx(energies[3], abs=1e-6)
+    assert energies[5] < energies[0] - 0.01
+    assert (trial.state, trial.value) == ("done", pytest.approx(energies[-1]))
