@@ -96,7 +96,8 @@ def named_settings(tags: Tags, lattice: Floats) -> list[Setting]:
 
 def _split_name(name: str) -> tuple[str, str]:
     """A Hermann-Mauguin name as its bare symbol, and the origin choice written after it."""
-    pattern = r"(.*?)(?:\s*:\s*(\w+)|\s+([szhr])|(?<=[\dmnacd])([sz])|\s*\(?origin\D*([12])\)?|\s*o([12]))?"
+    suffixes = r"\s*:\s*(\w+)|\s+([szhr])|(?<=[\dmnacd])([sz])|\s*\(?origin\D*([12])\)?|\s*o([12])"
+    pattern = f"(.*?)(?:{suffixes})?"
     match = re.fullmatch(pattern, name.strip().lower(), re.DOTALL)
     assert match
     suffix = next((group for group in match.groups()[1:] if group), "")

@@ -52,7 +52,7 @@ class Counts:
         self.options = lru_cache(maxsize=100_000)(self._options)
 
     def state(self, table: Ints) -> tuple[Numbers, Numbers]:
-        """All that matters of a partly filled table: each cell's free positions, each rule's sum."""
+        """What matters of a partly filled table: each cell's free positions, each rule's sum."""
         free = self.sizes - table.sum(axis=1)
         return tuple(free.tolist()), tuple((self.weights * table).sum(axis=(1, 2)).tolist())
 

@@ -77,21 +77,25 @@ class Crystal:
             fractions -= np.floor(fractions + 1e-9) * self.periodic
         return replace(tiled, lattice=matrix @ self.lattice, fractions=fractions)
 
+    def images(self, reach: float) -> tuple[Ints, Floats]:
+        """The site and the place of each periodic image in the cell or within `reach` of it."""
+        inside = self.fractions - np.floor(self.fractions) * self.periodic
+        margin = np.where(self.periodic, reach / self.heights, np.inf)
+        cells = np.where(self.periodic, np.ceil(margin), 0).astype(int)
+        shifts = np.array(list(product(*(range(-n, n + 1) for n in cells))))
+        images = (shifts[:, None] + inside).reshape(-1, 3)
+        kept = np.flatnonzero((np.abs(images - 0.5) <= 0.5 + margin + 1e-9).all(axis=1))
+        return kept % len(self), images[kept] @ self.lattice
+
     def neighbours(self, points: Floats, radius: float) -> tuple[Ints, Ints, Floats]:
         """Point, site and the vector between them, for each periodic image within `radius`."""
         from scipy.spatial import KDTree
 
-        inverse = np.linalg.inv(self.lattice)
-        points = points - (np.floor(points @ inverse) * self.periodic) @ self.lattice
-        inside = self.fractions - np.floor(self.fractions) * self.periodic
-        margin = np.where(self.periodic, radius / self.heights, np.inf)
-        reach = np.where(self.periodic, np.ceil(margin), 0).astype(int)
-        shifts = np.array(list(product(*(range(-n, n + 1) for n in reach))))
-        images = (shifts[:, None] + inside).reshape(-1, 3)
-        kept = np.flatnonzero((np.abs(images - 0.5) <= 0.5 + margin + 1e-9).all(axis=1))
-        places = images[kept] @ self.lattice
+        cells = np.floor(points @ np.linalg.inv(self.lattice)) * self.periodic
+        points = points - cells @ self.lattice
+        sites, places = self.images(radius)
         pairs = KDTree(points).sparse_distance_matrix(KDTree(places), radius, output_type="ndarray")
-        return pairs["i"], kept[pairs["j"]] % len(self), places[pairs["j"]] - points[pairs["i"]]
+        return pairs["i"], sites[pairs["j"]], places[pairs["j"]] - points[pairs["i"]]
 
     def to_structure(
         self, labels: Sequence[str], properties: Mapping[str, Any], keep_vacancies: bool = False

@@ -14,13 +14,13 @@ from mdts_workflows.problem.crystal import Crystal
 from mdts_workflows.problem.diagnosis import amount
 from mdts_workflows.problem.invariance import find_symmetry
 from mdts_workflows.problem.layout import Layout
-from mdts_workflows.problem.spacegroup import space_group
+from mdts_workflows.problem.spacegroup import space_group_name
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
 
 Row = tuple[str, str]
-_LOOSER = (0.03, 0.1, 0.2)
+_LOOSER = (0.03, 0.06, 0.1, 0.15, 0.2)
 
 
 def describe(problem: Problem, kind: str) -> Iterator[Row]:
@@ -50,7 +50,7 @@ def describe(problem: Problem, kind: str) -> Iterator[Row]:
         yield (
             "Unused symmetry",
             f"`symmetry: crystal` would use {order:,} operations and leave "
-            f"{problem.tally('crystal')} distinct patterns; declare it only if the objective has it",
+            f"{problem.tally('crystal')} distinct patterns; declare it if the objective has it",
         )
     if layout.crystal is not None and not problem.space.has_predicate:
         yield "Tolerance", _tolerance(problem, "crystal" if kind == "none" else kind)
@@ -71,8 +71,8 @@ def _structure(layout: Layout, crystal: Crystal) -> str:
     fixed = Counter(np.array(crystal.labels)[layout.position_of_site < 0].tolist())
     formula = ", ".join(f"{number} {label}" for label, number in fixed.items())
     text = f"{len(crystal)} sites (fixed: {formula or 'none'}), {lengths} Å"
-    if dataset := space_group(crystal, layout.tolerance):
-        text += f", {dataset.international} ({dataset.number})"
+    if name := space_group_name(crystal, layout.tolerance):
+        text += f", {name}"
     if open_axes := [
         axis for axis, wraps in zip("abc", crystal.periodic, strict=True) if not wraps
     ]:

@@ -54,7 +54,7 @@ def check_possible(layout: Layout, space: Space) -> None:
             "as you can with counts, `allowed`, `group` or `min_distance`"
         )
     raise InputError(
-        f"no pattern {'is possible' if space.is_proven_empty else 'was found'}: "
+        f"no pattern {'is possible' if space.sampler.is_proven_empty else 'was found'}: "
         f"the counts do not fit with {_pair_keys(layout)}"
     )
 

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from mdts_workflows.problem.counts import Counts, Numbers
     from mdts_workflows.problem.space import Space
 
-_MAX_SECONDS = 10
+_MAX_SECONDS = 20
+_MAX_NODES = 200
 _INFEASIBLE = 2
 
 
@@ -62,7 +63,7 @@ def solve_pattern(space: Space) -> tuple[Pattern | None, bool]:
             np.concatenate([np.ones(size), counts.low, np.zeros(len(cliques))]),
             np.concatenate([np.ones(size), counts.high, np.ones(len(cliques))]),
         ),
-        options={"time_limit": _MAX_SECONDS},
+        options={"node_limit": _MAX_NODES, "time_limit": _MAX_SECONDS},
     )
     if result.x is None:
         return None, result.status == _INFEASIBLE

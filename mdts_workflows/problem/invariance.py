@@ -14,7 +14,7 @@ from mdts_workflows.problem.decoration import Decoration
 from mdts_workflows.problem.layout import Layout
 from mdts_workflows.problem.leads import Leads
 from mdts_workflows.problem.space import Space
-from mdts_workflows.problem.spacegroup import find_operations, numbered
+from mdts_workflows.problem.spacegroup import crystal_operations, numbered
 from mdts_workflows.problem.symmetry import Symmetry, Translations
 
 # Numbers on sites, such as moments, are equal if they agree to this many decimals.
@@ -38,7 +38,7 @@ def _crystal_symmetry(
 ) -> Symmetry:
     properties = list(_site_properties(layout, crystal))
     colours = numbered(zip(test.colours.tolist(), map(json.dumps, properties), strict=True))
-    shifts, rotations = find_operations(crystal, colours, tolerance)
+    shifts, rotations = crystal_operations(crystal, colours, tolerance)
     leads = Leads.find(crystal, layout.position_of_site >= 0, kind, tolerance)
 
     def passing(images: Ints, sign: int) -> Ints | None:
@@ -54,7 +54,9 @@ def _crystal_symmetry(
     directions = {(name, tuple(value)) for name, value in _vectors(properties)}
     signs = (1, -1) if leads is None or leads.may_reverse(colours) else (1,)
     turns = []
-    for matrix, cartesian, images in rotations:
+    for matrix, images in rotations:
+        cartesian = crystal.lattice.T @ matrix @ np.linalg.inv(crystal.lattice.T)
+        matrix = matrix.round(3)
         sign = _sign_on_axis(matrix, cartesian, kind, leads is not None)
         if sign in signs and all(_keeps(*item, matrix, cartesian) for item in directions):
             tried = (passing(images[shifts.table[row]], sign) for row in cosets)
@@ -128,7 +130,7 @@ def _vectors(properties: list[list[list[tuple[str, Any]]]]) -> Iterator[tuple[st
             yield name, value
 
 
-def _keeps(name: str, value: tuple[Any, ...], matrix: Ints, cartesian: Floats) -> bool:
+def _keeps(name: str, value: tuple[Any, ...], matrix: Ints | Floats, cartesian: Floats) -> bool:
     """Whether a rotation leaves a site's vector, or its directions of free movement, alone."""
     vector = np.array(value)
     if vector.dtype == bool:
@@ -137,7 +139,7 @@ def _keeps(name: str, value: tuple[Any, ...], matrix: Ints, cartesian: Floats) -
     return np.allclose(handedness * cartesian @ vector, vector, atol=2 * 10.0**-_DECIMALS)
 
 
-def _sign_on_axis(matrix: Ints, cartesian: Floats, kind: str, has_leads: bool) -> int:
+def _sign_on_axis(matrix: Ints | Floats, cartesian: Floats, kind: str, has_leads: bool) -> int:
     """1 if the rotation keeps the axis, -1 if it reverses it, else 0."""
     if kind == "crystal":
         return 1
@@ -147,4 +149,4 @@ def _sign_on_axis(matrix: Ints, cartesian: Floats, kind: str, has_leads: bool) -
     # Leads continue along the cell's vector and are periodic along the other two.
     if has_leads and np.abs(matrix[axis]).sum() + np.abs(matrix[:, axis]).sum() != 2:
         return 0
-    return int(matrix[axis, axis] if has_leads else np.sign(cartesian[axis, axis]))
+    return int(np.sign((matrix if has_leads else cartesian)[axis, axis]))

@@ -132,9 +132,9 @@ def _minority_charges(
         element, own, _ = split_label(label)
         ions = [ion for ion in _all_labels(host) if matches(element, ion)]
         is_lost = own is None and len(ions) == 1 and ions[0] not in host.labels
-        if is_lost and not any(matches(key, label) for key in stated):
-            if (charge := split_label(ions[0]).charge) is not None:
-                charges[label] = charge
+        charge = split_label(ions[0]).charge if is_lost else None
+        if charge is not None and not any(matches(key, label) for key in stated):
+            charges[label] = charge
     return charges
 
 

@@ -14,7 +14,7 @@ from mdts_workflows.problem.counts import Numbers
 if TYPE_CHECKING:
     from mdts_workflows.problem.space import Space
 
-# Array elements that `up_to` may handle before it gives up; about a second's work.
+# Array elements that a search may handle before it gives up; about a second's work.
 _MAX_WORK = 300_000_000
 _WORK_A_STEP = 50_000
 
@@ -31,20 +31,31 @@ class Listing:
         self._space = space
 
     def up_to(self, partial: Pattern, limit: int) -> Pattern | None:
+        """All of them, unless there are more than `limit` or they take too long to find."""
         found, total = [np.empty((0, len(partial)), dtype=np.int8)], 0
-        # Without conflicts no branch is a dead end, so the limit alone bounds the work.
-        max_work = _MAX_WORK if self._space.pairs else None
-        for rows in self.batches(partial, 4096, max_work):
-            total += len(rows)
-            if rows.ndim == 1 or total > limit:
+        allowance = _MAX_WORK * max(1, limit // 200_000)
+        for rows in self._steps(partial, 4096):
+            if isinstance(rows, int):
+                allowance -= rows
+            else:
+                found.append(rows)
+                total += len(rows)
+            if total > limit or allowance < 0:
                 return None
-            found.append(rows)
         return np.concatenate(found)
 
-    def batches(
-        self, partial: Pattern, width: int, max_work: int | None = None
-    ) -> Iterator[Pattern]:
-        """Arrays of whole patterns. If the work runs out, the last item is `partial` itself."""
+    def batches(self, partial: Pattern) -> Iterator[Pattern]:
+        """Arrays of patterns, until there are no more or the next takes too long to find."""
+        allowance = _MAX_WORK
+        for rows in self._steps(partial, 64):
+            if not isinstance(rows, int):
+                allowance = _MAX_WORK
+                yield rows
+            elif (allowance := allowance - rows) < 0:
+                return
+
+    def _steps(self, partial: Pattern, width: int) -> Iterator[Pattern | int]:
+        """Arrays of whole patterns, and between them the work that might have been in vain."""
         space = self._space
         free, sums = space.state(partial)
         order = np.flatnonzero(partial < 0).tolist()
@@ -54,7 +65,6 @@ class Listing:
         width = max(1, min(width, 100_000_000 // (domains.size * (len(order) + 1))))
         frees = [free]
         stack = [_Batch(0, domains, np.array([sums], dtype=int))]
-        work = 0
         while stack:
             batch = stack.pop()
             if batch.depth == len(order):
@@ -65,10 +75,9 @@ class Listing:
                 cell, last = space.cell[position], frees[-1]
                 frees.append((*last[:cell], last[cell] - 1, *last[cell + 1 :]))
             domains, after = self._extended(batch, position, frees[batch.depth])
-            work += domains.size + _WORK_A_STEP
-            if max_work is not None and work > max_work:
-                yield partial
-                return
+            # Without conflicts no branch is a dead end.
+            if space.pairs is not None:
+                yield domains.size + _WORK_A_STEP
             for start in reversed(range(0, len(domains), width)):
                 rows = slice(start, start + width)
                 stack.append(_Batch(batch.depth + 1, domains[rows], after[rows]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,11 @@ from mdts_workflows.problem.burnside import count_tables
 from mdts_workflows.problem.conflicts import Conflicts
 from mdts_workflows.problem.counts import Counts, Numbers
 from mdts_workflows.problem.listing import Listing
+from mdts_workflows.problem.sampling import Sampler
 
 # A space with no more valid patterns than this is listed when drawing at random fails.
 _LISTABLE = 200_000
-_QUICK_DRAWS = 30
-_QUICK_SWEEPS = 630
-_PATIENT_MOVES = 60_000_000
+_FEW_POSITIONS = 24
 
 
 class Rule(NamedTuple):
@@ -59,6 +58,7 @@ class Space:
             np.array([rule.high for rule in rules], dtype=int),
         )
         self.pairs = Conflicts(conflicts, self.size, self._kinds) if len(conflicts) else None
+        self.sampler, self._listing = Sampler(self), Listing(self)
         self._members = [np.flatnonzero(cell == number) for number in range(len(cells))]
         # A cell's first slot counts its unassigned positions.
         self._slots = cell * (self._kinds + 1) + 1
@@ -115,15 +115,7 @@ class Space:
         """
         if self.pairs is None and self.predicate is None:
             return self.draw(partial, rng)
-        # The order of these attempts never depends on what is cached, so one seed gives one run.
-        found = self._by_drawing(partial, rng, _QUICK_DRAWS, _QUICK_SWEEPS)
-        if found is not None:
-            return found
-        if self.listed is not None:
-            assigned = np.flatnonzero(partial >= 0)
-            rows = np.flatnonzero((self.listed[:, assigned] == partial[assigned]).all(axis=1))
-            return self.listed[rng.choice(rows)].copy() if len(rows) else None
-        return self._with_patience(partial, rng)
+        return self.sampler.complete(partial, rng)
 
     def draw(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
         """A random completion that meets the count and charge rules, if not the others."""
@@ -137,9 +129,41 @@ class Space:
         return pattern
 
     def completions(self, partial: Pattern) -> Iterator[Pattern]:
-        """Every valid pattern that agrees with `partial`, lazily and in a fixed order."""
-        for rows in self._listing.batches(partial, width=64):
-            yield from rows if self.predicate is None else filter(self.predicate, rows)
+        """Every valid pattern that agrees with `partial`, lazily and in a fixed order.
+
+        Under conflicts or a predicate in a space too large to list, it ends early rather than
+        search for more than a few seconds in vain.
+        """
+        drawn = set()
+        if np.count_nonzero(partial < 0) > _FEW_POSITIONS:
+            # Callers often ask only whether there are two, and drawing tells that sooner.
+            rng = np.random.default_rng(0)
+            for _ in range(2):
+                pattern = self.complete(partial, rng)
+                if pattern is None:
+                    break
+                if pattern.tobytes() not in drawn:
+                    drawn.add(pattern.tobytes())
+                    yield pattern
+        yield from (row for row in self._in_order(partial) if row.tobytes() not in drawn)
+
+    def _in_order(self, partial: Pattern) -> Iterator[Pattern]:
+        if (self.pairs or self.predicate) and (rows := self.listed_below(partial)) is not None:
+            yield from rows
+            return
+        refused = 0
+        for pattern in chain.from_iterable(self._listing.batches(partial)):
+            if self.predicate is None or self.predicate(pattern):
+                refused = 0
+                yield pattern
+            elif (refused := refused + 1) > self.predicate_calls // 10:
+                return
+
+    def listed_below(self, partial: Pattern) -> Pattern | None:
+        if self.listed is None:
+            return None
+        assigned = np.flatnonzero(partial >= 0)
+        return np.asarray(self.listed[(self.listed[:, assigned] == partial[assigned]).all(axis=1)])
 
     def all_patterns(self, limit: int) -> Pattern | None:
         """Every valid pattern; None if there are more than `limit`, or finding them is too slow."""
@@ -162,113 +186,17 @@ class Space:
         """How many patterns meet the count and charge rules; None if that is too slow to tell."""
         return count_tables(self.counts, [{1: size} for size in self.counts.sizes.tolist()])
 
-    @cached_property
+    @property
     def example(self) -> Pattern | None:
         """One valid pattern, always the same; None if none was found."""
-        rng, empty = np.random.default_rng(0), self.empty()
-        found = self._by_drawing(empty, rng, _QUICK_DRAWS, _QUICK_SWEEPS)
-        if found is not None or self.table is None:
-            return found
-        if self.listed is not None:
-            return self.listed[0] if len(self.listed) else None
-        if self.predicate is not None:
-            tries = min(self.predicate_calls // 2, 10_000_000 // self.size)
-            found = self._by_drawing(empty, rng, tries, _QUICK_SWEEPS)
-        if found is None and self.pairs is not None and not self.is_proven_empty:
-            found = self._by_drawing(empty, rng, 1, _PATIENT_MOVES // self.size)
-            solved = self._solved[0]
-            if found is None and solved is not None and self.is_valid(solved):
-                found = solved
-        return found
-
-    @cached_property
-    def is_proven_empty(self) -> bool:
-        """Whether the counts and conflicts are known to leave no pattern."""
-        if self.listed is not None:
-            return not len(self.listed)
-        return self.pairs is not None and self._solved[1]
-
-    @cached_property
-    def _solved(self) -> tuple[Pattern | None, bool]:
-        from mdts_workflows.problem.integer_programs import solve_pattern
-
-        return solve_pattern(self)
+        return self.sampler.example
 
     def mutate(
         self, pattern: Pattern, rng: np.random.Generator, free: Mask | None = None
     ) -> Pattern | None:
         """A valid pattern close to `pattern` that differs from it only where `free`."""
         movable = np.arange(self.size) if free is None else np.flatnonzero(free)
-        if not len(movable):
-            return None
-        for attempt in range(24):
-            if attempt < 12 and (self.swaps_suffice or rng.random() < 0.5):
-                changed = self._swapped(pattern, movable, rng)
-            else:
-                # Coupled counts change only several at a time, so each retry frees more.
-                partial = pattern.copy()
-                partial[rng.choice(movable, 1 + int(1.25**attempt * rng.random()))] = UNASSIGNED
-                changed = self._redrawn(partial, rng, 10)
-            if changed is not None and (changed != pattern).any() and self.is_valid(changed):
-                return changed
-        return None
-
-    def _swapped(self, pattern: Pattern, movable: Ints, rng: np.random.Generator) -> Pattern | None:
-        one = movable[int(rng.random() * len(movable))]
-        others = movable[
-            (pattern[movable] != pattern[one]) & (self.block[movable] == self.block[one])
-        ]
-        if not len(others):
-            return None
-        other = others[int(rng.random() * len(others))]
-        changed = pattern.copy()
-        changed[one], changed[other] = pattern[other], pattern[one]
-        return changed
-
-    def _redrawn(self, partial: Pattern, rng: np.random.Generator, sweeps: int) -> Pattern | None:
-        """A completion that meets every rule but the predicate, if one is found."""
-        pattern = self.draw(partial, rng)
-        if pattern is None or self.pairs is None or not self.pairs.broken(pattern).any():
-            return pattern
-        from mdts_workflows.problem.repair import repaired
-
-        return repaired(self, self.pairs, pattern, partial < 0, sweeps, rng)
-
-    def _by_drawing(
-        self, partial: Pattern, rng: np.random.Generator, tries: int, sweeps: int
-    ) -> Pattern | None:
-        failures = 0
-        for attempt in range(tries):
-            pattern = self._redrawn(partial, rng, sweeps)
-            if pattern is None:
-                failures += 1
-                if failures > 1 + attempt // 2:
-                    break
-            elif self.is_valid(pattern):
-                return pattern
-        return None
-
-    def _with_patience(self, partial: Pattern, rng: np.random.Generator) -> Pattern | None:
-        if self.predicate is None:
-            found = self._by_drawing(partial, rng, 1, _PATIENT_MOVES // 10 // self.size)
-        else:
-            tries = min(self.predicate_calls // 100, 200_000 // self.size)
-            found = self._by_drawing(partial, rng, tries, _QUICK_SWEEPS)
-        if found is not None or self.example is None:
-            return found
-        # Valid patterns are too rare to hit, but often lie side by side: walk from a known one.
-        found, assigned = self.example, partial >= 0
-        for _ in range(200):
-            step = self.mutate(found, rng)
-            if step is not None and (step != partial)[assigned].sum() <= (
-                (found != partial)[assigned].sum()
-            ):
-                found = step
-        return found.copy() if (found == partial)[assigned].all() else None
-
-    @cached_property
-    def _listing(self) -> Listing:
-        return Listing(self)
+        return self.sampler.mutate(pattern, rng, movable)
 
     @cached_property
     def _limits(self) -> list[tuple[int, int]]:

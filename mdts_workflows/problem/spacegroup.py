@@ -1,4 +1,4 @@
-"""What spglib finds in a crystal, with its operations turned into permutations of the sites."""
+"""A crystal's space group, its Wyckoff positions and its operations."""
 
 from __future__ import annotations
 
@@ -8,21 +8,16 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mdts_workflows.errors import InputError
 from mdts_workflows.problem.arrays import Floats, Ints, Mask
 from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.symmetry import Translations
+from mdts_workflows.problem.operations import Operations, find_operations, folded
 
-
-class Operations(NamedTuple):
-    """Each rotation once: its matrix on fractions, that on Cartesian vectors, and a permutation."""
-
-    translations: Translations
-    rotations: list[tuple[Ints, Floats, Ints]]
+_MAX_NAMED = 400
 
 
 def numbered(kinds: Iterable[Hashable]) -> Ints:
@@ -30,32 +25,45 @@ def numbered(kinds: Iterable[Hashable]) -> Ints:
     return np.array([numbers.setdefault(kind, len(numbers)) for kind in kinds])
 
 
-def find_operations(crystal: Crystal, colours: Ints, tolerance: float) -> Operations:
-    """The operations that take every site to one of its colour."""
+def crystal_operations(crystal: Crystal, colours: Ints, tolerance: float) -> Operations:
     boxed = _boxed(crystal)
-    # Operations that only just pass need not fit together; stricter ones will.
-    for symprec in tolerance * 0.7 ** np.arange(8):
-        found = _spglib("get_symmetry", boxed, colours, symprec)
-        if found and (operations := _as_permutations(boxed, colours, found, symprec)):
-            return operations
-    return Operations(Translations(len(crystal)), [])
+    found = _spglib("get_symmetry", boxed.take([0]), np.zeros(1, dtype=int), tolerance)
+    operations = find_operations(
+        boxed, colours, found["rotations"] if found else np.empty(0), tolerance
+    )
+    # The matrices are on the box's vectors, which differ where the crystal is not periodic.
+    change = np.linalg.solve(crystal.lattice.T, boxed.lattice.T)
+    rotations = [
+        (change @ matrix @ np.linalg.inv(change), images) for matrix, images in operations.rotations
+    ]
+    return operations._replace(rotations=rotations)
 
 
-def space_group(crystal: Crystal, tolerance: float, hall_number: int = 0) -> Any:
-    """spglib's dataset of the structure as given, or None."""
+def space_group_name(crystal: Crystal, tolerance: float) -> str | None:
+    """None if there is none, or if the crystal repeats only after so many sites that it is slow."""
+    cell, colours, _ = _unit_cell(crystal, tolerance)
+    if len(cell) > _MAX_NAMED:
+        return None
+    dataset = _spglib("get_symmetry_dataset", cell, colours, tolerance)
+    return f"{dataset.international} ({dataset.number})" if dataset else None
+
+
+def _unit_cell(crystal: Crystal, tolerance: float) -> tuple[Crystal, Ints, Ints]:
     colours = numbered(tuple(sorted(site.items())) for site in crystal.occupancies)
-    return _spglib("get_symmetry_dataset", _boxed(crystal), colours, tolerance, -1, hall_number)
+    return folded(_boxed(crystal), colours, tolerance)
 
 
 def on_wyckoff_positions(crystal: Crystal, wanted: Sequence[str], tolerance: float) -> Mask:
     """Which sites are on any of these positions, written like `d` or `16d`."""
-    dataset = space_group(crystal, tolerance)
+    cell, colours, site_in_cell = _unit_cell(crystal, tolerance)
+    dataset = _spglib("get_symmetry_dataset", cell, colours, tolerance)
     if dataset is None:
         raise InputError("wyckoff: the structure has no space group, as some sites nearly coincide")
-    dataset = _in_own_setting(crystal, dataset, tolerance)
+    dataset = _in_own_setting(cell, colours, dataset, tolerance)
     orbits = np.asarray(dataset.crystallographic_orbits)
-    multiplicities = np.bincount(orbits)[orbits] * len(dataset.std_types) // len(crystal)
+    multiplicities = np.bincount(orbits)[orbits] * len(dataset.std_types) // len(cell)
     names = np.array([f"{n}{w}" for n, w in zip(multiplicities, dataset.wyckoffs, strict=True)])
+    names = names[site_in_cell]
     mask = np.zeros(len(crystal), dtype=bool)
     for word in wanted:
         pattern = re.compile(r"\d*" * word.strip().isalpha() + re.escape(word.strip().lower()))
@@ -70,8 +78,8 @@ def on_wyckoff_positions(crystal: Crystal, wanted: Sequence[str], tolerance: flo
     return mask
 
 
-def _in_own_setting(crystal: Crystal, dataset: Any, tolerance: float) -> Any:
-    """The dataset with the structure's own origin and axes, so that the letters are its authors'."""
+def _in_own_setting(crystal: Crystal, colours: Ints, dataset: Any, tolerance: float) -> Any:
+    """The dataset with the structure's own origin and axes, whose letters are the file's."""
 
     def distance(other: Any) -> tuple[bool, bool]:
         matrix, shift = other.transformation_matrix, other.origin_shift
@@ -86,7 +94,10 @@ def _in_own_setting(crystal: Crystal, dataset: Any, tolerance: float) -> Any:
         crystal = replace(crystal, lattice=crystal.lattice * stretch[:, None])
         tolerance *= stretch.max()
     settings = (kind.hall_number for kind in settings_table() if kind.number == dataset.number)
-    others = (space_group(crystal, tolerance, number) for number in settings)
+    others = (
+        _spglib("get_symmetry_dataset", crystal, colours, tolerance, -1, number)
+        for number in settings
+    )
     return min([*filter(None, others), dataset], key=distance)
 
 
@@ -135,43 +146,3 @@ def _boxed(crystal: Crystal) -> Crystal:
     lattice[~periodic] = width * upright[periodic.sum() :]
     fractions = crystal.coordinates @ np.linalg.inv(lattice)
     return replace(crystal, lattice=lattice, fractions=fractions, periodic=(True, True, True))
-
-
-def _as_permutations(
-    crystal: Crystal, colours: Ints, found: dict[str, Any], symprec: float
-) -> Operations | None:
-    def sites_at(fractions: Floats) -> Ints:
-        # spglib averages its operations, so an image may miss its site by more than symprec.
-        points, sites, vectors = crystal.neighbours(fractions @ crystal.lattice, 3 * symprec)
-        order = np.argsort(-np.linalg.norm(vectors, axis=1))
-        nearest = np.full(len(fractions), -1)
-        nearest[points[order]] = sites[order]
-        return nearest
-
-    def is_permutation(images: Ints) -> bool:
-        is_onto = (np.sort(images) == np.arange(len(crystal))).all()
-        return bool(is_onto and (colours[images] == colours).all())
-
-    matrices, shifts = found["rotations"], found["translations"]
-    pure = shifts[(matrices == np.eye(3)).all(axis=(1, 2))]
-    translations = Translations(len(crystal))
-    for shift, image in zip(pure, sites_at(crystal.fractions[0] + pure), strict=True):
-        if image not in translations.table[:, 0]:
-            images = sites_at(crystal.fractions + shift)
-            if not is_permutation(images) or any(
-                (images[other] != other[images]).any() for other in translations.generators
-            ):
-                return None
-            translations.add(images)
-    rotations = []
-    to_cartesian = crystal.lattice.T
-    for row in np.sort(np.unique(matrices.reshape(-1, 9), axis=0, return_index=True)[1]):
-        images = sites_at(crystal.fractions @ matrices[row].T + shifts[row])
-        inverse = np.argsort(images)
-        if not is_permutation(images) or any(
-            inverse[shift[images]] not in translations for shift in translations.generators
-        ):
-            return None
-        cartesian = to_cartesian @ matrices[row] @ np.linalg.inv(to_cartesian)
-        rotations.append((matrices[row], cartesian, images))
-    return Operations(translations, rotations) if len(translations) == len(pure) else None

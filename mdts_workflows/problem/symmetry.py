@@ -1,4 +1,4 @@
-"""A group of permutations of the positions, and the one form that stands for equivalent patterns."""
+"""A group of permutations of the positions, and one form for all equivalent patterns."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Translations:
         generator = generator.astype(np.int16)
         cosets, power = [self.table], generator
         while power not in self:
-            cosets.append(power[self.table])
+            cosets.append(self.table.take(power, axis=1))
             power = generator[power]
         if len(cosets) > 1:
             self.table = np.concatenate(cosets)

@@ -30,7 +30,7 @@ def test_the_space_is_what_brute_force_finds(statement):
     space = problem.space
     listed = [problem.decode(pattern) for pattern in space.completions(space.empty())]
     assert sorted(listed) == sorted(valid)
-    assert [problem.decode(row) for row in space.all_patterns(len(valid))] == listed
+    assert sorted(map(problem.decode, space.all_patterns(len(valid)))) == sorted(valid)
     assert space.all_patterns(len(valid) - 1) is None
     assert problem.count() == len(valid)
     rng = np.random.default_rng(0)
