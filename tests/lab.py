@@ -77,7 +77,10 @@ class Lab:
         self.database = connect(launchpad_file)
         self.db, self.launchpad = self.database.db, self.database.launchpad
         self._campaigns, self._processes = [], []
-        (folder / "objective.py").write_text(OBJECTIVE)
+        self.set_objective(OBJECTIVE)
+
+    def set_objective(self, source):
+        (self.folder / "objective.py").write_text(source)
 
     def write(self, name="demo", queue=None, objective=None, positions=12, **search):
         half = positions // 2

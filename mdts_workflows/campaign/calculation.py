@@ -1,5 +1,6 @@
 """Computing one job's trials on a worker, each result written to disk first."""
 
+import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -10,12 +11,13 @@ from bson.errors import BSONError
 
 from mdts_workflows.campaign.journal import append, read_journal, trial_directory
 from mdts_workflows.campaign.physics import MAX_BYTES, Physics
-from mdts_workflows.campaign.trial import NO_RESULT, Document
+from mdts_workflows.campaign.trial import NO_RESULT, Document, machine_failure
 from mdts_workflows.objectives.evaluator import Evaluator
 
 # Forcing a result onto the disk takes milliseconds: not worth it for one that took less than this.
 WORTH_SYNCING_SECONDS = 0.5
 EVALUATORS_KEPT = 4
+MAX_NESTING = 100  # MongoDB's limit is a little higher, and the trial's document adds levels
 
 # A launcher runs job after job, and starting an evaluator for each would cost seconds.
 _evaluators: OrderedDict[str, Evaluator] = OrderedDict()
@@ -38,11 +40,19 @@ def close_evaluators() -> None:
 
 
 def compute_each(
-    trials: list[Document], evaluator: Evaluator, journal: Path, known_files: dict[str, str]
+    trials: list[Document],
+    evaluator: Evaluator,
+    journal: Path,
+    known_files: dict[str, str],
+    online: bool = False,
 ) -> Iterator[tuple[Document, Document]]:
     for trial in trials:
         result = _left_by_lost_job(trial) or calculate(trial, evaluator, journal, known_files)
-        append(journal, {"trial": trial["_id"], "result": result}, sync=is_costly(result))
+        try:
+            append(journal, {"trial": trial["_id"], "result": result}, sync=is_costly(result))
+        except OSError:
+            if not online:  # online, the database still takes what a full disk would not
+                raise
         yield trial, result
 
 
@@ -53,11 +63,15 @@ def is_costly(result: Document) -> bool:
 def calculate(
     trial: Document, evaluator: Evaluator, journal: Path, known_files: dict[str, str]
 ) -> Document:
-    earlier = [Path(attempt["directory"]) for attempt in _cut_short(trial)]
-    previous = next((folder for folder in earlier if folder.is_dir()), None)
+    earlier = [attempt["directory"] for attempt in _cut_short(trial)]
+    previous = next(filter(os.path.isdir, earlier), None)  # Path.is_dir raises if it may not look
     started = time.time()
     directory = trial_directory(journal, trial["number"])
-    result = evaluator.evaluate(trial["labels"], directory, previous, known_files)
+    try:
+        result = evaluator.evaluate(trial["labels"], directory, previous, known_files)
+    except Exception as error:  # the job must live to report this, and to take the step
+        message = f"the worker could not run the calculation: {type(error).__name__}: {error}"
+        result = {**NO_RESULT, "failure": machine_failure("machine", message)}
     if fault := _why_unstorable(result):
         failure = {"cause": "unstorable", "message": fault, "directory": None, "retry": False}
         result = {**NO_RESULT, "failure": failure}
@@ -71,7 +85,17 @@ def _why_unstorable(result: Document) -> str | None:
         return f"MongoDB cannot store the result: {error}"
     if size > MAX_BYTES / 2:
         return f"the result takes {size / 1e6:.0f} MB; at most {MAX_BYTES / 2e6} MB are stored"
+    if _nesting(result["properties"]) > MAX_NESTING:
+        return f"the result's properties are nested more than {MAX_NESTING} deep"
     return None
+
+
+def _nesting(value: object) -> int:
+    depth, level = 0, [value]
+    while nests := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
+    return depth
 
 
 def _cut_short(trial: Document) -> Iterator[Document]:

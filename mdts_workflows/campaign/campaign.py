@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -118,7 +117,7 @@ class ManagedCampaign:
         from mdts_workflows.campaign.controller import Controller
         from mdts_workflows.campaign.halting import first_error
         from mdts_workflows.campaign.loop import run_to_end
-        from mdts_workflows.campaign.workers import LocalWorkers
+        from mdts_workflows.campaign.workers import LocalWorkers, usable_cores
 
         if workers is not None and workers < 0:
             raise InputError(f"workers: must be 0 or more, not {workers}")
@@ -127,7 +126,7 @@ class ManagedCampaign:
         store, database = self.store, self.database
         parallel = self.definition.search.parallel or workers or 1
         local = LocalWorkers(
-            min(parallel, (os.cpu_count() or 1) if workers is None else workers),
+            min(parallel, usable_cores() if workers is None else workers),
             self.folder,
             {**chosen, "launchpad": database.launchpad_settings(), "campaign_id": store.id},
         )

@@ -7,11 +7,7 @@ from pymongo import UpdateOne
 from mdts_workflows.campaign.journal import trial_directory
 from mdts_workflows.campaign.lease import Lease
 from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import NO_RESULT, Document, new_id, now, time_of
-
-
-def machine_failure(cause: str, message: str, directory: str | None = None) -> Document:
-    return {"cause": cause, "message": message, "directory": directory, "retry": True}
+from mdts_workflows.campaign.trial import NO_RESULT, Document, machine_failure, new_id, now, time_of
 
 
 class Changes:
@@ -67,9 +63,8 @@ class Changes:
     def cancel(self, trial: Document) -> None:
         """The user removed the Firework. If that was a rerun, the earlier result stands."""
         stored = self._store.trials.find_one({"_id": trial["_id"]}, ["attempts"]) or {}
-        last = (stored.get("attempts") or [{}])[-1]
-        if last.get("state") == "done":
-            earlier = {key: last[key] for key in ("state", *NO_RESULT)}
+        if done := [each for each in stored.get("attempts", []) if each["state"] == "done"]:
+            earlier = {key: done[-1][key] for key in ("state", *NO_RESULT)}
             self._write(trial, {**earlier, "reruns": trial["reruns"] - 1})
         else:
             self._write(trial, {"state": "cancelled"})

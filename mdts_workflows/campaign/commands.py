@@ -34,7 +34,9 @@ def resume(controller: Controller) -> None:
 def retry(controller: Controller, states: Sequence[str], numbers: Sequence[int]) -> list[int]:
     """Give new Fireworks to the trials in `states`, or only to those of them in `numbers`."""
     store = controller.store
-    query = store.where(state={"$in": states}, **({"number": {"$in": numbers}} if numbers else {}))
+    query = store.where(state={"$in": states})
+    if numbers:
+        query["number"] = {"$in": [number for number in numbers if 0 <= number < 2**63]}
     with controller.holding() as outcome:
         trials = list(store.trials.find(query, {"structure": False}, sort=[("number", 1)]))
         if others := sorted(set(numbers) - {trial["number"] for trial in trials}):

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from bson.errors import InvalidDocument
 from fireworks import LaunchPad
 from pymongo import UpdateMany
 
@@ -20,6 +21,7 @@ from mdts_workflows.campaign.reconcile import Reconciler, Slots
 from mdts_workflows.campaign.store import CampaignDeleted, Store
 from mdts_workflows.campaign.trial import Document
 from mdts_workflows.database.scheduler import jobs_are_gone
+from mdts_workflows.errors import InputError
 
 if TYPE_CHECKING:
     from mdts_workflows.campaign.planner import Planner
@@ -123,31 +125,37 @@ class Controller:
         outcome["progress"] = {**progress, **asdict(slots), "unsent": len(slots.unsent)}
         return dict(outcome["progress"])
 
+    @property
+    def _parallel(self) -> int:
+        campaign = self.lease.campaign
+        return int(campaign["search"]["parallel"] or campaign["workers"])
+
     def _resubmit(self, slots: Slots) -> None:
+        """Retries wait for a slot like new trials, but go before them."""
+        free = max(0, self._parallel - slots.queued - slots.running)
+        due, slots.unsent = slots.unsent[:free], slots.unsent[free:]
         jobs = defaultdict(list)
-        if slots.unsent:
-            query = {"job": {"$in": slots.unsent}, "state": "pending"}
+        if due:
+            query = {"job": {"$in": due}, "state": "pending"}
             for trial in self.store.trials.find(query, sort=[("number", 1)]):
                 jobs[trial["job"]].append(trial)
-        slots.unsent = []
         self._submit(list(jobs.values()), slots)
 
     def _plan(self, slots: Slots) -> Document:
         campaign, planner = self.lease.campaign, self.planner
-        news = planner.sync(campaign, self.lease.revision)
+        planner.sync(campaign, self.lease.revision)
         halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
         found: Document = {"planned": self.lease.revision, "halted": halted}
-        if news:
+        if planner.has_news:
             found["estimates"] = planner.estimates()
         if not (campaign["paused"] or halted):
-            search = campaign["search"]
-            self._fill(slots, search["parallel"] or campaign["workers"], search["pack"])
+            self._fill(slots, campaign["search"]["pack"])
         return {**found, "stop_reason": planner.search.stop_reason}
 
-    def _fill(self, slots: Slots, parallel: int, pack: int) -> None:
+    def _fill(self, slots: Slots, pack: int) -> None:
         jobs: list[list[Document]] = []
         sent = time.monotonic()
-        while slots.taken + len(jobs) < parallel and (trials := self.planner.propose(pack)):
+        while slots.taken + len(jobs) < self._parallel and (trials := self.planner.propose(pack)):
             jobs.append(trials)
             # Idle workers should not wait for all of a long round of proposals.
             if time.monotonic() - sent > 0.1:
@@ -163,7 +171,10 @@ class Controller:
         # Numbers are unique, so even a controller that lost its lease cannot pass the budget.
         if trials:
             self.lease.check()
-            self.store.trials.insert_many(trials)
+            try:
+                self.store.trials.insert_many(trials)
+            except InvalidDocument as error:
+                raise InputError(f"a proposal's origin must be plain JSON: {error}") from None
 
     def _submit(self, jobs: list[list[Document]], slots: Slots) -> None:
         if not jobs:

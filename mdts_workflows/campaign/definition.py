@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import bson
+from bson.errors import BSONError
 from pymongo.database import Database
 
 from mdts_workflows.campaign.file import CampaignFile
@@ -145,8 +147,11 @@ class Definition:
                 yield trial["labels"], trial["value"], trial["uncertainty"]
 
     def _settings(self) -> Document:
+        settings = {}
         try:
-            search = self.search.model_dump(mode="json")
-        except ValueError as error:
-            raise InputError(f"{self.source}: search: cannot be stored: {error}") from None
-        return {"search": search, "queue": self.queue.model_dump(mode="json")}
+            for key, section in [("search", self.search), ("queue", self.queue)]:
+                settings[key] = section.model_dump(mode="json")
+                bson.encode(settings[key])
+        except (ValueError, OverflowError, BSONError) as error:
+            raise InputError(f"{self.source}: {key}: cannot be stored: {error}") from None
+        return settings

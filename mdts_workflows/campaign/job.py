@@ -108,7 +108,7 @@ class OnlineJob:
         known_files = dict(self._campaign["worker_files"])
         results: Results = []
         delivered, last_delivery = 0, time.monotonic()
-        for finished in compute_each(trials, evaluator, self._journal, known_files):
+        for finished in compute_each(trials, evaluator, self._journal, known_files, online=True):
             results.append(finished)
             if len(results) == len(trials) or time.monotonic() - last_delivery > DELIVERY_SECONDS:
                 self._deliver(results[delivered:])

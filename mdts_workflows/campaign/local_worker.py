@@ -20,11 +20,10 @@ from fireworks.utilities.fw_utilities import create_datestamp_dir
 
 from mdts_workflows.campaign.calculation import calculate, close_evaluators
 from mdts_workflows.campaign.job import STEP_KEY
-from mdts_workflows.campaign.outage import is_outage
+from mdts_workflows.campaign.outage import patiently
 from mdts_workflows.database.connection import connect
-from mdts_workflows.errors import DatabaseError
 
-OUTAGE = 75  # the exit code that is not the worker's fault
+JOB_ENDED = b"\0"  # no text, since FireWorks may print as it is imported
 
 
 class LocalWorker:
@@ -37,7 +36,7 @@ class LocalWorker:
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._interrupt_calculation)
         threading.Thread(target=self._listen, daemon=True).start()
-        settings, folder = self._settings, Path.cwd()
+        settings, folder = self._settings, self._settings["folder"]
         launchpad = connect(settings["launchpad"]).launchpad
         fworker = FWorker(
             name=settings["name"],
@@ -46,7 +45,7 @@ class LocalWorker:
         )
         while not self._stop.is_set():
             self._wake.clear()
-            if not launchpad.run_exists(fworker):
+            if not patiently(lambda: launchpad.run_exists(fworker)):
                 self._wake.wait(2)
                 continue
             directory = Path(create_datestamp_dir(folder, launchpad.m_logger, prefix="launcher_"))
@@ -54,7 +53,7 @@ class LocalWorker:
             launched = launch_rocket(launchpad, fworker, strm_lvl="ERROR")
             os.chdir(folder)
             if launched:
-                os.write(self._finished, b".")
+                os.write(self._finished, JOB_ENDED)
             else:
                 directory.rmdir()
 
@@ -79,9 +78,9 @@ class LocalWorker:
 def main() -> int:
     try:
         LocalWorker().run()
-    except Exception as error:
+    except Exception:
         traceback.print_exc()
-        return OUTAGE if is_outage(error) or isinstance(error, DatabaseError) else 1
+        return 1
     finally:
         close_evaluators()
     return 0

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import pymongo
-from pymongo.errors import PyMongoError
+from pymongo.errors import BulkWriteError, PyMongoError
 
 from mdts_workflows.campaign.controller import Controller
 from mdts_workflows.campaign.lease import LeaseLost
@@ -31,7 +31,10 @@ def run_to_end(
         try:
             _loop(controller, workers, revive, report)
         finally:
-            with _handling(signal.SIGINT, signal.SIG_IGN):
+            with (
+                _handling(signal.SIGINT, signal.SIG_IGN),
+                _handling(signal.SIGTERM, signal.SIG_IGN),
+            ):
                 workers.stop()
                 # Anything missed here is found by the next step, from the workers' journals.
                 with suppress(PyMongoError, MdtsError), pymongo.timeout(10):
@@ -46,9 +49,11 @@ def _loop(
     report: Callable[[], None],
 ) -> None:
     def step() -> Document:
-        while True:
-            with suppress(LeaseLost):
+        # A unique index refuses what another controller, whose lease had lapsed, wrote first.
+        for _ in range(2):
+            with suppress(LeaseLost, BulkWriteError):
                 return controller.step()
+        return controller.step()
 
     last_news = time.monotonic()
     workers.wait(0)  # they start up while the search does

@@ -25,6 +25,7 @@ class Planner:
         self._revision = -1
         self._newest: Document | None = None
         self.has_seen_failure = False
+        self.has_news = False  # since the last `estimates`
 
     @cached_property
     def _physics(self) -> tuple[Problem, str]:
@@ -40,7 +41,7 @@ class Planner:
         """After an interrupted step, the mirror may hold what the database does not."""
         self._search = None
 
-    def sync(self, campaign: Document, revision: int) -> bool:
+    def sync(self, campaign: Document, revision: int) -> None:
         """Learn what has changed. No write stamped `revision` or less may still be to come."""
         settings = {key: campaign["search"][key] for key in SearchSettings.model_fields}
         if self._search is None or settings != self._settings:
@@ -66,11 +67,12 @@ class Planner:
                 self._newest = trial
         if not intact:
             self.forget()
-            return self.sync(campaign, revision)
+            self.sync(campaign, revision)
+            return
         self._search.restore(sorted(records, key=lambda record: record.number))
         self._revision = revision
         self.has_seen_failure |= any(record.state == "failed" for record in records)
-        return bool(records)
+        self.has_news |= bool(records)
 
     def propose(self, count: int) -> list[Document]:
         """Up to `count` new trials, as one job. They must be stored, or the mirror forgotten."""
@@ -108,6 +110,7 @@ class Planner:
 
     def estimates(self) -> list[tuple[int, float]]:
         """Under noise, the best trials' numbers with their estimated true values."""
+        self.has_news = False
         if not self.search.noisy:
             return []
         return [(best.number, best.estimate) for best in self.search.ranking(ESTIMATES_KEPT)]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mdts_workflows.campaign.definition import Definition
 from mdts_workflows.campaign.evaluation import local_evaluator
@@ -41,7 +41,8 @@ def describe_campaign(definition: Definition) -> Iterator[Row]:
 
 def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cost]:
     """Computes the search's first candidates."""
-    search = definition.with_settings(budget=2).new_search()
+    unstopped = definition.search.model_copy(update={"budget": 2, "wall_time": None})
+    search = replace(definition, search=unstopped).new_search()
     with local_evaluator(definition, env) as (evaluator, folder):
         for candidate in (candidates := search.ask(2)):
             start = time.monotonic()

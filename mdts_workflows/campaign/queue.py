@@ -9,6 +9,7 @@ import json
 import warnings
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from fireworks import Firework, FWAction, LaunchPad, Workflow
 from pymongo import ReplaceOne
@@ -37,6 +38,11 @@ _LAUNCH_FIELDS = [
     "state_history.reservation_id",
     "action.stored_data._exception._stacktrace",
 ]
+
+
+def _if_launch_is_there() -> suppress:
+    """It may not have been written yet, or `lpad` may be deleting it."""
+    return suppress(IndexError, ValueError)
 
 
 class Queue:
@@ -109,21 +115,25 @@ class Queue:
 
     def recover_offline(self, firework: Document) -> None:
         """Show `lpad` how far an offline job has come."""
-        with warnings.catch_warnings(action="ignore"):  # of FW_ping.json, which we do not use
+        self._unlock(firework)
+        # The warning is of FW_ping.json, which we do not use.
+        with warnings.catch_warnings(action="ignore"), _if_launch_is_there():
             self.launchpad.recover_offline(firework["launches"][-1], ignore_errors=True)
 
-    def close(self, firework: Document, state: str, stored_data: Document | None = None) -> None:
+    def close(self, firework: Document, state: str) -> None:
         """Bring a Firework that no worker will finish to COMPLETED, FIZZLED or ARCHIVED."""
-        fw_id = firework["fw_id"]
-        self._db.workflows.update_one({"nodes": fw_id}, {"$unset": {"locked": True}})
-        if firework["launches"] and firework["state"] in STARTED_STATES:
-            ending = "COMPLETED" if state == "COMPLETED" else "FIZZLED"
-            launch_id = firework["launches"][-1]
-            self.launchpad.forget_offline(launch_id)
-            self.launchpad.complete_launch(launch_id, FWAction(stored_data=stored_data), ending)
-            firework = {**firework, "state": ending}
-        if firework["state"] != state:
-            self.set_state(firework, state)
+        self._unlock(firework)
+        if firework["state"] in STARTED_STATES:
+            with _if_launch_is_there():
+                launch = self.launchpad.get_launch_by_id(firework["launches"][-1])
+                launch.state = "COMPLETED" if state == "COMPLETED" else "FIZZLED"
+                launch.action = FWAction()
+                self.launchpad.forget_offline(launch.launch_id)
+                self._db.launches.replace_one({"launch_id": launch.launch_id}, launch.to_db_dict())
+        self.set_state(firework, state)
+
+    def _unlock(self, firework: Document) -> None:
+        self._db.workflows.update_one({"nodes": firework["fw_id"]}, {"$unset": {"locked": True}})
 
     def set_state(self, firework: Document, state: str) -> None:
         """Does nothing if a worker or a user has changed the Firework since it was read."""

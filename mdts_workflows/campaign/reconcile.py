@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from mdts_workflows.campaign.changes import Changes, machine_failure
+from mdts_workflows.campaign.changes import Changes
 from mdts_workflows.campaign.journal import read_journal, trial_directory
 from mdts_workflows.campaign.lease import Lease
 from mdts_workflows.campaign.liveness import Fate, Job
 from mdts_workflows.campaign.queue import OPEN_STATES, STARTED_STATES, WAITING_STATES, Queue
 from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import Document
+from mdts_workflows.campaign.trial import Document, machine_failure
 
 _FIELDS = ["number", "state", "job", "fw_id", "worker", "reruns", "losses", "inbox"]
 
@@ -98,11 +98,11 @@ class Reconciler:
             revived.append({"job": {"$in": idle}, "state": "cancelled"})
         for job, trials in (self._by_job({"$or": revived}, None) if revived else {}).items():
             archived = sorted(opened[job]["archived_launches"])
-            ended_well = any(
-                launch["state"] == "COMPLETED"
-                for launch in self._queue.launches(archived[-1:]).values()
-            )
+            launches = self._queue.launches(archived)
+            completed = {n for n, launch in launches.items() if launch["state"] == "COMPLETED"}
             for trial in trials:
+                # A cancelled reservation is archived too, and may follow the launch that is meant.
+                ended_well = not completed.isdisjoint(archived[trial["reruns"] :])
                 self._rerun(trial, len(archived), ended_well)
         return self._changes.commit()
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mdts_workflows.campaign.controller import Controller
+from mdts_workflows.campaign.outage import is_outage
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.store import Store, campaign_names
 from mdts_workflows.database.connection import LaunchPadLike, connect
@@ -20,7 +21,10 @@ def step_campaigns(name: str | None, launchpad: LaunchPadLike) -> Iterator[Statu
                 if name or Status.of(store).state != "finished" or controller.queue.fireworks([]):
                     controller.step()
                     yield Status.of(store)
-            except MdtsError as error:
-                faults.append(str(error) if name else f"{each}: {error}")
+            except Exception as error:
+                if name or is_outage(error):
+                    raise
+                kind = "" if isinstance(error, MdtsError) else f"{type(error).__name__}: "
+                faults.append(f"{each}: {kind}{error}")
     if faults:
         raise MdtsError("\n".join(faults))

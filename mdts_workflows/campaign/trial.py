@@ -49,6 +49,10 @@ def new_id() -> str:
     return str(ObjectId())
 
 
+def machine_failure(cause: str, message: str, directory: str | None = None) -> Document:
+    return {"cause": cause, "message": message, "directory": directory, "retry": True}
+
+
 def new_trial(campaign: str, number: int, labels: Sequence[str], pattern: str) -> Document:
     return {
         "_id": new_id(),

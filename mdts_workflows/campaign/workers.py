@@ -16,18 +16,25 @@ from mdts_workflows.campaign.trial import Document
 from mdts_workflows.errors import WorkerError
 
 CRASHES_IN_A_ROW = 5
+CRASH_SECONDS = 60  # a worker that dies later than this was able to start
 STOP_SECONDS = 6
+
+
+def usable_cores() -> int:
+    """Within a batch allocation, fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 class LocalWorkers:
     def __init__(self, count: int, folder: Path, settings: Document) -> None:
-        self._folder, self._settings = folder, settings
+        self._folder, self._settings = folder, {**settings, "folder": folder}
         self._log = folder / "workers.log"
-        self._threads = str(max(1, (os.cpu_count() or 1) // max(count, 1)))
+        self._threads = str(max(1, usable_cores() // max(count, 1)))
         self._count, self._crashes = count, 0
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._born: dict[int, float] = {}
 
-    def wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float) -> None:
         """Wake the workers, and return when one has finished a job or died, or time is up."""
         while len(self._processes) < self._count:
             self._start()
@@ -35,11 +42,10 @@ class LocalWorkers:
             self._send(process, b"\n")
         ready, _, _ = select.select(list(self._processes), [], [], seconds)
         for pipe in ready:
-            if os.read(pipe, 4096):
-                self._crashes = 0
-            else:
+            if not (written := os.read(pipe, 4096)):
                 self._bury(pipe)
-        return bool(ready)
+            elif local_worker.JOB_ENDED in written:
+                self._crashes = 0
 
     def stop(self) -> None:
         family = [
@@ -68,14 +74,14 @@ class LocalWorkers:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 bufsize=0,
-                cwd=self._folder,
                 env={"OMP_NUM_THREADS": self._threads, **os.environ},
                 start_new_session=True,  # Ctrl-C is for the controller, which stops them in order
             )
         assert process.stdin and process.stdout
         self._processes[process.stdout.fileno()] = process
+        self._born[process.stdout.fileno()] = time.monotonic()
         # By pipe, because the settings may hold a password.
-        self._send(process, json.dumps(self._settings).encode() + b"\n")
+        self._send(process, json.dumps(self._settings, default=str).encode() + b"\n")
         os.set_blocking(process.stdin.fileno(), False)
 
     def _send(self, process: subprocess.Popen[bytes], message: bytes) -> None:
@@ -83,15 +89,13 @@ class LocalWorkers:
         with suppress(BrokenPipeError):
             process.stdin.write(message)
 
-    def _end(self, pipe: int) -> int:
+    def _end(self, pipe: int) -> None:
         with self._processes.pop(pipe) as process:
             process.kill()
-        return process.returncode
 
     def _bury(self, pipe: int) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._processes[pipe].wait(1)
-        self._crashes += self._end(pipe) == 1
+        self._end(pipe)
+        self._crashes += time.monotonic() - self._born[pipe] < CRASH_SECONDS
         if self._crashes >= CRASHES_IN_A_ROW + self._count:
             last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise WorkerError(f"the local workers keep crashing: {last_line} (see {self._log})")

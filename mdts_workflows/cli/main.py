@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need when they run, so `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ app.add_typer(db.app, name="db")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has Å or ²
     try:
         app()
     except Exception as error:

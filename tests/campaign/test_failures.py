@@ -1,17 +1,22 @@
 """Failures of the structure, of the machine and of the database."""
 
 import shutil
+import sys
 import time
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 
 import pytest
+from fireworks.core.launchpad import WFLock
 
 from mdts_workflows import MdtsError
-from mdts_workflows.campaign import lease
+from mdts_workflows.campaign import job, lease
 from mdts_workflows.campaign.changes import Changes
 from mdts_workflows.campaign.controller import Controller
-from mdts_workflows.campaign.trial import now
+from mdts_workflows.campaign.sweep import step_campaigns
+from mdts_workflows.campaign.trial import new_id, now
+from mdts_workflows.campaign.workers import LocalWorkers
 from tests.lab import wait_until
 
 
@@ -29,8 +34,9 @@ def test_a_failed_calculation_is_a_result_and_can_be_retried(lab):
     assert (failed.state, failed.value) == ("failed", None)
     assert "no convergence" in (Path(failed.failure["directory"]) / "error.txt").read_text()
     assert lab.calls()["".join(bad.labels)] == 1
-    with pytest.raises(MdtsError, match="trial 1"):
-        campaign.retry([1])
+    for number in (1, 10**30):
+        with pytest.raises(MdtsError, match=f"trial {number} "):
+            campaign.retry([number])
     lab.clear("fail", bad)
     assert campaign.retry() == [0]
     lab.drain()
@@ -170,3 +176,94 @@ def test_a_result_from_other_worker_files_is_never_scored(lab):
     first, second = campaign.trials()
     assert (first.state, second.state) == ("done", "pending")
     assert "Si.upf" in second.document["attempts"][0]["failure"]["message"]
+
+
+def test_a_full_disk_costs_neither_the_result_nor_the_chain(lab, monkeypatch):
+    campaign = lab.submit(budget=3, parallel=1)
+    monkeypatch.setattr(job, "journal_path", lambda *_: lab.folder / "absent" / "journal")
+    lab.drain()
+    lab.assert_sound(campaign, 3)
+    assert lab.calls().total() == 3
+
+
+def test_a_calculation_that_cannot_be_started_is_retried_by_its_own_job(lab, monkeypatch):
+    campaign = lab.submit(budget=2, parallel=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", str(lab.folder / "absent"))
+        lab.launch(steps=True)
+    lab.drain()
+    lab.assert_sound(campaign, 2)
+    assert losses(campaign) == [1, 0]
+
+
+@pytest.mark.parametrize("collection", ["launches", "workflows"])
+def test_a_half_deleted_firework_does_not_stop_the_steps(lab, monkeypatch, collection):
+    monkeypatch.setattr(WFLock.__init__, "__defaults__", (0.1, False))
+    campaign = lab.submit(budget=1)
+    trial = campaign.trials()[0]
+    lab.kill_during(trial)
+    lab.db[collection].delete_many({})
+    campaign.step()
+    lab.drain()
+    lab.assert_sound(campaign, 1)
+    assert lab.state_of(trial.fw_id) == "ARCHIVED"
+
+
+def test_retried_trials_wait_for_free_slots(lab):
+    campaign = lab.submit(budget=4, parallel=2)
+    lab.set("fail")
+    lab.drain()
+    lab.clear("fail")
+    assert len(campaign.retry()) == 4
+    assert lab.db.fireworks.count_documents({"state": "READY"}) == 2
+    lab.drain()
+    lab.assert_sound(campaign, 4)
+
+
+def test_a_result_nested_too_deeply_for_mongodb_is_a_failed_trial(lab):
+    lab.set_objective(
+        "def value(labels):\n"
+        "    nest = 1\n"
+        "    for _ in range(190):\n"
+        "        nest = [nest]\n"
+        "    return {'value': 1, 'nest': nest}\n"
+    )
+    campaign = lab.submit(budget=1)
+    lab.drain()
+    assert campaign.trials("failed")
+
+
+def test_a_campaign_whose_step_breaks_does_not_stop_the_others(lab):
+    lab.submit("broken")
+    sound = lab.submit("sound")
+    lab.launch(sound.trials()[0].fw_id)
+    lab.db.mdts_trials.update_one({"campaign": "broken"}, {"$unset": {"origin": True}})
+    with pytest.raises(MdtsError, match=r"broken: .*origin"):
+        list(step_campaigns(None, lab.launchpad))
+    assert sound.status().done == 1
+
+
+def test_local_workers_that_cannot_reach_the_database_end_the_run(lab):
+    settings = lab.database.launchpad_settings()
+    settings["mongoclient_kwargs"] = {"tlsCAFile": "absent.pem"}
+    workers = LocalWorkers(1, lab.folder, {"launchpad": settings})
+    try:
+        with pytest.raises(MdtsError, match=r"keep crashing.*certificate"):
+            for _ in range(10):
+                workers.wait(30)
+    finally:
+        workers.stop()
+
+
+def test_a_run_outlives_a_write_by_a_controller_whose_lease_had_lapsed(lab, monkeypatch):
+    campaign = lab.campaign(budget=2)
+    insert, calls = Controller._insert, count()
+
+    def insert_second(controller, trials):
+        if next(calls) == 0:
+            lab.db.mdts_trials.insert_many([{**trial, "_id": new_id()} for trial in trials])
+        insert(controller, trials)
+
+    monkeypatch.setattr(Controller, "_insert", insert_second)
+    campaign.run(workers=1)
+    lab.assert_sound(campaign, 2)

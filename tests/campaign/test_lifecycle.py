@@ -171,6 +171,8 @@ def test_bad_campaigns_are_refused_before_anything_is_stored(lab):
         lab.submit(paralel=2)
     with pytest.raises(MdtsError, match="no option 'depth'"):
         lab.submit(options={"depth": 2})
+    with pytest.raises(MdtsError, match="queue: cannot be stored"):
+        lab.submit(queue={"resources": {"nodes": 10**30}})
     with pytest.raises(MdtsError, match=r"absent\.csv"):
         lab.submit(known="absent.csv")
     assert lab.db.mdts_campaigns.count_documents({}) == 0
@@ -186,3 +188,13 @@ def test_without_parallel_each_run_has_as_many_slots_as_workers(lab):
             budget=budget,
         )
         assert max(pending) == workers
+
+
+def test_under_noise_the_best_follows_a_change_of_goal(lab):
+    lab.set_objective(
+        "def value(labels):\n    return {'value': labels[:6].count('a'), 'uncertainty': 0.01}\n"
+    )
+    lab.submit(budget=8, pack=8)
+    lab.drain()
+    campaign = lab.submit(budget=8, goal="max")
+    assert campaign.best.value == max(trial.value for trial in campaign.trials())

@@ -2,6 +2,8 @@
 
 import time
 
+from fireworks import FWorker
+
 from tests.lab import true_value, wait_until
 
 
@@ -143,3 +145,26 @@ def test_detect_lostruns_fizzle_retries_a_dead_job_and_spares_a_healthy_one(lab)
     worker.join()
     campaign.step()
     lab.assert_sound(campaign, 2)
+
+
+def test_deleting_a_rerun_that_was_lost_once_keeps_the_earlier_value(lab):
+    campaign = lab.submit(budget=1)
+    lab.drain()
+    trial = campaign.best
+    lab.launchpad.rerun_fw(trial.fw_id)
+    lab.kill_during(trial)
+    campaign.step()
+    lab.launchpad.delete_wf(campaign.trials()[0].fw_id)
+    campaign.step()
+    lab.assert_sound(campaign, 1)
+
+
+def test_a_rerun_survives_a_reservation_that_detect_unreserved_cancels(lab):
+    campaign = lab.submit(budget=1)
+    lab.drain()
+    lab.launchpad.rerun_fw(campaign.best.fw_id)
+    _, launch_id = lab.launchpad.reserve_fw(FWorker(), str(lab.folder))
+    assert lab.launchpad.detect_unreserved(expiration_secs=0, rerun=True) == [launch_id]
+    lab.set("offset")
+    lab.drain()
+    assert campaign.best.value == true_value(campaign.best.labels) + 0.5
