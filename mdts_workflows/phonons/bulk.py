@@ -6,15 +6,12 @@ from typing import Self
 
 import numpy as np
 from ase.geometry import find_mic
-from numpy.typing import NDArray
 
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.errors import InputError
 from mdts_workflows.phonons.force_constants import ROUNDING, ForceConstants, Range, sizes
 from mdts_workflows.phonons.lead import Lead
-from mdts_workflows.phonons.springs import Floats, Springs, rounded, traits
-
-Complexes = NDArray[np.complex128]
+from mdts_workflows.phonons.springs import Complexes, Floats, Ints, Springs, rounded, traits
 
 NEGLIGIBLE = 5e-4  # of the largest block
 PROBED_RADII = (5.0, 7.0, 9.5, 12.5)  # Å
@@ -113,12 +110,24 @@ class Bulk:
         return both[:, :, :size], both[:, :, size:]
 
     @cached_property
+    def face(self) -> tuple[Ints, Ints]:
+        """A layer's outer atoms, as deep as the next layer reaches, in the order of the device.
+
+        For each, its number in the primitive layer and its tile.
+        """
+        repeat, tile, atom = self.lead.members(0, self.reach)
+        spans = np.zeros(len(self.lead.unit), np.int64)
+        np.maximum.at(spans, self.springs.first, self.springs.shifts[:, 2])
+        touching = np.flatnonzero(repeat + spans[atom] >= self.reach)
+        part = slice(touching[0], None) if self.lead.rise > 0 else slice(touching[-1] + 1)
+        return (repeat * len(self.lead.unit) + atom)[part], tile[part]
+
+    @cached_property
     def outside(self) -> Floats:
-        """For each atom of a layer, the sum of its springs to the layers further out."""
-        repeat, _, atom = self.lead.members(0, self.reach)
+        """For each atom of the face, the sum of its springs to the layers further out."""
         spans = self.springs.shifts[:, 2]
         leaving = (self.springs.where(start + spans >= self.reach) for start in range(self.reach))
-        return np.array([springs.sums(len(self.lead.unit)) for springs in leaving])[repeat, atom]
+        return np.concatenate([each.sums(len(self.lead.unit)) for each in leaving])[self.face[0]]
 
     def bands(self, vectors: Floats) -> Floats:
         """The lowest and highest frequency over each wave vector in the plane; imaginary is < 0."""

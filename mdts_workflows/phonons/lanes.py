@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
 LANES = 4
+
+kernel: Any = njit(cache=True, error_model="numpy")
+helper: Any = njit(cache=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _PACK = ir.ArrayType(_VECTOR, 2)
@@ -25,6 +28,12 @@ def to_packs(values: NDArray[Any]) -> NDArray[np.float64]:
     """From `[k, frequency, ...]` to `[k, group of frequencies, ..., real or imaginary, lane]`."""
     grouped = np.moveaxis(values.reshape(len(values), -1, LANES, *values.shape[2:]), 2, -1)
     return np.ascontiguousarray(np.stack([grouped.real, grouped.imag], axis=-2), dtype=np.float64)
+
+
+def from_packs(packs: NDArray[np.float64]) -> NDArray[np.complex128]:
+    """From `[group, ..., real or imaginary, lane]` to `[frequency, ...]`."""
+    values = np.moveaxis(packs[..., 0, :] + 1j * packs[..., 1, :], -1, 1)
+    return np.asarray(values.reshape(-1, *packs.shape[1:-2]), dtype=np.complex128)
 
 
 class _PackType(types.Type):
@@ -153,3 +162,26 @@ times: Any = _times  # a b
 conjugate_times_real: Any = _conjugate_times_real  # a* Re b
 real_reciprocal: Any = _real_reciprocal  # 1 / Re a
 plus_size: Any = _plus_size  # Re a + |Re(b c)|
+
+
+@helper
+def invert(work: NDArray[np.float64], start: int, size: int) -> Any:
+    """Gauss-Jordan in place and without pivoting. Returns the sum of the pivots' sizes."""
+    one, growth = spread(1.0), spread(0j)
+    for p in range(size):
+        top = start + p * size
+        pivot = load(work, top + p)
+        growth = plus_size(plus_size(growth, pivot, one), pivot, spread(1j))
+        norm = times(pivot, conjugate_times_real(pivot, one))
+        inverse = conjugate_times_real(pivot, real_reciprocal(norm))
+        store(work, top + p, one)
+        for j in range(size):
+            store(work, top + j, times(load(work, top + j), inverse))
+        for row in range(start, start + size * size, size):
+            if row != top:
+                factor = load(work, row + p)
+                store(work, row + p, spread(0j))
+                for j in range(size):
+                    entry, above = load(work, row + j), load(work, top + j)
+                    store(work, row + j, minus_product(entry, factor, above))
+    return growth

@@ -12,14 +12,15 @@ that is too large is solved again at a slightly different frequency.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
 from mdts_workflows.errors import CalculationError
 from mdts_workflows.phonons.device import Device
 from mdts_workflows.phonons.lanes import (
     LANES,
     conjugate_times_real,
+    helper,
+    invert,
+    kernel,
     load,
     minus_product,
     plus_size,
@@ -29,7 +30,7 @@ from mdts_workflows.phonons.lanes import (
     times,
     to_packs,
 )
-from mdts_workflows.phonons.springs import Floats, Ints
+from mdts_workflows.phonons.springs import Complexes, Floats, Ints
 
 _GROWTH_LIMIT = 1e9  # keeps the backward error below 1e-7 of the matrix
 _NUDGES = (0.0, 1e-7, 1e-5)  # added to ω², as a fraction of the matrix
@@ -42,7 +43,7 @@ class Contact(NamedTuple):
     couplings: Floats  # W†, packs [k, group, fold, channel, column]
     channels: Ints  # [k, group, fold]: rows of W† in use
     primitive_row: Ints  # of each row of the device's end layer
-    phases: NDArray[np.complex128]  # [k, fold, row of the end layer]
+    phases: Complexes  # [k, fold, row of the end layer]
 
 
 def transmission(
@@ -68,14 +69,10 @@ def transmission(
     )
 
 
-_helper: Any = njit(cache=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)
-_kernel: Any = njit(cache=True, error_model="numpy")
-
-
-@_kernel
+@kernel
 def _sweep(
     blocks: Floats,
-    phases: NDArray[np.complex128],
+    phases: Complexes,
     first_of_atom: Ints,
     start_of_row: Ints,
     squares: Floats,
@@ -128,15 +125,13 @@ def _sweep(
         _attach(work, start, right, k, group, right_edge, 3 * left_end)
 
         bound = _eliminate(work, scratch, first, start, atoms, left_end, end, weight)
-        value, bound = _scatter(
-            work, scratch, start, size, from_left, 3 * left_end, from_right, bound
-        )
+        value, more = _scatter(work, scratch, start, size, from_left, 3 * left_end, from_right)
         store(values, point, value)
-        store(growth, point, bound)
+        store(growth, point, plus_size(bound, more, spread(1.0)))
 
 
-@_helper
-def _bloch_sum(blocks: Floats, phases: NDArray[np.complex128], out: NDArray[np.complex128]) -> None:
+@helper
+def _bloch_sum(blocks: Floats, phases: Complexes, out: Complexes) -> None:
     for entry in range(len(out)):
         out[entry] = 0
     for cell in range(len(phases)):
@@ -145,7 +140,7 @@ def _bloch_sum(blocks: Floats, phases: NDArray[np.complex128], out: NDArray[np.c
             out[entry] -= complex(real * blocks[cell, entry], imaginary * blocks[cell, entry])
 
 
-@_helper
+@helper
 def _attach(
     work: Floats, start: Ints, contact: Contact, k: int, group: int, edge: int, border: int
 ) -> None:
@@ -171,7 +166,7 @@ def _attach(
             border += 1
 
 
-@_helper
+@helper
 def _eliminate(
     work: Floats,
     scratch: Floats,
@@ -218,7 +213,7 @@ def _eliminate(
     return bound
 
 
-@_helper
+@helper
 def _scatter(
     work: Floats,
     matrix: Floats,
@@ -227,7 +222,6 @@ def _scatter(
     from_left: int,
     right_row: int,
     from_right: int,
-    bound: Any,
 ) -> Any:
     """Invert 1 + iK/2, whose pivots are at least 1, and sum the block between the leads."""
     count = from_left + from_right
@@ -240,24 +234,10 @@ def _scatter(
             mirrored = conjugate_times_real(entry, one)
             store(matrix, j * count + i, minus_product(identity, mirrored, spread(0.5j)))
             store(matrix, i * count + j, minus_product(identity, entry, spread(0.5j)))
-    for p in range(count):
-        pivot = load(matrix, p * count + p)
-        bound = plus_size(plus_size(bound, pivot, one), pivot, spread(1j))
-        norm = times(pivot, conjugate_times_real(pivot, one))
-        inverse = conjugate_times_real(pivot, real_reciprocal(norm))
-        store(matrix, p * count + p, one)
-        for j in range(count):
-            store(matrix, p * count + j, times(load(matrix, p * count + j), inverse))
-        for i in range(min(p, from_left), count):  # the left lead's finished rows are not needed
-            if i != p:
-                factor = load(matrix, i * count + p)
-                store(matrix, i * count + p, spread(0j))
-                for j in range(count):
-                    entry, above = load(matrix, i * count + j), load(matrix, p * count + j)
-                    store(matrix, i * count + j, minus_product(entry, factor, above))
+    growth = invert(matrix, np.int64(0), count)
     total = spread(0j)
     for i in range(from_left, count):
         for j in range(from_left):
             entry = load(matrix, i * count + j)
             total = plus_size(total, entry, conjugate_times_real(entry, spread(4.0)))
-    return total, bound
+    return total, growth

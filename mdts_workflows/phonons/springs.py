@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Complexes = NDArray[np.complex128]
 
 THZ_SQUARED = 15.633304**2  # of a frequency, in one eV / (Å² amu)
 
