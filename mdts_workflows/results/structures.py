@@ -6,7 +6,7 @@ import warnings
 from io import StringIO
 from typing import TYPE_CHECKING
 
-from mdts_workflows.campaign.trial import Trial
+from mdts_workflows.campaign.trial import Document, Trial
 from mdts_workflows.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,9 +34,7 @@ def final_atoms(trial: Trial, unit: str) -> Atoms:
     import numpy as np
     from ase.calculators.singlepoint import SinglePointCalculator
 
-    from mdts_workflows.calculators.atoms import to_atoms
-
-    atoms = to_atoms(final_structure(trial))
+    atoms = _geometry(trial)
     info = {
         "campaign": trial.document["campaign"],
         "trial": trial.number,
@@ -57,6 +55,29 @@ def final_atoms(trial: Trial, unit: str) -> Atoms:
     if results:
         atoms.calc = SinglePointCalculator(atoms, **results)
     return atoms
+
+
+def _geometry(trial: Trial) -> Atoms:
+    """Building a `Structure` is most of an export's time, and bare elements do not need one."""
+    from ase import Atoms
+
+    stored = trial.document["relaxed_structure"] or trial.document["structure"]
+    if stored and all(map(_is_bare_element, sites := stored["sites"])):
+        return Atoms(
+            [site["species"][0]["element"] for site in sites],
+            scaled_positions=[site["abc"] for site in sites],
+            cell=stored["lattice"]["matrix"],
+            pbc=stored["lattice"]["pbc"],
+        )
+    from mdts_workflows.calculators.atoms import to_atoms
+
+    return to_atoms(final_structure(trial))
+
+
+def _is_bare_element(site: Document) -> bool:
+    element = site["species"][0]["element"]
+    is_bare = site["species"] == [{"element": element, "occu": 1}] and not site.get("properties")
+    return is_bare and element not in ("D", "T")  # which ASE knows only as hydrogen
 
 
 def structure_text(trial: Trial, unit: str, kind: str) -> str:

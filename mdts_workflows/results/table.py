@@ -45,9 +45,11 @@ def read_columns(
     """Labels are joined by spaces. A property that is a list or a mapping is left out."""
     if limit is not None and limit < 1:
         raise InputError(f"limit: must be 1 or more, not {limit}")
+    if not isinstance(where, Mapping | None):
+        raise InputError('where: give a MongoDB filter, such as {"value": {"$lt": 0}}')
     stages: list[Document] = [
         {"$match": {"$and": [in_state(store, state), _conditions(where or {})]}},
-        *_sorting([sort] if isinstance(sort, str) else sort),
+        *_sorting([sort] if isinstance(sort, str) else sort, state),
         *([{"$limit": int(limit)}] if limit else []),
     ]
     fields: Document = {name: f"${field}" for name, field in FIELDS.items()}
@@ -111,14 +113,23 @@ def _conditions(where: Mapping[str, Any]) -> Document:
         if key in ("$and", "$or", "$nor"):
             conditions[key] = [_conditions(part) for part in condition]
         else:
-            conditions[key if key.startswith("$") else _field(key)] = condition
+            conditions[key if key.startswith("$") else _field(key)] = _plain(condition)
     return conditions
 
 
-def _sorting(columns: Sequence[str]) -> list[Document]:
+def _plain(condition: Any) -> Any:
+    """Numbers taken from one DataFrame come back in the next query, and BSON knows no NumPy."""
+    if isinstance(condition, Mapping):
+        return {key: _plain(value) for key, value in condition.items()}
+    if isinstance(condition, list | tuple | set | range):
+        return [_plain(value) for value in condition]
+    return condition.tolist() if hasattr(condition, "tolist") else condition
+
+
+def _sorting(columns: Sequence[str], state: str | None) -> list[Document]:
     order = {_field(name.removeprefix("-")): -1 if name[:1] == "-" else 1 for name in columns}
     order.setdefault("number", 1)
-    if (first := next(iter(order))) == "number":
+    if (first := next(iter(order))) == "number" or (first, state) == ("value", "done"):
         return [{"$sort": order}]
     # MongoDB sorts null first, but a trial with no value is not the lowest.
     lacks = {"$eq": [{"$ifNull": [f"${first}", None]}, None]}

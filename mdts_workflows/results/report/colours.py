@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from math import dist
 
+import numpy as np
 from ase.data import atomic_numbers
 from ase.data.colors import jmol_colors
 
@@ -39,6 +40,12 @@ def usual_colour(element: str) -> str:
 
 def paler(colour: str) -> str:
     return "#" + bytes(round(0.5 * part + 0.5 * 245) for part in _rgb(colour)).hex()
+
+
+def shade(share: float) -> str:
+    """From grey at 0 to deep blue at 1. White text can be read on all of it."""
+    stops = np.array([list(_rgb(colour)) for colour in ("#b3bdc8", "#6c98cd", "#0d3b75")])
+    return "#" + bytes(round(np.interp(share, [0, 0.65, 1], part)) for part in stops.T).hex()
 
 
 def _rgb(colour: str) -> bytes:

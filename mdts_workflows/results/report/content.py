@@ -35,6 +35,8 @@ def gather(store: Store) -> Document:
     versions = methods.versions_used(columns.pop("versions"))
     trials = frame_of(columns)
     noun = _QUANTITIES.get(definition.objective.kind, "Value")
+    if getattr(definition.objective, "references", None):
+        noun = "Formation energy"
     crystal = problem.layout.crystal
     labels = [*problem.species, *(crystal.labels if crystal else ())]
     page: Document = {
@@ -57,7 +59,7 @@ def gather(store: Store) -> Document:
         "scenes": {},
     }
     if usage := page["usage"]:
-        parallel = definition.search.parallel
+        parallel = definition.search.parallel or store.campaign()["workers"]
         page["figures"]["workers"] = plots.workers_plot(usage.edges, usage.busy, parallel)
     if ranking:
         _add_progress(page, trials)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mdts_workflows.campaign.trial import Document, Trial
 from mdts_workflows.problem.arrays import Floats
-from mdts_workflows.results.report.colours import ACCENT, FAULT, INK, MUTED
+from mdts_workflows.results.report.colours import ACCENT, FAULT, INK, MUTED, paler, shade
 from mdts_workflows.results.wording import time_unit
 
 MOST_POINTS = 3000  # of one scatter; lines and stated figures use every trial
@@ -20,7 +20,7 @@ _TRIAL_HOVER = "trial %{customdata}<br>%{y:.7g}<extra></extra>"
 def trace_plot(trace: pd.DataFrame, quantity: str, against_time: bool) -> Document:
     unit, length = time_unit(trace["elapsed"].max())
     trace = trace.assign(x=trace["elapsed"] / length if against_time else trace["evaluation"])
-    done, failed = trace[trace["value"].notna()], _thinned(trace[trace["value"].isna()], 300)
+    done, failed = trace[trace["value"].notna()], _thinned(trace[trace["value"].isna()], 150)
     records = done[done["best"] != done["best"].shift()]
     steps = pd.concat([records, trace.tail(1)])
     size = 7 if len(done) < 300 else 4
@@ -30,7 +30,7 @@ def trace_plot(trace: pd.DataFrame, quantity: str, against_time: bool) -> Docume
         _dots(_thinned(records), "", {"color": ACCENT, "size": 8}) | {"showlegend": False},
     ]
     if len(failed):
-        marker = {"color": FAULT, "symbol": "line-ns-open", "size": 9}
+        marker = {"color": FAULT, "symbol": "line-ns-open", "size": 9, "opacity": 0.7}
         rug = {"yaxis": "y2", "hovertemplate": "trial %{customdata} failed<extra></extra>"}
         data.append(_dots(failed.assign(value=0.98), "failed", marker) | rug)
     across = f"Time since the first calculation began ({unit})" if against_time else "Evaluations"
@@ -115,6 +115,7 @@ def tree_plot(tree: Document, levels: Sequence[str], goal: str) -> Document:
         path = tuple(node["path"])
         starts.append(start := next_free[path[:-1]])
         next_free |= {path: start, path[:-1]: start + node["visits"]}
+    colours, colour_bar = _shades([node["best"] for node in nodes], goal)
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -128,15 +129,9 @@ def tree_plot(tree: Document, levels: Sequence[str], goal: str) -> Document:
         "textfont": {"color": "white"},
         "hovertext": [_node_note(node) for node in nodes],
         "hoverinfo": "text",
-        "marker": {
-            "color": [node["best"] for node in nodes],
-            "colorscale": [[0, "#b3bdc8"], [0.65, "#6c98cd"], [1, "#0d3b75"]],
-            "reversescale": goal == "min",
-            "colorbar": {"title": {"text": "Best below"}, "thickness": 10, "outlinewidth": 0},
-            "line": {"color": "white", "width": 1},
-        },
+        "marker": {"color": colours, "line": {"color": "white", "width": 1}},
     }
-    figure = _figure([bars], "Visits", "")
+    figure = _figure([bars, colour_bar], "Visits", "")
     rows = list(range(1, max(len(node["path"]) for node in nodes) + 1))
     figure["layout"] |= {"bargap": 0.04, "uniformtext": {"minsize": 10, "mode": "hide"}}
     figure["layout"] |= {"barmode": "overlay", "showlegend": False}
@@ -145,15 +140,14 @@ def tree_plot(tree: Document, levels: Sequence[str], goal: str) -> Document:
     return figure
 
 
-def workers_plot(edges: Floats, busy: Floats, parallel: int | None) -> Document:
+def workers_plot(edges: Floats, busy: Floats, parallel: int) -> Document:
     """`busy` is the mean number of calculations between each two of `edges`, in seconds."""
     unit, length = time_unit(edges[-1])
     heights = np.append(busy, busy[-1]).round(3)
     line = _line(edges / length, heights, "calculating", color=ACCENT, width=1, shape="hv")
     data = [line | {"fill": "tozeroy", "fillcolor": "#bcd2ec", "hoverinfo": "x+y"}]
-    if parallel:
-        ends = [0, edges[-1] / length]
-        data.append(_line(ends, [parallel] * 2, "allowed at once", color=INK, width=1, dash="dash"))
+    ends = [0, edges[-1] / length]
+    data.append(_line(ends, [parallel] * 2, "allowed at once", color=INK, width=1, dash="dash"))
     return _figure(data, f"Time since the first calculation began ({unit})", "Calculations")
 
 
@@ -177,6 +171,25 @@ def _dots(rows: pd.DataFrame, name: str, marker: Document) -> Document:
         "marker": marker,
         "hovertemplate": _TRIAL_HOVER,
     }
+
+
+def _shades(values: Sequence[float | None], goal: str) -> tuple[list[str], Document]:
+    """Darker is better. Plotly's own scales flood the console when the bars have text."""
+    known = [value for value in values if value is not None] or [0.0]
+    low, high = min(known), max(known)
+
+    def colour(share: float) -> str:
+        return shade(1 - share if goal == "min" else share)
+
+    marker = {
+        "color": [low, high],
+        "colorscale": [[step / 20, colour(step / 20)] for step in range(21)],
+        "colorbar": {"title": {"text": "Best below"}, "thickness": 10, "outlinewidth": 0},
+    }
+    bar = {"x": [None, None], "y": [None, None], "mode": "markers", "marker": marker}
+    return [
+        paler(FAULT) if v is None else colour((v - low) / (high - low or 1)) for v in values
+    ], bar
 
 
 def _node_note(node: Document) -> str:

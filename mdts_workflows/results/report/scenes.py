@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 _ON_FACE = 0.35  # Å; an atom this near a face of the cell is drawn on the opposite one too
 _FIXED_SIZE = 0.6
-_TURN, _TILT = np.radians([-17, 14])
+_TURN_AND_TILT = np.radians([-17, 14])
+_SHEET = 1.5  # Å thick
+_MOST_BONDS = 8  # the sticks of a close-packed element only hide the atoms
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,11 @@ def _scene(
     lattice: Floats, periodic: Sequence[bool], balls: Sequence[Ball], colours: Mapping[str, str]
 ) -> Document:
     owners, fractions = _with_images(np.array([ball.fraction for ball in balls]), lattice, periodic)
-    vectors = lattice @ _view(lattice)
+    vectors = lattice @ _view(lattice, np.ptp(fractions, axis=0))
     points = (fractions - 0.5) @ vectors
     elements = np.array([split_label(ball.label).element for ball in balls])[owners]
     radii = covalent_radii[[atomic_numbers.get(element, 0) for element in elements]]
-    drawn = np.where(elements == VACANCY, 0.6, np.clip(0.25 + 0.3 * radii, 0.35, 0.8))
+    drawn = np.where(elements == VACANCY, 0.6, np.clip(0.2 + 0.33 * radii, 0.3, 0.75))
     shades = [paler(colours[b.label]) if b.is_fixed else colours[b.label] for b in balls]
     legend = {
         f"{ball.label} (fixed)" if ball.is_fixed else ball.label: shade
@@ -121,13 +123,15 @@ def _with_images(
     return owners, images[owners, copies]
 
 
-def _view(lattice: Floats) -> Floats:
-    """A rotation that lays the longest cell vector across the screen, seen a little from above."""
-    longest = np.argsort(-np.linalg.norm(lattice, axis=1).round(1), kind="stable")
+def _view(lattice: Floats, filled: Floats) -> Floats:
+    """A rotation that lays a long cell across the screen, and shows a sheet face on."""
+    extents = filled * np.linalg.norm(lattice, axis=1)
+    longest = np.argsort(-extents.round(), kind="stable")
     frame, triangle = np.linalg.qr(lattice[longest].T)
     frame = frame * np.sign(np.diag(triangle))
     frame[:, 2] *= np.linalg.det(frame)  # a mirror image would be another structure
-    cos, sin = np.cos([_TURN, _TILT]), np.sin([_TURN, _TILT])
+    angles = _TURN_AND_TILT * (extents.min() > _SHEET)
+    cos, sin = np.cos(angles), np.sin(angles)
     turn = np.array([[cos[0], 0, -sin[0]], [0, 1, 0], [sin[0], 0, cos[0]]])
     tilt = np.array([[1, 0, 0], [0, cos[1], sin[1]], [0, -sin[1], cos[1]]])
     return np.asarray(frame @ turn @ tilt)
@@ -142,5 +146,7 @@ def _bonds(points: Floats, elements: np.ndarray, radii: Floats) -> list[list[int
     kinds = np.unique(elements, return_inverse=True)[1][pairs]
     shortest = np.full(len(points), np.inf)
     np.minimum.at(shortest, kinds, lengths[:, None])
-    bonds: list[list[int]] = pairs[lengths < 1.18 * shortest[kinds].max(axis=1)].tolist()
+    pairs = pairs[lengths < 1.18 * shortest[kinds].max(axis=1)]
+    crowded = elements[np.bincount(pairs.ravel(), minlength=len(points)) > _MOST_BONDS]
+    bonds: list[list[int]] = pairs[~np.isin(elements, crowded)[pairs].any(axis=1)].tolist()
     return bonds
