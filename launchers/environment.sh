@@ -4,6 +4,7 @@
 
 export PATH={{ bin | sh }}:"$PATH"
 export OMP_NUM_THREADS="${SLURM_CPUS_PER_TASK:-1}"
+export PYTHONWARNINGS="${PYTHONWARNINGS:-ignore:cd is deprecated}"  # at each of qlaunch's jobs
 
 PROJECT={{ folder | sh }}
 LAUNCHERS="$PROJECT/launchers"

@@ -5,7 +5,7 @@ source {{ environment | sh }}
 set -e
 mkdir -p "$RUNS"
 
-mdts submit "$@" -l "$LAUNCHPAD"
+mdts submit "$@" -l "$LAUNCHPAD" > /dev/null
 qlaunch -l "$LAUNCHPAD" -w "$FWORKER" -q "$QADAPTER" --launch_dir "$RUNS" --loglvl WARNING \
     -r rapidfire --nlaunches infinite --sleep 5 &
 trap 'kill $!' EXIT

@@ -56,7 +56,7 @@ def write_launchers(folder: Path, launchpad: Path | None = None) -> list[Path]:
 
 def _stock_template(scheduler: str) -> str:
     path = f"fireworks/user_objects/queue_adapters/{scheduler}_template.txt"
-    return distribution("fireworks").locate_file(path).read_text(encoding="utf-8")
+    return distribution("fireworks").locate_file(path).read_text()
 
 
 def check_launchers(

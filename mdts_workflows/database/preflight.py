@@ -37,7 +37,7 @@ class Preflight:
                     break  # the others would only repeat it
         if faults:
             raise InputError("\n".join(faults))
-        return rows
+        return [(name, text) for name, text in rows if text]
 
     def _checks(self) -> Iterator[tuple[Path, Callable[[Path], str]]]:
         if (environment := self.folder / "launchers" / "environment.sh").exists():
@@ -133,7 +133,7 @@ class Preflight:
         if logdir := script.adapter.get("logdir"):
             _require_folder(path, logdir)
         if not chosen:
-            return "renders; not the QADAPTER of environment.sh"
+            return ""  # one that is not in use is mentioned only for a fault
         if script.is_offline != self.offline:
             return (
                 f"warning: {'has' if script.is_offline else 'lacks'} --offline, and this campaign "

@@ -46,7 +46,7 @@ class PrivateServer:
             self._hold.close()
             self._hold = None
             with suppress(FileNotFoundError), self.folder.changing():
-                if not self.folder.keep_file.exists():
+                if not self.folder.keep_file.exists() and not self.folder.other_host():
                     self._stop_if_unused()
 
     def keep_up(self, address: tuple[str, int | None] | None = None) -> None:

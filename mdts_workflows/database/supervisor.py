@@ -3,6 +3,7 @@
 It runs in a session of its own, so Ctrl-C in a terminal reaches neither it nor `mongod`.
 """
 
+import os
 import resource
 import signal
 import subprocess
@@ -35,19 +36,19 @@ def supervise(command: list[str]) -> int:
             return int(mongod.wait())
         # A lock that is taken, or a file system that stalls, only puts off the next look.
         with suppress(OSError):
-            folder.record_file.touch()
-            with folder.changing(wait=False):
-                if not folder.keep_file.exists() and not folder.in_use():
-                    mongod.terminate()
-                    mongod.wait()
-                    folder.forget_server()
-                    folder.address_file.unlink(missing_ok=True)
+            os.utime(folder.record_file)
+        with suppress(OSError), folder.changing(wait=False):
+            if not folder.keep_file.exists() and not folder.in_use():
+                mongod.terminate()
+                mongod.wait()
+                folder.forget_server()
+                folder.address_file.unlink(missing_ok=True)
 
 
 def _is_gone(folder: DataFolder, fingerprint: str) -> bool:
-    """Whether the user has deleted, moved or replaced the folder."""
+    """Whether the folder was deleted, moved, replaced, or taken over while this host slept."""
     try:
-        return folder.fingerprint() != fingerprint
+        return folder.fingerprint() != fingerprint or folder.other_host() is not None
     except OSError as error:
         return isinstance(error, FileNotFoundError)
 

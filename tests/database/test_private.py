@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from mdts_workflows.database.connection import connect
-from mdts_workflows.database.folder import SILENCE_SECONDS, DataFolder
+from mdts_workflows.database.folder import SILENCE_SECONDS, DataFolder, write_secret
 from mdts_workflows.database.install import SERIES
 from mdts_workflows.errors import DatabaseError
 from tests.lab import wait_until
@@ -157,3 +157,11 @@ def test_damaged_data_is_reported_with_the_servers_own_reason(folder):
     with pytest.raises(DatabaseError, match=r"(?s)did not start.*metadata.*mongod\.log"):
         connect()
     assert processes(folder) == [None, None]
+
+
+def test_a_server_gives_way_to_a_host_that_has_taken_the_folder_over(folder):
+    with connect():
+        running = processes(folder)
+        write_secret(folder.record_file, json.dumps({"host": f"not-{socket.gethostname()}"}))
+        wait_until(lambda: have_ended(running))
+    assert folder.other_host()
