@@ -20,11 +20,11 @@ ELEMENTS = ("Si", "Ge")
 
 
 def _geometric(si: float, ge: float) -> Floats:
-    return np.sqrt(np.outer([si, ge], [si, ge]))
+    return np.asarray(np.sqrt(np.outer([si, ge], [si, ge])))
 
 
 def _arithmetic(si: float, ge: float) -> Floats:
-    return np.add.outer([si, ge], [si, ge]) / 2
+    return np.asarray(np.add.outer([si, ge], [si, ge]) / 2)
 
 
 # By pair of elements, in eV and Å.
@@ -55,7 +55,7 @@ class TersoffSiGe(Calculator):
         properties: Sequence[str] = ("energy",),
         system_changes: list[str] = all_changes,
     ) -> None:
-        super().calculate(atoms, properties, system_changes)
+        super().calculate(atoms, properties, system_changes)  # type: ignore[no-untyped-call]
         assert self.atoms is not None
         kinds = _kinds(self.atoms)
         neighbours, _, bonds, _ = _neighbours(self.atoms, kinds)

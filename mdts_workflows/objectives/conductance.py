@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from mdts_workflows.calculators.settings import CalculatorSettings
 from mdts_workflows.errors import InputError
@@ -19,7 +19,7 @@ from mdts_workflows.objectives.relaxation import RelaxSetting
 from mdts_workflows.problem.labels import VACANCY
 
 if TYPE_CHECKING:
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
     from mdts_workflows.phonons.force_constants import ForceConstants
     from mdts_workflows.phonons.grid import Sampling
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 _PER_UNIT = 1e14  # MW/m²/K in one W/Å²/K
 _FINER = 1.5
 _STRAIN = 0.1  # by which a relaxation is expected to lengthen springs
-_Count = Annotated[int, Field(ge=1, le=256)]
+_Count = Annotated[int, Field(ge=1, le=128)]
+_BothWays = BeforeValidator(lambda given: (given, given) if isinstance(given, int) else given)
 
 
 class Conductance(Objective):
@@ -43,8 +44,8 @@ class Conductance(Objective):
     relax: RelaxSetting = None
     thickness: PositiveFloat | None = None
     area: PositiveFloat | None = None
-    kpoints: tuple[_Count, _Count] | None = None
-    frequencies: int | None = Field(None, ge=4, le=20_000)
+    kpoints: Annotated[tuple[_Count, _Count], _BothWays] | None = None
+    frequencies: int | None = Field(None, ge=4, le=10_000)
     cutoff: float | None = Field(None, ge=1, le=15)
     displacement: float = Field(0.01, ge=1e-5, le=0.1)
 

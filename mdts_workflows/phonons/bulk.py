@@ -93,13 +93,14 @@ class Bulk:
         count = len(self.lead.unit)
         dense = np.zeros((len(cells), 2 * self.reach + 1, count, count, 3, 3))
         np.add.at(dense, (cell_of.ravel(), shifts[:, 2] + self.reach, first, second), blocks)
-        dense = dense.swapaxes(3, 4).reshape(*dense.shape[:2], 3 * count, 3 * count)
-        return cells @ self.lead.unit.cell.array[:2], dense
+        matrices = dense.swapaxes(3, 4).reshape(*dense.shape[:2], 3 * count, 3 * count)
+        return cells @ self.lead.unit.cell.array[:2], matrices
 
     def hoppings(self, vectors: Floats) -> Complexes:
         """`[wave vector in the plane, repeat from -reach to reach, row, column]`, in THz²."""
         translations, dense = self._by_cell
-        return np.tensordot(np.exp(1j * vectors @ translations.T), dense, axes=1)
+        phases = np.exp(1j * vectors @ translations.T)
+        return np.asarray(np.tensordot(phases, dense, axes=1), dtype=np.complex128)
 
     def layers(self, vectors: Floats) -> tuple[Complexes, Complexes]:
         """The matrix of a layer of `reach` repeats, and its coupling to the next one outwards."""
@@ -151,7 +152,7 @@ class Bulk:
     def survey(self) -> Floats:
         """`bands` over the whole zone."""
         counts = np.where(self.lead.frame.periodic, _SAMPLES, 1)
-        vectors = np.indices(counts).reshape(2, -1).T / counts @ self._reciprocal[:2]
+        vectors = np.indices(tuple(counts)).reshape(2, -1).T / counts @ self._reciprocal[:2]
         return cached("lead-bands", self.key, lambda: {"bands": self.bands(vectors)})["bands"]
 
     @property

@@ -13,7 +13,7 @@ from pymatgen.optimization.neighbors import find_points_in_spheres
 from mdts_workflows.cache import Arrays, digest, recall, remember
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.calculators.tersoff import TersoffSiGe
-from mdts_workflows.phonons.springs import Floats, Ints, Springs, rounded, traits
+from mdts_workflows.phonons.springs import Complexes, Floats, Ints, Springs, rounded, traits
 
 ROUNDING = 1e-9  # of the largest block; anything smaller is zero
 _CLEARANCE = 2.0  # Å left between the spheres of displaced atoms, so that a longer reach shows
@@ -126,8 +126,8 @@ class ForceConstants:
                 yield atom, {"blocks": response[near[atom]], "beyond": beyond}
 
 
-def sizes(blocks: Floats) -> Floats:
-    return np.sqrt(np.einsum("nab,nab->n", blocks, blocks), dtype=np.float64)
+def sizes(blocks: Floats | Complexes) -> Floats:
+    return np.asarray(np.linalg.norm(blocks, axis=(1, 2)))
 
 
 def _neighbours(atoms: Atoms, count: int, radius: float) -> tuple[Ints, Ints, Ints, Floats]:

@@ -39,7 +39,7 @@ class Grid:
     @property
     def bins(self) -> Floats:
         count = self.frequencies.shape[1]
-        return (np.arange(count) + 0.5) * self.top / count
+        return np.asarray((np.arange(count) + 0.5) * self.top / count)
 
     def conductance(self, transmission: Floats, temperature: float) -> float:
         """Landauer's formula, in W/K for one cross-section."""
@@ -126,7 +126,9 @@ class _Zone:
     def sample(self, basis: Floats, counts: Ints, radius: float) -> Arrays:
         """A Monkhorst-Pack mesh within `radius` of Γ, with its images under the lattice's group."""
         scale = 2 * int(counts.prod())  # fractional coordinates are whole multiples of 1 / scale
-        points = (2 * np.indices(counts).reshape(2, -1).T + 1 - counts) * (scale // 2 // counts)
+        points = (2 * np.indices(tuple(counts)).reshape(2, -1).T + 1 - counts) * (
+            scale // 2 // counts
+        )
         points = points @ np.rint(self.basis @ np.linalg.pinv(basis)).astype(int).T
         points = points[np.linalg.norm(self._cartesian(points / scale), axis=1) <= radius]
 

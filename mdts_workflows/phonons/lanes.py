@@ -9,16 +9,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import njit, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
 LANES = 4
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
 
-kernel: Any = njit(cache=True, error_model="numpy")
-helper: Any = njit(cache=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)
+kernel = njit(cache=True, error_model="numpy")
+# Called by kernels only, and allocates nothing, so it need not count references.
+helper: Callable[[Any], Any] = njit(cache=True, error_model="numpy", **_INNER)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _PACK = ir.ArrayType(_VECTOR, 2)
@@ -44,9 +46,9 @@ _pack = _PackType("pack")
 
 
 @register_model(_PackType)
-class _PackModel(models.PrimitiveModel):  # type: ignore[misc]
+class _PackModel(models.PrimitiveModel):
     def __init__(self, manager: Any, pack_type: Any) -> None:
-        super().__init__(manager, pack_type, _PACK)
+        super().__init__(manager, pack_type, _PACK)  # type: ignore[no-untyped-call]
 
 
 def _join(builder: Any, real: Any, imaginary: Any) -> Any:

@@ -11,6 +11,8 @@ from mdts_workflows.phonons.frame import SAME_PLACE, Frame
 from mdts_workflows.phonons.lead import Lead
 from mdts_workflows.phonons.springs import Floats, Ints, traits
 
+MOST_ATOMS_PER_REPEAT = 600
+
 
 class _Stack:
     """Atoms seen from one end: `depths` count inwards from the outermost."""
@@ -106,6 +108,11 @@ def _lead(atoms: Atoms, kinds: Ints, end: _Stack, step: Floats, frame: Frame, si
     innermost = depths > depths.max() - step @ end.inward + SAME_PLACE
     repeat = _Stack(frame, end.inward, atoms.positions[innermost], kinds[kept][innermost])
 
+    if len(repeat.kinds) > MOST_ATOMS_PER_REPEAT:
+        raise InputError(
+            f"one repeat of the {side} lead has {len(repeat.kinds):,} atoms, and the limit is "
+            f"{MOST_ATOMS_PER_REPEAT:,}: make the cross-section smaller"
+        )
     level = [vector for vector in repeat.steps() if vector @ end.inward < SAME_PLACE]
     images = np.array([repeat.images(vector) for vector in level])
     whole = (images >= 0).all(axis=1)

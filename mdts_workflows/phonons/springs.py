@@ -33,7 +33,7 @@ class Springs(NamedTuple):
 
     def lengths(self, atoms: Atoms) -> Floats:
         ends = atoms.positions[self.second] + self.shifts @ atoms.cell.array
-        return np.sqrt(((ends - atoms.positions[self.first]) ** 2).sum(axis=1))
+        return np.asarray(np.linalg.norm(ends - atoms.positions[self.first], axis=1))
 
     def sums(self, count: int) -> Floats:
         """Each atom's blocks added up."""

@@ -3,9 +3,10 @@
 import numpy as np
 
 from mdts_workflows.cache import Arrays, cached
-from mdts_workflows.errors import CalculationError
+from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.phonons.bulk import Bulk
 from mdts_workflows.phonons.decimation import decimate
+from mdts_workflows.phonons.force_constants import sizes
 from mdts_workflows.phonons.grid import Grid
 from mdts_workflows.phonons.lanes import LANES, to_packs
 from mdts_workflows.phonons.solver import Contact
@@ -15,6 +16,8 @@ from mdts_workflows.phonons.springs import Complexes, Floats, Ints, rounded
 _DAMPINGS = (1e-7, 1e-6, 1e-5, 1e-4)  # the least that gives a sound result is used
 _OPEN = 1e-4  # an eigenvalue of Γ below this is the damping's doing, not a channel
 _RESIDUAL = 1e-6
+
+_MOST_GIGABYTES = 8
 
 
 def contact(bulk: Bulk, grid: Grid) -> tuple[Contact, Ints]:
@@ -32,6 +35,11 @@ def contact(bulk: Bulk, grid: Grid) -> tuple[Contact, Ints]:
 def _tabulate(bulk: Bulk, rows: Ints, vectors: Floats, grid: Grid) -> Arrays:
     """Only the face's `rows` are kept: the others are zero."""
     (count, bins), folds, size = grid.frequencies.shape, vectors.shape[1], len(rows)
+    if (gigabytes := 16e-9 * count * bins * folds * size**2) > _MOST_GIGABYTES:
+        raise InputError(
+            f"the {bulk.lead.side} lead would take {gigabytes:.0f} GB with {grid}; the limit is "
+            f"{_MOST_GIGABYTES} GB. Set fewer `kpoints` or `frequencies`"
+        )
     hermitian = np.empty((count, bins // LANES, folds, size, size, 2, LANES))
     ranks = np.empty(hermitian.shape[:3], np.int64)
     channels = np.empty((count, bins), np.int64)
@@ -69,13 +77,13 @@ def _self_energy(
         squares = f * (f + 1j * damping * top)
         bare = squares[:, None, None] * np.eye(layer.shape[1]) - layer[todo]
         outer, inner = decimate(bare, out, 1e-6 * top * f)
-        error = _size(outer - out @ np.linalg.solve(bare - outer, _adjoint(out)))
+        error = sizes(outer - out @ np.linalg.solve(bare - outer, _adjoint(out)))
         green = np.linalg.inv(bare - outer - inner)
         widths = _broadening(outer)
         passing = np.einsum("nab,nab->n", widths @ green, (green @ _broadening(inner)).conj())
         strengths, directions = np.linalg.eigh(np.nan_to_num(widths[face], posinf=0, neginf=0))
         faint = _OPEN * top * f[:, None]
-        sound = (error < _RESIDUAL * _size(outer)) & (strengths > -faint).all(axis=1)
+        sound = (error < _RESIDUAL * sizes(outer)) & (strengths > -faint).all(axis=1)
 
         strengths *= (strengths > faint) & (passing.real[:, None] > 0.5)
         energy[todo], channels[todo] = outer[face], np.rint(passing.real)
@@ -94,8 +102,3 @@ def _adjoint(matrices: Complexes) -> Complexes:
 
 def _broadening(energy: Complexes) -> Complexes:
     return 1j * (energy - _adjoint(energy))
-
-
-def _size(matrices: Complexes) -> Floats:
-    parts = np.ascontiguousarray(matrices).view(np.float64)
-    return np.sqrt(np.einsum("nab,nab->n", parts, parts), dtype=np.float64)

@@ -16,7 +16,7 @@ from mdts_workflows.problem.problem import Problem
 
 QUARTERS = [(0, 0, 0), (2, 2, 0), (1, 1, 1), (3, 3, 1), (0, 2, 2), (2, 0, 2), (1, 3, 3), (3, 1, 3)]
 LEAST, GREATEST = "1111000011000011", "0101010101010101"
-COARSE = {"kpoints": (4, 4), "frequencies": 16}
+COARSE = {"kpoints": 4, "frequencies": 16}
 
 
 class ForcesOnly(Calculator):

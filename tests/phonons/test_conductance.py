@@ -102,9 +102,7 @@ def test_the_choice_of_cell_does_not_matter(interface):
 @pytest.mark.parametrize(("cells", "start"), [(3, 4), (7, 8), (7, 24)])
 def test_the_length_of_the_leads_does_not_matter(interface, cells, start):
     problem = problem_on(silicon(cells), start + np.arange(16))
-    # Half a cell up the same pattern has the two atoms of some planes exchanged.
-    pattern = "1111000011000011"
-    assert value(coarse, problem, pattern) == pytest.approx(value(coarse, interface, pattern))
+    assert value(coarse, problem, LEAST) == pytest.approx(value(coarse, interface, LEAST))
 
 
 def test_a_repeated_cross_section_gives_the_same_per_area():
@@ -173,6 +171,7 @@ def spoiled(site, number=14, shift=0.0):
         (silicon(), range(8, 24), {"thickness": 3}, "`thickness` does not apply"),
         (Atoms("Si", cell=[2.5, 9, 2.5]).repeat((1, 1, 9)), [4], {}, "sheet.*`thickness`"),
         (Atoms("Si", cell=[9, 9, 2.5]).repeat((1, 1, 9)), [4], {}, "wire.*`area`"),
+        (silicon(3, 13), range(1352, 2704), {}, "limit is 600"),
         (bulk("Cu").repeat((1, 1, 9)), [4], {}, "has no Cu"),
     ],
 )
@@ -190,3 +189,8 @@ def test_an_unstable_lead_is_refused():
     squeezed = Atoms("Si", cell=[2.4] * 3, pbc=True).repeat((1, 1, 9))
     with pytest.raises(InputError, match=r"left lead .* is unstable"):
         value(coarse, problem_on(squeezed, [4]), "0")
+
+
+def test_a_grid_that_would_not_fit_in_memory_is_refused(interface):
+    with pytest.raises(InputError, match="Set fewer `kpoints`"):
+        value(conductance(kpoints=(128, 128), frequencies=1000), interface, LEAST)
