@@ -20,6 +20,7 @@ MOST_FITTED = 250  # results that the kernel's weights are fitted to
 LEAST_FOR_WAVES = 10
 SLIGHT_NOISE = 1e-3  # of the values' variance
 NOISE_EVIDENCE = 4.0  # logarithm of the odds at which values count as noisy
+TWINS = 0.01  # of the mean squared distance between features
 OUTLIER_GAP = 8.0  # times the range of all the values nearer the middle
 OUTLIER_SCORE = 7.0  # robust standard deviations from what the other results predict
 
@@ -190,9 +191,10 @@ def _fit_kernel(
     kernel, cost = Likelihood(features, group_of, targets, variances).fit()
     if kernel.noise < 3 * SLIGHT_NOISE:
         return kernel, False
-    # Patterns that the features cannot tell apart may differ without any noise.
-    squares = kernel.squared_distances(features, features)
-    has_twin = (squares < 1e-9 * squares.mean()).sum(axis=1) > 1
+    # Patterns that the features hardly tell apart may differ without any noise.
+    products = features @ features.T
+    squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
+    has_twin = (squares < TWINS * squares.mean()).sum(axis=1) > 1
     excused = variances + kernel.noise * has_twin
     exact, exact_cost = Likelihood(features, group_of, targets, excused).fit(SLIGHT_NOISE)
     if exact_cost < cost and not has_twin.any():

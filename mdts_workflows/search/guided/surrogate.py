@@ -108,7 +108,10 @@ class Surrogate:
         if np.count_nonzero(unstated) < LEAST_TO_JUDGE_NOISE:
             return False
         with one_thread():
-            return self.merit().fit.is_noisy
+            merit = self.merit()
+        # Where the model misses more than it puts down to noise, that noise may be a miss too.
+        missed = np.mean(merit.residuals[~merit.outliers] ** 2)
+        return merit.fit.is_noisy and bool(merit.kernel.noise > 0.5 * missed)
 
     def estimates(self) -> Floats:
         """By trial: the merit with the noise taken out, or NaN unless it is done."""
