@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from ase.data import chemical_symbols
-from pymatgen.core import Lattice, Structure
+from pymatgen.core.lattice import Lattice
+from pymatgen.core.structure import Structure
 from pymatgen.io.cif import CifFile, CifParser
 
 from mdts_workflows.errors import InputError

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from pymatgen.core import SymmOp
+from pymatgen.core.operations import SymmOp
 
 from mdts_workflows.errors import InputError
 from mdts_workflows.problem.arrays import Floats

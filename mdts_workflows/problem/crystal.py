@@ -16,7 +16,7 @@ from mdts_workflows.problem.labels import VACANCY, split_label
 from mdts_workflows.problem.limits import MAX_SITES, refuse_above
 
 if TYPE_CHECKING:
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,9 @@ class Crystal:
         self, labels: Sequence[str], properties: Mapping[str, Any], keep_vacancies: bool = False
     ) -> Structure:
         """These sites with other labels and properties."""
-        from pymatgen.core import DummySpecies, Element, Lattice, Species, Structure
+        from pymatgen.core.lattice import Lattice
+        from pymatgen.core.periodic_table import DummySpecies, Element, Species
+        from pymatgen.core.structure import Structure
 
         kinds: dict[str, Element | Species] = {VACANCY: DummySpecies("X")}
         for text in set(labels) - {VACANCY}:

@@ -14,7 +14,7 @@ from mdts_workflows.problem.labels import VACANCY, Label, matches, split_label
 from mdts_workflows.problem.layout import Layout
 
 if TYPE_CHECKING:
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
 # Site properties that belong to the atom, not to the place, and the keys that state them.
 _OF_THE_ATOM = {"magmom": "moments", "charge": "charges"}

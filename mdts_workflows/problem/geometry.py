@@ -25,7 +25,7 @@ class Geometry:
     def of(cls, layout: Layout, kind: str) -> Geometry:
         crystal, position = layout.crystal, layout.position_of_site
         if crystal is None:
-            chain = np.outer(np.arange(len(position)), [0.0, 0.0, 1.0])
+            chain = np.outer(np.arange(len(position), dtype=float), [0.0, 0.0, 1.0])
             return cls(None, (False, False, False), chain, position, (None,) * len(position))
         periodic, fractions = list(crystal.periodic), crystal.fractions.copy()
         if leads := Leads.find(crystal, position >= 0, kind, layout.tolerance):

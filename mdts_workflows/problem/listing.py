@@ -127,10 +127,11 @@ class Listing:
 
     def _viable(self, domains: Mask) -> Mask:
         """Whether every position has a species left, and every least count has room."""
-        viable = domains[:, :, 0].copy()
+        # Much quicker than `any` along so short an axis.
+        has_species = domains[:, :, 0].copy()
         for kind in range(1, domains.shape[2]):
-            viable |= domains[:, :, kind]
-        viable = viable.all(axis=1)
+            has_species |= domains[:, :, kind]
+        viable = has_species.all(axis=1)
         flat = domains.reshape(len(domains), self._space.allowed.size)
         for least, parts in self._needs:
             viable &= flat[:, parts].any(axis=1).sum(axis=1) >= least

@@ -121,7 +121,7 @@ class _Matcher:
         reach = min(2 * spacing, 8.0)
         self._sites, places = crystal.images(max(reach, 2 * tolerance))
         # As a fourth coordinate, colour puts unlike sites far apart.
-        self._colours = 1000.0 * colours
+        self._colours = 1000 * colours
         self._tree = KDTree(np.column_stack([places, self._colours[self._sites]]))
         # An operation takes the most unusual site to one with like neighbours, and these are few.
         distances = KDTree(places).query(crystal.fractions % 1 @ crystal.lattice, _NEIGHBOURS)[0]
@@ -174,7 +174,7 @@ class _Matcher:
             power = images[power]
         return False
 
-    def _nearest(self, fractions: Floats, colours: Floats) -> Ints:
+    def _nearest(self, fractions: Floats, colours: Ints) -> Ints:
         """The site of that colour at each place, or -1. The anchor's own error counts too."""
         points = np.column_stack([fractions % 1 @ self.crystal.lattice, colours])
         distances, rows = self._tree.query(points, distance_upper_bound=2 * self._tolerance)

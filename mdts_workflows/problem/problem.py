@@ -34,7 +34,7 @@ from mdts_workflows.problem.symmetry import Symmetry
 from mdts_workflows.problem.tally import Tally, tally
 
 if TYPE_CHECKING:
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
 SYMMETRIES = ("crystal", "x", "y", "z", "none")
 

@@ -20,7 +20,7 @@ from mdts_workflows.problem.limits import MAX_FILE_BYTES, MAX_SITES, refuse_abov
 
 if TYPE_CHECKING:
     from ase import Atoms
-    from pymatgen.core import IStructure
+    from pymatgen.core.structure import IStructure
 
 StructureSource: TypeAlias = "str | PathLike[str] | IStructure | Atoms | Crystal"
 
@@ -69,9 +69,13 @@ def read_file(path: Path, shown_as: str) -> Crystal:
 
 
 def _from_bytes(data: bytes, name: str) -> Crystal:
-    if b"\0" not in data:
-        text = "\n".join(data.decode("utf-8-sig", errors="replace").splitlines()) + "\n"
-        if name.lower().endswith("cif") or re.search(r"^\s*_cell[_.]length_a", text, re.MULTILINE):
+    is_cif = name.lower().endswith("cif")
+    if is_cif or b"\0" not in data:
+        text = (
+            "\n".join(data.decode("utf-8-sig", errors="replace").replace("\0", " ").splitlines())
+            + "\n"
+        )
+        if is_cif or re.search(r"^\s*_cell[_.]length_a", text, re.MULTILINE):
             from mdts_workflows.problem.cif import is_magnetic, read_cif, read_magnetic_cif
 
             return _from_object(read_magnetic_cif(text)) if is_magnetic(text) else read_cif(text)
@@ -84,7 +88,7 @@ def _from_bytes(data: bytes, name: str) -> Crystal:
 
 def _read_by_library(path: Path) -> Any:
     import ase.io
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
     # Without this, a POSCAR that names no elements is read as hydrogen and helium.
     warnings.filterwarnings("error", message=".*Elements in POSCAR cannot be determined")
@@ -106,7 +110,7 @@ def _from_object(source: Any) -> Crystal:
 
     if isinstance(source, Atoms):
         return _from_atoms(source)
-    from pymatgen.core import IStructure
+    from pymatgen.core.structure import IStructure
 
     if isinstance(source, IStructure):
         return _from_structure(source)
@@ -114,7 +118,7 @@ def _from_object(source: Any) -> Crystal:
 
 
 def _from_structure(structure: IStructure) -> Crystal:
-    from pymatgen.core import DummySpecies
+    from pymatgen.core.periodic_table import DummySpecies
 
     refuse_above(MAX_SITES, len(structure), "sites")
     occupancies = [
@@ -152,7 +156,9 @@ def _from_atoms(atoms: Atoms) -> Crystal:
         kinds = atoms.arrays.get("spacegroup_kinds", atoms.get_tags())
         occupancies = [dict(shares[str(kind)]) for kind in kinds]
     occupancies = [{s: float(x) for s, x in site.items() if s != "X"} for site in occupancies]
-    properties = {_ASE_NAMES.get(name, name): values for name, values in atoms.arrays.items()}
+    properties: dict[str, Any] = {
+        _ASE_NAMES.get(name, name): values for name, values in atoms.arrays.items()
+    }
     if "oxi_states" in properties:
         occupancies = [
             {str(Label(symbol, float(state))): share for symbol, share in site.items()}

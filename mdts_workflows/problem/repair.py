@@ -29,9 +29,9 @@ def repaired(
     counts, movable = space.counts, np.flatnonzero(free)
     if not len(movable):
         return None
-    pattern = pattern.copy()
+    species = pattern.astype(np.int64)
     is_met = _anneal(
-        pattern,
+        species,
         movable,
         space.cell,
         space.allowed,
@@ -43,7 +43,7 @@ def repaired(
         sweeps,
         int(rng.integers(1, 2**63)),
     )
-    return pattern if is_met else None
+    return species.astype(np.int8) if is_met else None
 
 
 @njit(cache=True)
@@ -79,7 +79,7 @@ def _random(state: np.ndarray) -> float:
 
 @njit(cache=True)
 def _anneal(  # noqa: C901
-    pattern: Pattern,
+    species: Ints,
     movable: Ints,
     cell: Ints,
     allowed: Mask,
@@ -96,22 +96,22 @@ def _anneal(  # noqa: C901
     rivals = np.zeros(allowed.size, dtype=np.int64)
     sums, after = np.zeros(len(low), dtype=np.int64), np.zeros(len(low), dtype=np.int64)
     conflicts, excess = 0, 0.0
-    for position in range(len(pattern)):
-        conflicts += _place(position * kinds + pattern[position], 1, rivals, starts, targets)
+    for position in range(len(species)):
+        conflicts += _place(position * kinds + species[position], 1, rivals, starts, targets)
         for rule in range(len(low)):
-            sums[rule] += weights[cell[position], pattern[position], rule]
+            sums[rule] += weights[cell[position], species[position], rule]
     length, hottest = min(30, sweeps), _COLD
     while sweeps > 0:
         steps = length * len(movable)
         for step in range(steps):
             one = other = movable[int(_random(state) * len(movable))]
-            old, new = np.int64(pattern[one]), int(_random(state) * kinds)
+            old, new = species[one], int(_random(state) * kinds)
             # A quench leaves alone what is in no conflict, so that the change stays small.
             if hottest == _COLD and excess == 0 and rivals[one * kinds + old] == 0:
                 continue
             if _random(state) < 0.7:
                 other = movable[int(_random(state) * len(movable))]
-                new = np.int64(pattern[other])
+                new = species[other]
             if new == old or not (allowed[one, new] and allowed[other, old]):
                 continue
             broken = 0.0
@@ -135,10 +135,10 @@ def _anneal(  # noqa: C901
                     continue
                 _place(other * kinds + new, -1, rivals, starts, targets)
                 _place(other * kinds + old, 1, rivals, starts, targets)
-                pattern[other] = old
+                species[other] = old
             _place(one * kinds + old, -1, rivals, starts, targets)
             _place(one * kinds + new, 1, rivals, starts, targets)
-            pattern[one] = new
+            species[one] = new
             conflicts, excess = conflicts + change, broken
             sums, after = after, sums
             if conflicts == 0 and excess == 0:

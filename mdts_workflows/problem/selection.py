@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, product
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -92,11 +92,12 @@ class Near(Settings):
         centre = self._centre(crystal)
         if self.normal or self.miller:
             return self._from_plane(crystal, centre) <= self.within + _SLACK
-        # No site is further from its nearest image than half the way round the cell's edges.
-        furthest = np.linalg.norm(crystal.lattice, axis=1).sum()
-        radius = min(self.within, furthest) if all(crystal.periodic) else self.within
-        _, sites, _ = crystal.neighbours(centre[None], radius + _SLACK)
-        return np.isin(np.arange(len(crystal)), sites)
+        offsets = crystal.fractions - centre @ np.linalg.inv(crystal.lattice)
+        offsets -= np.rint(offsets) * crystal.periodic
+        # In an oblique cell the nearest image may be a cell or two further on.
+        cells = np.array(list(product(range(-2, 3), repeat=3))) * crystal.periodic
+        distances = np.linalg.norm((offsets[:, None] + cells) @ crystal.lattice, axis=2)
+        return np.asarray(distances.min(axis=1) <= self.within + _SLACK)
 
     def _centre(self, crystal: Crystal) -> Floats:
         if self.site is not None:

@@ -29,7 +29,7 @@ def crystal_operations(crystal: Crystal, colours: Ints, tolerance: float) -> Ope
     boxed = _boxed(crystal)
     found = _spglib("get_symmetry", boxed.take([0]), np.zeros(1, dtype=int), tolerance)
     operations = find_operations(
-        boxed, colours, found["rotations"] if found else np.empty(0), tolerance
+        boxed, colours, found["rotations"] if found else np.empty(0, dtype=int), tolerance
     )
     # The matrices are on the box's vectors, which differ where the crystal is not periodic.
     change = np.linalg.solve(crystal.lattice.T, boxed.lattice.T)

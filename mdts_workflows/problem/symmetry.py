@@ -54,7 +54,7 @@ class Translations:
             if len(rows) == 1:
                 break
             rows = rows[column[rows] == column[rows].min()]
-        return permutation[self.table[rows[0]]].astype(np.int16)
+        return np.asarray(permutation[self.table[rows[0]]], dtype=np.int16)
 
     def _index(self) -> None:
         # As members commute, each is known by where it takes one point of every orbit.
@@ -105,7 +105,7 @@ class Symmetry:
         outer, inner, weights = self._tables
         if pattern.ndim == 1:
             if len(outer) == 1:
-                return pattern.take(inner[pattern.dot(weights).argmin()])
+                return np.asarray(pattern.take(inner[pattern.dot(weights).argmin()]))
             return np.asarray(self.canonical(pattern[None])[0])
         result = np.empty_like(pattern)
         step = max(1, 500_000 // max(self.order, outer.size))
@@ -155,4 +155,4 @@ class Symmetry:
             return np.array([self._kinds**power for power in reversed(range(size))], dtype=float)
         # Two images tie about once in 10^10 times. That misses a copy; it merges nothing.
         noise = np.frombuffer(shake_128(b"canonical").digest(8 * size), dtype="<u8")
-        return (noise % np.uint64(2**53 // (size * self._kinds))).astype(float)
+        return np.asarray(noise % np.uint64(2**53 // (size * self._kinds)), dtype=float)
