@@ -29,7 +29,9 @@ def fill(database, name, trials, strategy="mdts"):
     """
     rng = np.random.default_rng(0)
     atoms = bulk("Cu", a=3.92, cubic=True).repeat(2)
-    problem = Problem(atoms, [Sublattice(sites=range(32), composition=dict(Cu=12, Ag=8, Au=12))])
+    problem = Problem(
+        atoms, [Sublattice(sites=range(32), composition={"Cu": 12, "Ag": 8, "Au": 12})]
+    )
     settings = {"strategy": strategy, "budget": trials, "parallel": WORKERS}
     objective = {"kind": "energy", "calculator": "emt"}
     store = Campaign(name, problem, objective, **settings).definition.save(database.db)

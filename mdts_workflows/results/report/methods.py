@@ -46,6 +46,7 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
     known = f", starting from {status.imported:,} known results" if status.imported else ""
     release = versions.get("mdts-workflows", version("mdts-workflows"))
     finished = status.spent - status.pending
+    were = "calculation was" if finished == 1 else "calculations were"
     sentences = [
         f"Arrangements of {species}{problem.species[-1]} on {places} were searched for the "
         f"{'lowest' if status.goal == 'min' else 'highest'} value by "
@@ -53,7 +54,7 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
         f"mdts-workflows {release} and FireWorks.",
         copies if order > 1 else "",
         definition.objective.summary(),
-        f"In all, {finished:,} calculation{' was' if finished == 1 else 's were'} run{failed}{known}.",
+        f"In all, {finished:,} {were} run{failed}{known}.",
         f"The best value found was {best_value(status)}." if status.best else "",
     ]
     return " ".join(filter(None, sentences))

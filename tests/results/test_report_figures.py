@@ -1,0 +1,65 @@
+"""What the report works out before it draws."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from ase.build import bulk
+
+from mdts_workflows import Problem, Sublattice
+from mdts_workflows.results.report import plots
+from mdts_workflows.results.report.colours import assign_colours
+from mdts_workflows.results.report.scenes import trial_scene
+from mdts_workflows.results.report.sites import preference
+from mdts_workflows.results.report.usage import usage_of
+
+
+def test_symmetric_copies_do_not_blur_the_site_preference():
+    host = bulk("Cu", cubic=True)
+    problem = Problem(host, Sublattice(sites=range(4), composition={"Cu": 3, "Au": 1}))
+    copies = [SimpleNamespace(labels=np.roll(["Au", "Cu", "Cu", "Cu"], n)) for n in range(3)]
+    gold = problem.species.index("Au")
+    assert preference(problem, "crystal", copies, 3).shares[:, gold].tolist() == [1, 0, 0, 0]
+    assert preference(problem, "none", copies, 3).shares[:, gold].max() == pytest.approx(1 / 3)
+
+
+def test_a_scene_has_true_bonds_and_is_no_mirror_image():
+    host = bulk("Si", a=5.43, cubic=True).repeat((1, 1, 2))
+    problem = Problem(host, Sublattice(sites=[1, 3], composition={"Ge": 1, "Vac": 1}))
+    colours = assign_colours(["Ge", "Vac", "Si"], are_elements=True)
+    scene = trial_scene(problem.layout, ["Vac", "Ge"], problem.build(["Vac", "Ge"]), colours)
+    points, owners = np.array(scene["atoms"])[:, :3], np.array(scene["atoms"])[:, 4]
+    first, second = np.array(scene["bonds"]).T
+    assert np.linalg.norm(points[first] - points[second], axis=1) == pytest.approx(2.35, abs=0.02)
+    assert 1 not in owners[np.append(first, second)]
+    assert [note for _, note, _ in scene["sites"][1:4:2]] == ["Vac, site 1", "Ge, site 3"]
+    assert np.linalg.det(scene["cell"]) == pytest.approx(host.get_volume(), rel=1e-3)
+
+
+def test_labels_of_one_element_differ_in_colour():
+    colours = assign_colours(["Fe_up", "Fe_down", "Fe3+", "O"], are_elements=True)
+    assert len(set(colours.values())) == 4
+
+
+def test_workers_use_is_the_overlap_of_calculations():
+    times = pd.to_datetime([0, 25, 50, 100], unit="s")
+    trials = pd.DataFrame({"started_at": times[:2], "finished_at": times[2:], "host": "a"})
+    usage = usage_of(trials)
+    assert usage.seconds == 125
+    assert np.interp([10, 40, 90], usage.edges[1:], usage.busy) == pytest.approx([1, 2, 1])
+
+
+def test_thinning_keeps_every_record():
+    values = np.random.default_rng(0).normal(size=20_000)
+    best, steps = np.minimum.accumulate(values), np.arange(len(values))
+    columns = {
+        "evaluation": steps,
+        "number": steps,
+        "elapsed": steps,
+        "value": values,
+        "best": best,
+    }
+    dots, line, _ = plots.trace_plot(pd.DataFrame(columns), "Value", against_time=False)["data"]
+    assert len(dots["y"]) == plots.MOST_POINTS
+    assert set(line["y"]) == set(best)
