@@ -71,10 +71,8 @@ def read_file(path: Path, shown_as: str) -> Crystal:
 def _from_bytes(data: bytes, name: str) -> Crystal:
     is_cif = name.lower().endswith("cif")
     if is_cif or b"\0" not in data:
-        text = (
-            "\n".join(data.decode("utf-8-sig", errors="replace").replace("\0", " ").splitlines())
-            + "\n"
-        )
+        lines = data.replace(b"\0", b" ").decode("utf-8-sig", errors="replace").splitlines()
+        text = "\n".join(lines) + "\n"
         if is_cif or re.search(r"^\s*_cell[_.]length_a", text, re.MULTILINE):
             from mdts_workflows.problem.cif import is_magnetic, read_cif, read_magnetic_cif
 
