@@ -109,7 +109,7 @@ class Preflight:
         for key, kind in _WORKER_KEYS.items():
             if key not in worker and key != "env":
                 raise InputError(f"{path}: {key}: this key is required")
-            if not isinstance(worker.get(key), kind):  # type: ignore[arg-type]
+            if not isinstance(worker.get(key), kind):
                 wanted = "a mapping" if key == "env" else "text; put it in quotes"
                 raise InputError(f"{path}: {key}: must be {wanted}")
         try:

@@ -18,7 +18,7 @@ from mdts_workflows.database.folder import DataFolder
 POLL_SECONDS = 1.0
 
 
-def supervise(command: list[str]) -> int:
+def supervise(command: list[str]) -> int | None:
     folder = DataFolder(Path(command[command.index("--dbpath") + 1]).parent)
     fingerprint, socket_path = folder.fingerprint(), folder.socket_path()
     with suppress(ValueError):  # each worker holds a few connections; macOS refuses "unlimited"
@@ -29,11 +29,11 @@ def supervise(command: list[str]) -> int:
     folder.record(mongod)
     while True:
         with suppress(psutil.TimeoutExpired):
-            return int(mongod.wait(POLL_SECONDS))
+            return mongod.wait(POLL_SECONDS)
         if _is_gone(folder, fingerprint):
             mongod.kill()  # a clean shutdown would write into whatever is at that path now
             socket_path.unlink(missing_ok=True)
-            return int(mongod.wait())
+            return mongod.wait()
         # A lock that is taken, or a file system that stalls, only puts off the next look.
         with suppress(OSError):
             os.utime(folder.record_file)
