@@ -1,4 +1,4 @@
-"""Counting how clusters are occupied. A *row* is one class of cluster with one choice of species."""
+"""Counting clusters. A *row* is one class of cluster with one choice of species."""
 
 from typing import NamedTuple
 

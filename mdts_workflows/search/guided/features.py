@@ -27,6 +27,7 @@ class Features:
         near = find_neighbours(
             context.problem.geometry(context.symmetry_kind), context.problem.species
         )
+        self.nearest = near.nearest(12)
         sample = _random_patterns(context)
         basis = Basis(space.allowed, near.fixed_species, sample)
         generators = np.vstack([np.arange(space.size), context.symmetry.generators])

@@ -1,4 +1,4 @@
-"""Compiled walks through the patterns that keep every constraint but the user's predicate."""
+"""Small changes to a pattern that keep every constraint but the user's predicate."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -6,17 +6,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from mdts_workflows.search.guided.counting import Incidence, rows_of
-from mdts_workflows.search.guided.neighbours import Floats, Integers
-from mdts_workflows.search.guided.waves import Stack, reflect
+from mdts_workflows.search.guided.neighbours import Integers
 from mdts_workflows.search.history import Pattern
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.space import Space
 
-_PROBES = 24  # moves that measure the energy scale, and are not made
-_COOLING = 0.08  # the last temperature over the first
-_SLIDE = 0.3
+_SLIDE = 0.3  # share of the moves
+_SHORT = 0.6  # share of the swaps
 
 
 class Limits(NamedTuple):
@@ -31,19 +28,13 @@ class Limits(NamedTuple):
     starts: Integers
     conflicts: Integers
     swaps_suffice: bool
+    nearest: Integers
+    """By position: those that a short swap may be with."""
+    level: Integers
+    """By position: its place in the tree's order."""
 
 
-class Model(NamedTuple):
-    """A merit that is linear in the clusters' rows and in the reflectance at each frequency."""
-
-    incidence: Incidence
-    by_row: Floats
-    stack: Stack
-    matrices: Floats
-    by_frequency: Floats
-
-
-def limits_of(space: "Space") -> Limits:
+def limits_of(space: "Space", nearest: Integers, line: Integers) -> Limits:
     kinds = space.allowed.shape[1]
     conflicts = np.array(space.conflicts, np.int64).reshape(-1, 4)
     conflicts = np.vstack([conflicts, conflicts[:, [2, 3, 0, 1]]])
@@ -58,77 +49,9 @@ def limits_of(space: "Space") -> Limits:
         np.searchsorted(entries[order], np.arange(space.allowed.size + 1)),
         np.array(conflicts[order, 2:], order="C"),
         bool(space.swaps_suffice),
+        nearest,
+        np.argsort(line),
     )
-
-
-@njit(cache=True)
-def anneal(
-    limits: Limits,
-    model: Model,
-    start: Pattern,
-    free: Integers,
-    steps: int,
-    heat: float,
-    rng: np.random.Generator,
-) -> Pattern:
-    """The best pattern met, other than `start`, by the `model`.
-
-    Only the `free` positions change. The first temperature is `heat` times a typical move's gain.
-    """
-    incidence, gains, stack, matrices, by_frequency = model
-    _, digit, starts, cluster, stride = incidence
-    pattern, best = start.copy(), start.copy()
-    rows, trial = rows_of(incidence, pattern), rows_of(incidence, pattern)
-    sums = _sums(limits, pattern)
-    where, what = np.zeros(len(free) + 4, np.int64), np.zeros(len(free) + 4, np.int8)
-    work = np.zeros((8, len(by_frequency)))
-    wave = _wave(stack, matrices, by_frequency, pattern, work)
-    total, highest, temperature, probed = 0.0, -np.inf, 0.0, 0
-    cooling = _COOLING ** (1 / steps)
-    for _ in range(steps):
-        if len(by_frequency) and rng.random() < _SLIDE:
-            count = _slide(pattern, free, where, what, rng)
-        else:
-            count = _choose(limits, pattern, free, where, what, rng)
-        if not _admit(limits, pattern, sums, where, what, count):
-            continue
-        new_wave = _wave(stack, matrices, by_frequency, pattern, work) if len(by_frequency) else 0.0
-        gain = new_wave - wave
-        for index in range(count):
-            position = where[index]
-            step = digit[pattern[position]] - digit[what[index]]
-            for entry in range(np.uint64(starts[position]), np.uint64(starts[position + 1])):
-                old = trial[cluster[entry]]
-                new = old + step * stride[entry]
-                trial[cluster[entry]] = new
-                gain += gains[np.uint32(new)] - gains[np.uint32(old)]
-        probed += 1
-        if probed <= _PROBES:
-            temperature += heat * abs(gain) / _PROBES
-        accept = probed > _PROBES and gain >= temperature * np.log(1.0 - rng.random())
-        temperature *= cooling
-        source, target = (trial, rows) if accept else (rows, trial)
-        for index in range(count):
-            position = where[index]
-            for entry in range(np.uint64(starts[position]), np.uint64(starts[position + 1])):
-                target[cluster[entry]] = source[cluster[entry]]
-        if total + gain > highest and abs(total + gain) > 1e-12:
-            highest = total + gain
-            best = pattern.copy()
-        if accept:
-            total, wave = total + gain, new_wave
-        else:
-            _exchange(limits, pattern, sums, where, what, count)
-    return best
-
-
-@njit(cache=True)
-def _wave(stack: Stack, matrices: Floats, weights: Floats, pattern: Pattern, work: Floats) -> float:
-    reflect(stack, matrices, pattern, work, work[7])
-    total = 0.0
-    for frequency in range(len(weights)):
-        total += weights[frequency] * work[7, frequency]
-    return total
 
 
 @njit(cache=True)
@@ -136,33 +59,28 @@ def mutate(limits: Limits, patterns: Pattern, line: Integers, rng: np.random.Gen
     """Make one move or more in each pattern. `line` is the positions in order along an axis."""
     where, what = np.zeros(len(line) + 4, np.int64), np.zeros(len(line) + 4, np.int8)
     for pattern in patterns:
-        sums = _sums(limits, pattern)
+        sums = rule_sums(limits, pattern)
         for _ in range(30):
-            if rng.random() < _SLIDE:
-                count = _slide(pattern, line, where, what, rng)
-            else:
-                count = _choose(limits, pattern, line, where, what, rng)
-            if _admit(limits, pattern, sums, where, what, count) and rng.random() < 0.75:
+            count = choose(limits, pattern, line, True, where, what, rng)
+            if admit(limits, pattern, sums, where, what, count) and rng.random() < 0.75:
                 break
 
 
 @njit(cache=True, inline="always")
-def _choose(
+def choose(
     limits: Limits,
     pattern: Pattern,
     free: Integers,
+    may_slide: bool,
     where: Integers,
     what: Pattern,
     rng: np.random.Generator,
 ) -> int:
-    """Write a swap or, where counts can change, a few new species. Returns how many changes."""
+    """Write a move, as positions and their new species. Returns how many positions change."""
+    if may_slide and rng.random() < _SLIDE:
+        return _slide(pattern, free, where, what, rng)
     if limits.swaps_suffice or rng.random() < 0.5:
-        for _ in range(100):
-            one, other = free[int(rng.random() * len(free))], free[int(rng.random() * len(free))]
-            if pattern[one] != pattern[other] and limits.block[one] == limits.block[other]:
-                where[0], what[0], where[1], what[1] = one, pattern[other], other, pattern[one]
-                return 2
-        return 0
+        return _swap(limits, pattern, free, where, what, rng)
     # Charges and shared counts tie changes together, so that one alone may never be valid.
     wanted, count = 1 + int(4 * rng.random() ** 2), 0
     for _ in range(100):
@@ -177,6 +95,30 @@ def _choose(
             if count == wanted:
                 break
     return count
+
+
+@njit(cache=True, inline="always")
+def _swap(
+    limits: Limits,
+    pattern: Pattern,
+    free: Integers,
+    where: Integers,
+    what: Pattern,
+    rng: np.random.Generator,
+) -> int:
+    # In a well-ordered pattern, nearly all of the swaps that cost little are short.
+    is_short = rng.random() < _SHORT
+    for _ in range(100):
+        one, draw = free[int(rng.random() * len(free))], rng.random()
+        other = free[int(draw * len(free))]
+        if is_short:
+            other = limits.nearest[one, int(draw * limits.nearest.shape[1])]
+            if limits.level[other] < limits.level[free[0]]:
+                continue
+        if pattern[one] != pattern[other] and limits.block[one] == limits.block[other]:
+            where[0], what[0], where[1], what[1] = one, pattern[other], other, pattern[one]
+            return 2
+    return 0
 
 
 @njit(cache=True)
@@ -198,11 +140,11 @@ def _slide(
 
 
 @njit(cache=True, inline="always")
-def _admit(
+def admit(
     limits: Limits, pattern: Pattern, sums: Integers, where: Integers, what: Pattern, count: int
 ) -> bool:
     """Make the changes if they are valid. `what` then holds the species that they replaced."""
-    _exchange(limits, pattern, sums, where, what, count)
+    exchange(limits, pattern, sums, where, what, count)
     is_valid = count > 0
     for rule in range(len(sums)):
         is_valid &= (limits.bounds[0, rule] <= sums[rule]) & (sums[rule] <= limits.bounds[1, rule])
@@ -213,12 +155,12 @@ def _admit(
         for conflict in range(limits.starts[entry], limits.starts[entry + 1]):
             is_valid &= pattern[limits.conflicts[conflict, 0]] != limits.conflicts[conflict, 1]
     if not is_valid:
-        _exchange(limits, pattern, sums, where, what, count)
+        exchange(limits, pattern, sums, where, what, count)
     return is_valid
 
 
 @njit(cache=True)
-def _exchange(
+def exchange(
     limits: Limits, pattern: Pattern, sums: Integers, where: Integers, what: Pattern, count: int
 ) -> None:
     for index in range(count):
@@ -230,7 +172,7 @@ def _exchange(
 
 
 @njit(cache=True)
-def _sums(limits: Limits, pattern: Pattern) -> Integers:
+def rule_sums(limits: Limits, pattern: Pattern) -> Integers:
     sums = np.zeros(limits.weights.shape[2], np.int64)
     for position in range(len(pattern)):
         for rule in range(len(sums)):

@@ -41,6 +41,18 @@ class Neighbours:
     shapes: Callable[[Integers], Integers]
     """Tells apart clusters whose edges are alike only because a narrow cell folds them."""
 
+    def nearest(self, count: int) -> Integers:
+        """By position: its nearest positions, or itself where it has too few."""
+        size = len(self.surroundings)
+        variable = self.pairs[:, 1] < size
+        one, other = np.vstack([self.pairs[variable], self.pairs[variable, ::-1]]).T
+        order = np.lexsort((np.tile(self.pair_class[variable], 2), one))
+        one, other = one[order], other[order]
+        rank = np.arange(len(one)) - np.searchsorted(one, one)
+        nearest = np.repeat(np.arange(size)[:, None], count, axis=1)
+        nearest[one[rank < count], rank[rank < count]] = other[rank < count]
+        return nearest
+
 
 def find_neighbours(geometry: Geometry, species: tuple[str, ...]) -> Neighbours:
     cell = _Cell(geometry)

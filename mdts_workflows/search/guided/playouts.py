@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from mdts_workflows.search.guided.acquisition import Acquisition
+from mdts_workflows.search.guided.annealing import Model, anneal
 from mdts_workflows.search.guided.features import Features
-from mdts_workflows.search.guided.moves import Model, anneal, limits_of, mutate
+from mdts_workflows.search.guided.moves import limits_of, mutate
 from mdts_workflows.search.guided.neighbours import Floats
-from mdts_workflows.search.guided.regression import Posterior
+from mdts_workflows.search.guided.posterior import Posterior
 from mdts_workflows.search.guided.waves import Medium
 from mdts_workflows.search.history import Pattern
 from mdts_workflows.search.mdts import upper_bound
@@ -18,13 +20,12 @@ from mdts_workflows.search.tree import Node, Tree
 
 PLAYOUTS = 6
 SWEEPS = 50  # annealing moves a position, in each playout
-MOST_WORK = 1.3e7  # cluster updates in all the playouts of a proposal, halved
-ROUNDS = 5
-BROOD = 160
+MOST_WORK = 1.3e7  # moves in all the playouts of a proposal, times the clusters a position
+FROM_TREE = 0.5  # share of the playouts that descend the tree first
+HEAT = 0.35  # the highest first temperature, over a typical move's gain
+ROUNDS = 5  # of climbing
+BROOD = 160  # mutants a round
 PARENTS = 12
-TREE = 0.5
-DARING = 1.0
-HEAT = 0.5
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Pool:
 class Playouts:
     def __init__(self, context: Context, features: Features, tree: Tree) -> None:
         self._context, self._features, self._tree = context, features, tree
-        self._limits = limits_of(context.space)
+        self._limits = limits_of(context.space, features.nearest, tree.order)
 
     def candidates(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern:
         """Valid patterns, the most worthwhile first. Some may have been tried."""
@@ -71,7 +72,7 @@ class Playouts:
         start = self._context.history.patterns[node.best_number]
         medium = merit.fit.medium
         point = merit.fit.describe(start[None], features.of(start[None]))[0]
-        slopes = merit.draw_slopes(point, DARING * rng.random(1), rng)[0]
+        slopes = merit.draw_slopes(point, rng.random(), rng)
         by_cluster, by_band = np.split(slopes, [len(features.group_of)])
         model = Model(
             features.incidence,
@@ -81,12 +82,13 @@ class Playouts:
             medium.bands @ by_band,
         )
         free = np.array(self._tree.order[node.depth :], np.int64)
-        heat = HEAT * 0.1 ** rng.random()
+        heat = HEAT * 0.2 ** rng.random()
         return anneal(self._limits, model, start, free, steps, heat, rng)
 
     def _select(self, rng: np.random.Generator) -> Node:
+        """The root, or any node on the path of highest upper confidence bounds."""
         node = self._tree.root
-        if rng.random() > TREE:
+        if rng.random() > FROM_TREE:
             return node
         path = [node]
         while node.depth + 2 < len(self._tree.order):
@@ -109,12 +111,16 @@ class Playouts:
         unseen = {key: row for row in fresh if (key := row.tobytes()) not in seen}
         seen.update(unseen)
         rows = list(unseen.values())
-        if predicate := self._context.space.predicate:
-            rows = list(filter(predicate, rows))
         if not rows:
             return pool
         new = np.array(rows)
-        worth = np.append(pool.worth, acquisition(new, self._features.of(new)))
+        worth = acquisition(new, self._features.of(new))
+        if predicate := self._context.space.predicate:
+            # It may build a structure at each call, so it sees only those that could matter.
+            valid = (row for row in np.argsort(-worth, kind="stable") if predicate(new[row]))
+            kept = list(islice(valid, 2 * PARENTS))
+            new, worth = new[kept], worth[kept]
+        worth = np.append(pool.worth, worth)
         # Symmetric copies score alike, and would crowd out the other parents.
         _, order = np.unique(-worth.round(7), return_index=True)
         return Pool(np.vstack([pool.patterns, new])[order], worth[order])

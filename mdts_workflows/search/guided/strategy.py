@@ -41,16 +41,25 @@ class Guided:
             if pattern is None:
                 return None
         mean, deviation = surrogate.predict(pattern[None])
-        return Proposal(pattern, {}, (mean[0], deviation[0]))
+        return Proposal(pattern, self.tree.origin(self._depth(pattern)), (mean[0], deviation[0]))
+
+    def _depth(self, pattern: Pattern) -> int:
+        """Of the node that the trial adds to the tree: the first on its path that has none."""
+        node = self.tree.root
+        for depth, species in enumerate(pattern[self.tree.order].tolist(), 1):
+            if species not in node.children or not (node := node.children[species]).trials:
+                return depth
+        return len(pattern)
 
     def _candidates(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern:
         if self._listed is None:
             return self._playouts.candidates(acquisition, rng)
         patterns, features = self._listed
         rows = rng.permutation(self._context.unseen.rows())
-        return patterns[
-            rows[np.argsort(-acquisition(patterns[rows], features[rows]), kind="stable")]
-        ]
+        if not len(rows):
+            return patterns[rows]
+        worth = acquisition(patterns[rows], features[rows])
+        return patterns[rows[np.argsort(-worth, kind="stable")]]
 
     @cached_property
     def _playouts(self) -> Playouts:

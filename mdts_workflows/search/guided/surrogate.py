@@ -2,15 +2,18 @@
 
 from contextlib import AbstractContextManager
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from mdts_workflows.search.guided.features import Features
 from mdts_workflows.search.guided.layers import carries_waves, layers_of
 from mdts_workflows.search.guided.neighbours import Floats, Integers
-from mdts_workflows.search.guided.regression import MOST_RESULTS, Posterior, Regression, Results
+from mdts_workflows.search.guided.posterior import Posterior
+from mdts_workflows.search.guided.regression import MOST_RESULTS, Regression
+from mdts_workflows.search.guided.results import Results
 from mdts_workflows.search.history import Pattern
 
 if TYPE_CHECKING:
@@ -37,6 +40,7 @@ class Surrogate:
     def __init__(self, context: "Context") -> None:
         self._context = context
         self._rows: dict[int, Floats] = {}
+        self._posterior: tuple[int, Posterior] | None = None
         self._estimates: tuple[int, Floats] | None = None
 
     @cached_property
@@ -69,9 +73,11 @@ class Surrogate:
     def merit(self) -> Posterior:
         """There must be a result."""
         history = self._context.history
-        done = np.flatnonzero(~np.isnan(history.merits))
-        errors = np.nan_to_num(history.errors[done])
-        return self._merit.posterior(Results(done, history.merits[done], errors))
+        if self._posterior is None or self._posterior[0] != history.version:
+            done = np.flatnonzero(~np.isnan(history.merits))
+            results = Results(done, history.merits[done], np.nan_to_num(history.errors[done]))
+            self._posterior = history.version, self._merit.posterior(results)
+        return self._posterior[1]
 
     def success(self) -> Posterior | None:
         """A model of 1 for a finished calculation and 0 for a failed one; None if none failed."""
@@ -91,14 +97,11 @@ class Surrogate:
         with one_thread():
             posterior = self.merit()
             parts = [posterior.predict(self.describe(chunk)) for chunk in _chunks(patterns)]
-            mean, variance = np.hstack(parts)
-            return self.in_merit(mean, variance)
-
-    def in_merit(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Unless errors were stated, what the model cannot explain counts as its own error."""
-        fit = self.merit().fit
-        unexplained = 0.0 if self._context.history.stated_errors else fit.kernel.noise
-        return fit.centre + fit.scale * mean, fit.scale * np.sqrt(variance + unexplained)
+        mean, variance = np.hstack(parts)
+        # Unless errors were stated, what the model cannot explain counts as its own error.
+        fit = posterior.fit
+        variance += 0.0 if self._context.history.stated_errors else fit.kernel.noise
+        return fit.centre + fit.scale * mean, fit.scale * np.sqrt(variance)
 
     def is_noisy(self) -> bool:
         history = self._context.history
@@ -132,5 +135,5 @@ class Surrogate:
         return self._estimates[1]
 
 
-def _chunks(rows: np.ndarray) -> list[np.ndarray]:
+def _chunks(rows: NDArray[Any]) -> list[NDArray[Any]]:
     return [rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)]

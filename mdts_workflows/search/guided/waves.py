@@ -51,7 +51,7 @@ class Medium:
 
 
 def fit_medium(stack: Stack, patterns: Pattern, targets: Floats, lower: Floats) -> Medium:
-    """The medium whose spectra best explain what a covariance with Cholesky factor `lower` leaves."""
+    """The medium that best explains what the covariance with Cholesky factor `lower` does not."""
     species = stack.species
     count = min(max(3 * (len(stack.starts) - 1), 48), 160) // 8 * 8
     frequencies = (np.arange(count) + 0.5) / count
@@ -106,7 +106,7 @@ def _spectra(stack: Stack, matrices: Floats, patterns: Pattern) -> Floats:
 def reflect(
     stack: Stack, matrices: Floats, pattern: Pattern, work: Floats, spectrum: Floats
 ) -> None:
-    """Write the reflectance between like leads. A mixed layer has the mean of its members' matrices."""
+    """Write the reflectance between like leads. A mixed layer has its members' mean matrix."""
     line, starts, _ = stack
     count = len(spectrum)
     a, b, c, d, mixed = work[0], work[1], work[2], work[3], work[4:7]
