@@ -154,14 +154,15 @@ class Conductance(Objective):
         problem, latest = context.problem, self._latest
         identity = self.calculator.identity(context, elements_of(problem))
         create = cache(lambda: self.calculator.create(context))
-        if latest.get("owner") != (problem, identity):
+        owner = problem, identity, self.axis, self.cutoff, self.displacement
+        if latest.get("owner") != owner:
             host = self._host(problem)
             extremes = [to_atoms(problem.build(labels)) for labels in _extremes(problem)]
             source = ForceConstants(create, identity, self.displacement)
             if self.calculator.kind == "ase":
                 source = source.fingerprinted([host.frame.place(atoms) for atoms in extremes])
             transport = Transport(host, extremes, source, self.cutoff)
-            latest.update(owner=(problem, identity), transport=transport, source=source)
+            latest.update(owner=owner, transport=transport, source=source)
         return latest["transport"], replace(latest["source"], calculator=create)
 
     def model(self, structure: Any, context: Context) -> tuple[Transport, Model, Structure | None]:

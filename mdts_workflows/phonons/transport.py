@@ -19,6 +19,7 @@ from mdts_workflows.phonons.surface import contact
 
 # Looser than for the leads, so that a block at the threshold does not enlarge the device.
 _NOTICEABLE = 10 * NEGLIGIBLE
+_LONGEST_EXACT = 7.0  # Å; wider surroundings hardly recur, and are not worth their supercells
 
 
 class Model(NamedTuple):
@@ -90,7 +91,7 @@ class Transport:
             needed = float(beyond[beyond[:, 1] > threshold, 0].max(initial=0)) + SLACK
             if needed <= reach.radius or (self._cutoff and not reach.exact):
                 return springs.where(springs.second < count), atoms.get_masses()[:count], reach
-            if needed < (self._cutoff or PROBED_RADII[-1 if not reach.exact else 1]):
+            if needed < (self._cutoff or (_LONGEST_EXACT if reach.exact else PROBED_RADII[-1])):
                 reach = Range(needed, reach.exact)
             elif reach.exact:
                 reach = Range(self._cutoff or reach.radius, exact=False)

@@ -194,3 +194,10 @@ def test_an_unstable_lead_is_refused():
 def test_a_grid_that_would_not_fit_in_memory_is_refused(interface):
     with pytest.raises(InputError, match="Set fewer `kpoints`"):
         value(conductance(kpoints=(128, 128), frequencies=1000), interface, LEAST)
+
+
+def test_a_copy_with_other_settings_does_not_inherit_the_force_constants(interface):
+    original = conductance(**COARSE)
+    whole = value(original, interface, LEAST)
+    cut = value(original.model_copy(update={"cutoff": 3.0}), interface, LEAST)
+    assert cut == value(conductance(cutoff=3.0, **COARSE), interface, LEAST) != whole
