@@ -16,7 +16,7 @@ from mdts_workflows.results.table import fetch_columns, read_columns
 if TYPE_CHECKING:
     from ase import Atoms
     from pandas import DataFrame
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
     from mdts_workflows.campaign.planner import Planner
     from mdts_workflows.search.search import Search

@@ -11,7 +11,7 @@ from mdts_workflows.errors import InputError
 
 if TYPE_CHECKING:
     from ase import Atoms
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
 
 def has_structure(trial: Trial) -> bool:

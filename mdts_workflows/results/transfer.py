@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import bson
 from bson.codec_options import CodecOptions
@@ -47,7 +48,7 @@ def dump(store: Store, path: Path) -> int:
     count = 0
     with replacing(path) as draft, gzip.open(draft, "wb", compresslevel=1) as file:
         file.write(b"%s%d\n" % (_HEADING, FORMAT_VERSION) + bson.encode(campaign))
-        for batch in trials:
+        for batch in cast("Iterator[bytes]", trials):
             file.write(batch)
             count += len(bson.decode_all(batch, _RAW))
     return count
@@ -96,7 +97,8 @@ def _insert_trials(store: Store, path: Path) -> tuple[int, int]:
     batch: list[Document] = []
     revision, size, unsent = 0, 0, set()
     for raw in islice(_documents(path), 1, None):
-        trial = {**raw, "_id": new_id(), "campaign": store.name, "fw_id": None, "reruns": 0}
+        trial: Document = {**raw, "_id": new_id(), "campaign": store.name}
+        trial |= {"fw_id": None, "reruns": 0}
         trial["job"] = trial["job"] and jobs[trial["job"]]
         trial["attempts"] = [{**attempt, "fw_id": None} for attempt in trial["attempts"]]
         if trial["state"] == "pending":
@@ -131,6 +133,6 @@ def _documents(path: Path) -> Iterator[RawBSONDocument]:
     try:
         with gzip.open(path) as file:
             file.readline()
-            yield from bson.decode_file_iter(file, _RAW)
+            yield from bson.decode_file_iter(cast("BinaryIO", file), _RAW)
     except (gzip.BadGzipFile, EOFError, zlib.error, BSONError, ValueError):
         raise InputError(f"{path} is cut short or damaged; copy or dump it again") from None

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from ase import Atoms
 from ase.build import bulk
 
 from mdts_workflows import Problem, Sublattice
@@ -35,6 +36,16 @@ def test_a_scene_has_true_bonds_and_is_no_mirror_image():
     assert 1 not in owners[np.append(first, second)]
     assert [note for _, note, _ in scene["sites"][1:4:2]] == ["Vac, site 1", "Ge, site 3"]
     assert np.linalg.det(scene["cell"]) == pytest.approx(host.get_volume(), rel=1e-3)
+
+
+def test_a_perovskite_shows_its_octahedra_only():
+    places = [[0, 0, 0], [0.5, 0.5, 0.5], [0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]]
+    host = Atoms("LaTiO3", scaled_positions=places, cell=[3.87] * 3, pbc=True).repeat(2)
+    problem = Problem(host, Sublattice(sites=range(0, 40, 5), composition={"La": 4, "Li": 4}))
+    labels, colours = ["La", "Li"] * 4, assign_colours(["La", "Li", "Ti", "O"], are_elements=True)
+    scene = trial_scene(problem.layout, labels, problem.build(labels), colours)
+    elements = np.array([scene["sites"][atom[4]][1].split(",")[0] for atom in scene["atoms"]])
+    assert [sorted(pair) for pair in elements[scene["bonds"]]] == [["O", "Ti"]] * 48
 
 
 def test_labels_of_one_element_differ_in_colour():

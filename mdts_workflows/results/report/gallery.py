@@ -16,7 +16,8 @@ _FILES = {"CIF": ("cif", "cif"), "POSCAR": ("poscar", "vasp"), "XYZ": ("extxyz",
 def gallery(
     layout: Layout, ranking: Sequence[Trial], unit: str, colours: Mapping[str, str]
 ) -> list[Document]:
-    entries, sites = [], 0
+    entries: list[Document] = []
+    sites = 0
     for trial in ranking[:MOST_TRIALS]:
         entry: Document = {"trial": trial, "scene": None, "files": []}
         sites += len(final_structure(trial)) if has_structure(trial) else len(trial.labels)

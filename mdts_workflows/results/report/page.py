@@ -45,4 +45,4 @@ def _template(name: str) -> str:
 
 
 def _library(package: str, file: str) -> str:
-    return distribution(package).locate_file(file).read_text(encoding="utf-8")
+    return Path(str(distribution(package).locate_file(file))).read_text(encoding="utf-8")

@@ -16,7 +16,7 @@ from mdts_workflows.problem.layout import Layout
 from mdts_workflows.results.report.colours import assign_colours, paler
 
 if TYPE_CHECKING:
-    from pymatgen.core import Structure
+    from pymatgen.core.structure import Structure
 
 _ON_FACE = 0.35  # Å; an atom this near a face of the cell is drawn on the opposite one too
 _FIXED_SIZE = 0.6
@@ -106,7 +106,7 @@ def _scene(
             [shade, f"{ball.label}, {ball.note}", ball.label == VACANCY]
             for ball, shade in zip(balls, shades, strict=True)
         ],
-        "bonds": _bonds(points, elements, radii),
+        "bonds": _bonds(points, owners, elements, radii),
         "cell": vectors.round(3).tolist(),
         "legend": list(legend.items()),
     }
@@ -137,16 +137,20 @@ def _view(lattice: Floats, filled: Floats) -> Floats:
     return np.asarray(frame @ turn @ tilt)
 
 
-def _bonds(points: Floats, elements: np.ndarray, radii: Floats) -> list[list[int]]:
+def _bonds(points: Floats, owners: Ints, elements: np.ndarray, radii: Floats) -> list[list[int]]:
     """To the first shell only: covalent radii alone would join an oxide's cations."""
     pairs = KDTree(points).query_pairs(2.6 * radii.max(), output_type="ndarray")
+    pairs = pairs[(elements[pairs] != VACANCY).all(axis=1)]
     lengths = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
-    touch = (lengths < 1.3 * radii[pairs].sum(axis=1)) & (elements[pairs] != VACANCY).all(axis=1)
-    pairs, lengths = pairs[touch], lengths[touch]
     kinds = np.unique(elements, return_inverse=True)[1][pairs]
     shortest = np.full(len(points), np.inf)
     np.minimum.at(shortest, kinds, lengths[:, None])
-    pairs = pairs[lengths < 1.18 * shortest[kinds].max(axis=1)]
-    crowded = elements[np.bincount(pairs.ravel(), minlength=len(points)) > _MOST_BONDS]
+    reach = np.minimum(1.18 * shortest[kinds].max(axis=1), 1.3 * radii[pairs].sum(axis=1))
+    pairs = pairs[lengths < reach]
+    # An atom on a face shares its bonds out among its images, so count directions by site.
+    start, end = np.concatenate([pairs, pairs[:, ::-1]]).T
+    arms = np.column_stack([owners[start], np.rint(3 * (points[end] - points[start]))]).astype(int)
+    coordination = np.bincount(np.unique(arms, axis=0)[:, 0], minlength=len(points))
+    crowded = elements[coordination[owners] > _MOST_BONDS]
     bonds: list[list[int]] = pairs[~np.isin(elements, crowded)[pairs].any(axis=1)].tolist()
     return bonds
