@@ -41,7 +41,7 @@ def run_online(tag: Document, env: Document, launchpad: LaunchPad, fw_id: int) -
             _controllers[store.id] = Controller(store, launchpad)
         controller = _controllers[tag["campaign_id"]]
         controller.connect(launchpad)
-        return OnlineJob(controller, tag["job"], fw_id)
+        return OnlineJob(controller, tag, fw_id)
 
     return _summary(patiently(attach).run(env))
 
@@ -61,12 +61,15 @@ def run_offline(tag: Document, env: Document, parcel: str | None) -> Document:
 
 
 class OnlineJob:
-    def __init__(self, controller: Controller, job: str, fw_id: int) -> None:
+    def __init__(self, controller: Controller, tag: Document, fw_id: int) -> None:
         self._controller, self._store = controller, controller.store
-        self._campaign = self._store.campaign()
+        job, self._is_pack = tag["job"], len(tag["trials"]) > 1
+        self._campaign = controller.lease.recent_campaign()
         self._beat = heartbeat_seconds(self._campaign["queue"]["lost_after"])
         self._durable = self._store.trials.with_options(write_concern=WriteConcern(j=True))
-        firework = self._store.db.fireworks.find_one({"fw_id": fw_id, "spec.mdts.job": job})
+        firework = self._store.db.fireworks.find_one(
+            {"fw_id": fw_id, "spec.mdts.job": job}, ["launches", "archived_launches"]
+        )
         if not firework or not firework["launches"]:
             raise WorkerError("the Firework was removed or rerun as it started")
         self._job, self._launch_id = job, firework["launches"][-1]
@@ -86,13 +89,15 @@ class OnlineJob:
         return results
 
     def _claim(self) -> list[Document]:
-        claim = {"$literal": _worker(self._journal, offline=False)}
-        self._durable.update_many(
-            {"job": self._job, "state": "pending", "inbox": {"$exists": False}},
-            [{"$set": {"worker": {"$mergeObjects": [claim, {"seen": "$$NOW"}]}}}],
-        )
-        claimed = self._store.trials.find(self._mine, ["number", "labels", "attempts"])
-        return sorted(claimed, key=lambda trial: trial["number"])
+        worker = {"$literal": _worker(self._journal, offline=False)}
+        free = {"job": self._job, "state": "pending", "inbox": {"$exists": False}}
+        claim = [{"$set": {"worker": {"$mergeObjects": [worker, {"seen": "$$NOW"}]}}}]
+        fields = ["number", "labels", "attempts"]
+        if not self._is_pack:  # one command instead of two
+            trial = self._durable.find_one_and_update(free, claim, fields)
+            return [trial] if trial else []
+        self._durable.update_many(free, claim)
+        return sorted(self._store.trials.find(self._mine, fields), key=lambda t: t["number"])
 
     def _give_sign_of_life(self) -> None:
         with suppress(OSError):

@@ -19,6 +19,7 @@ from mdts_workflows.campaign.trial import Document, new_id
 from mdts_workflows.errors import MdtsError
 
 LEASE_SECONDS = 30.0
+FRESH_SECONDS = 0.5
 
 
 class LeaseLost(MdtsError):
@@ -43,6 +44,11 @@ class Lease:
         """The server's time when the lease was taken."""
         taken: datetime = self.campaign["lease"]["taken"]
         return taken
+
+    def recent_campaign(self) -> Document:
+        """The campaign's document, not read again if a step has only just brought it."""
+        is_fresh = self.campaign and time.monotonic() - self._renewed < FRESH_SECONDS
+        return self.campaign if is_fresh else self._store.campaign()
 
     def try_take(self, defer_to_resident: bool = False) -> bool:
         free = [

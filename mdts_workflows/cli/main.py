@@ -1,6 +1,8 @@
 """The entry point. Commands import what they need when they run, so `--help` is quick."""
 
+import atexit
 import io
+import signal
 import sys
 
 import typer
@@ -31,6 +33,9 @@ def main() -> None:
             raise
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        # One more Ctrl-C, while Python shuts down, would otherwise print a traceback.
+        atexit.register(signal.signal, signal.SIGINT, signal.SIG_DFL)
 
 
 def _explain(error: Exception) -> str | None:

@@ -2,6 +2,7 @@ import pytest
 from fireworks import Firework, ScriptTask
 
 from mdts_workflows import Campaign, MdtsError, Problem, Search
+from mdts_workflows.campaign.preview import try_calculation
 from mdts_workflows.campaign.store import FORMAT_VERSION
 from tests.lab import true_value
 
@@ -188,6 +189,30 @@ def test_without_parallel_each_run_has_as_many_slots_as_workers(lab):
             budget=budget,
         )
         assert max(pending) == workers
+
+
+def test_local_workers_take_any_env_that_yaml_can_state(lab):
+    (lab.folder / "worker.yaml").write_text("env: {licence_until: 2027-01-01}")
+    assert lab.campaign(budget=1).run(fworker="worker.yaml").done == 1
+
+
+def test_a_check_calculates_whatever_the_stopping_rules(lab):
+    rows = try_calculation(lab.campaign(budget=0, wall_time=1e-6).definition, {})
+    assert next(rows)[0] == "Trial calculation"
+    rows.close()
+
+
+def test_a_proposal_that_cannot_be_stored_is_named(lab, monkeypatch):
+    ask = Search.ask
+
+    def ask_with_a_set(search, count):
+        candidates = ask(search, count)
+        candidates[0].origin["mine"] = {1}
+        return candidates
+
+    monkeypatch.setattr(Search, "ask", ask_with_a_set)
+    with pytest.raises(MdtsError, match="origin must be plain JSON"):
+        lab.submit()
 
 
 def test_under_noise_the_best_follows_a_change_of_goal(lab):
