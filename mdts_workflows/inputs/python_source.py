@@ -2,14 +2,17 @@
 
 import ast
 import hashlib
+import re
 import symtable
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
 
 from mdts_workflows.errors import InputError
 
-_NAMESPACE_READERS = {"globals", "vars", "eval", "exec", "sys.modules"}
+_NAMESPACE_READERS = {"globals", "locals", "vars", "eval", "exec", "sys.modules"}
+_READING_METHODS = {"get", "items", "keys", "values"}
 
 
 def read_module(path: Path) -> tuple[str, ast.Module]:
@@ -58,7 +61,9 @@ def globals_used(source: str, name: str) -> set[str]:
 
 def needed_for(tree: ast.Module, name: str) -> ast.Module:
     """The module less the functions and constants that `name` cannot reach, such as `main`."""
-    names_in = {node: set(map(_name_read, ast.walk(node))) - {None} for node in tree.body}
+    names_in = {
+        node: {n for part in ast.walk(node) for n in _names_read(part)} for node in tree.body
+    }
     kept = [node for node in tree.body if _inert_name(node) in (None, name)]
     while True:
         read = {name for node in kept for name in names_in[node]}
@@ -70,9 +75,41 @@ def needed_for(tree: ast.Module, name: str) -> ast.Module:
         kept = wider
 
 
-def _name_read(node: ast.AST) -> str | None:
-    if isinstance(node, ast.Attribute) and node.attr == "modules":
-        return ast.unparse(node)
+def _names_read(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Name(id=name):
+            return [name]
+        case ast.Attribute(attr="modules"):
+            return [ast.unparse(node)]
+        # pandas and NumExpr look up the names in a formula.
+        case ast.Call(ast.Attribute(attr="query" | "eval" | "evaluate"), [formula, *_]):
+            return re.findall(r"\w+", ast.unparse(formula))
+    return []
+
+
+def constants_of(source: str, name: str) -> dict[str, object]:
+    """The literal values that `name` reads, where the code that it runs leaves them alone."""
+    tree, used = needed_for(ast.parse(source), name), globals_used(source, name)
+    changed = [root for node in ast.walk(tree) if (root := _name_changed(node))]
+    constants = {}
+    for node in tree.body:
+        match node:
+            case ast.Assign([ast.Name(target)], value) | ast.AnnAssign(
+                ast.Name(target), value=ast.expr() as value
+            ) if target in used and changed.count(target) == 1:
+                with suppress(ValueError, TypeError):
+                    constants[target] = ast.literal_eval(value)
+    # An empty container is there to be filled.
+    return {key: value for key, value in constants.items() if value not in ([], {})}
+
+
+def _name_changed(node: ast.AST) -> str | None:
+    """The name whose value this may change: by assignment to it or a part, or by a method."""
+    is_method = isinstance(node, ast.Attribute) and node.attr not in _READING_METHODS
+    if not is_method and not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+        return None
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
     return node.id if isinstance(node, ast.Name) else None
 
 

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from operator import attrgetter
 from pathlib import Path
+from pprint import pformat
 from typing import Any
 
 from pydantic import Field, ValidationInfo, model_validator
@@ -108,6 +109,7 @@ def _from_callable(function: Callable[..., Any]) -> dict[str, Any]:
         )
     if function.__module__ == "__main__":
         _check_script(file, name)
+    _check_constants(file, name, vars(module))
     if not file.as_posix().endswith(("/__init__.py", f"{dotted.replace('.', '/') or '?'}.py")):
         dotted = file.stem.replace(".", "_")
     return _stored(dotted, name, file)
@@ -142,6 +144,18 @@ def _check_script(file: Path, name: str) -> None:
             f'{file.name} sets {lost} under `if __name__ == "__main__":`, which a worker does '
             f"not run, and '{name}' needs it; move that above the `if`"
         )
+
+
+def _check_constants(file: Path, name: str, live: Mapping[str, Any]) -> None:
+    """Workers run the file, so a value that was set since it was imported never reaches them."""
+    source = python_source.without_main_guard(*python_source.read_module(file))
+    for key, written in python_source.constants_of(source, name.partition(".")[0]).items():
+        value = live.get(key, written)
+        if pformat(value) != pformat(written):
+            raise InputError(
+                f"{key} is {value!r:.60} here but {written!r:.60} in {file.name}, and workers run "
+                f"the file; set it there and import it again, or give '{name}' an argument"
+            )
 
 
 def _installed(module: str, name: str) -> dict[str, Any]:

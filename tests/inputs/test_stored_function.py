@@ -198,3 +198,25 @@ def test_a_stored_function_can_start_processes(tmp_path):
         " with multiprocessing.get_context('spawn').Pool(1) as pool:\n  return pool.map(one, [4])"
     )
     assert store(tmp_path, mine=source, helper="FACTOR = 2").load()() == [8]
+
+
+@pytest.mark.parametrize(
+    ("change", "is_refused"),
+    [("mine.T = 500", True), ("mine.SIZES['a'] = 2", True), ("mine.score(1)", False)],
+)
+def test_a_constant_that_was_changed_after_import_is_refused(tmp_path, change, is_refused):
+    (tmp_path / "mine.py").write_text(
+        "T: float = 300\nSIZES = {'a': 1}\nCALLS = 0\nSEEN = [0]\ndef score(x):\n global CALLS\n"
+        " CALLS += 1\n SEEN.append(x)\n return T * SIZES['a']"
+    )
+    result = run_script(tmp_path, f"import mine\n{change}\nStoredFunction.parse(mine.score)")
+    assert ("workers run the file" in result.stderr) == is_refused == bool(result.returncode)
+
+
+@pytest.mark.parametrize(
+    "reader",
+    ["def score(table):\n return table.query('gap > @T')", "N = locals()\ndef score():\n return N"],
+)
+def test_the_digest_covers_a_constant_that_is_looked_up_by_name(tmp_path, reader):
+    first, second = (store(tmp_path, mine=f"T = {value}\n{reader}") for value in (1, 2))
+    assert first.digest != second.digest
