@@ -1,5 +1,6 @@
 """From pymatgen's structures to ASE's atoms and back, in the same order."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +15,8 @@ from pymatgen.core.structure import IStructure, Structure
 
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.errors import InputError
+
+VACUUM = 6.0  # Å; wider than any van der Waals gap
 
 
 def to_atoms(structure: Any) -> Atoms:
@@ -75,6 +78,18 @@ def fixed_directions(atoms: Atoms) -> NDArray[np.bool_]:
     return fixed
 
 
+def require_vacuum(atoms: Atoms, axes: Iterable[int]) -> None:
+    """For a method that repeats the cell along these axes, whether or not the structure does."""
+    inverse = np.linalg.inv(atoms.cell.complete())
+    gaps = (1 - np.ptp(atoms.positions @ inverse, axis=0)) / np.linalg.norm(inverse, axis=0)
+    for axis in axes:
+        if not atoms.pbc[axis] and gaps[axis] <= VACUUM:
+            raise InputError(
+                f"the structure is not periodic along {'abc'[axis]}, but this calculation repeats "
+                f"its cell, which leaves a gap of {gaps[axis]:.1f} Å; make it over {VACUUM:g} Å"
+            )
+
+
 def to_structure(atoms: Atoms, like: Any = None) -> Structure:
     """The geometry of `atoms`, with the species and site properties of `like`."""
     alike = isinstance(like, IStructure)
@@ -96,7 +111,7 @@ def results_of(atoms: Atoms) -> dict[str, Any]:
         results["energy"] = float(atoms.get_potential_energy())
     except SCFError as error:
         raise Failure("unconverged", f"the SCF cycle did not converge: {error}") from error
-    if getattr(atoms.calc, "converged", None) is False:
+    if getattr(atoms.calc, "converged", None) in (False, np.False_):
         raise Failure("unconverged", "the calculator reports that it did not converge")
     if not all(np.isfinite(values).all() for values in results.values()):
         raise Failure("not finite", "the energy or a force is NaN or infinite")

@@ -47,6 +47,16 @@ class CalculatorKind(Settings):
         """False if a setting, such as a fixed k-point grid, is right for one cell only."""
         return True
 
+    @property
+    def keeps_symmetry(self) -> bool:
+        """False if a setting, such as an electric field, singles out a direction or a place."""
+        return True
+
+    @property
+    def is_opaque(self) -> bool:
+        """True if its results can change behind its `identity`, as when a model is retrained."""
+        return False
+
     @abstractmethod
     def summary(self) -> str:
         """Words that follow "computed with"."""

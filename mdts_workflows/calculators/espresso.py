@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -25,15 +26,29 @@ _RESERVED = {
     **dict.fromkeys(("calculation", "nstep", "forc_conv_thr"), "the objective's `relax` sets it"),
     **dict.fromkeys(("outdir", "prefix", "restart_mode"), "each trial has its own directory"),
     "pseudo_dir": "set `espresso_pseudo_dir` in the worker's `env`",
+    "nspin": "the problem's `moments` set it; without them the spins would stay at zero",
     "scf_must_converge": "an unconverged energy is never scored",
 }
+_DIRECTED = ("tefield", "lelfield", "gate", "lspinorb", "esm_efield", "cell_dofree")
 
 
 def _flattened(value: Any) -> Any:
     if not isinstance(value, Mapping):
         return value
     groups = [item if isinstance(item, Mapping) else {key: item} for key, item in value.items()]
-    return {str(key).strip().lower(): item for group in groups for key, item in group.items()}
+    return {str(k).strip().lower(): _from_fortran(v) for group in groups for k, v in group.items()}
+
+
+def _from_fortran(value: Any) -> Any:
+    """YAML takes `1.0d-8` and `.true.` for text, which would reach pw.x in quotes."""
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[de][-+]?\d+", word):
+        return float(word.replace("d", "e"))
+    if re.search(r"['\"\n]", value):
+        raise ValueError(f"{value!r} may not hold quotes or a line break")
+    return {".true.": True, ".false.": False}.get(word, value)
 
 
 def _by_element(value: Any) -> Any:
@@ -62,6 +77,15 @@ class Espresso(PlaneWaveCode):
                     f"leave out '{key}': species are numbered anew in each pattern; use the "
                     "problem's `moments`, or a HUBBARD card under `cards`"
                 )
+        if fault := re.search(r"^\s*(V\s.*|\w+\s+[A-Z][a-z]?\d+-\d.*)", self.cards, re.MULTILINE):
+            raise InputError(
+                f"cards: '{fault[1]}' numbers atoms or species, and each pattern numbers them "
+                "anew; give on-site terms by element, like `U Fe-3d 5.0`"
+            )
+
+    @property
+    def keeps_symmetry(self) -> bool:
+        return not any(self.parameters.get(key) for key in _DIRECTED)
 
     def check(self, elements: Collection[str]) -> None:
         require_elements(elements, self.pseudopotentials, "`pseudopotentials`")

@@ -17,7 +17,7 @@ from mdts_workflows.calculators.base import Goal
 from mdts_workflows.calculators.checkpoint import Checkpoint
 from mdts_workflows.calculators.espresso import Espresso, Value, namelists
 from mdts_workflows.calculators.failure import Failure
-from mdts_workflows.calculators.plane_waves import require_collinear
+from mdts_workflows.calculators.plane_waves import require_computable
 from mdts_workflows.calculators.program import Program, last_lines
 from mdts_workflows.calculators.workspace import Workspace
 from mdts_workflows.errors import WorkerError
@@ -32,6 +32,7 @@ REMEDIES: tuple[dict[str, Value], ...] = (
 _SMEARING: dict[str, Value] = {"occupations": "smearing", "smearing": "cold", "degauss": 0.01}
 _BANNER = r"Program PWSCF v\.(\S+)"
 _SCF_TROUBLE = re.compile(r"convergence NOT achieved.*|Error in routine\s+([cr]diaghg|c_bands).*")
+_HUBBARD_TERM = r"([ \t]*(?i:U|J0?|B|E[23]|ALPHA)[ \t]+)"
 _MAX_RUNS = 4
 _SAME_BASIS = 0.02
 
@@ -94,7 +95,7 @@ def last_geometry(atoms: Atoms, output: Path) -> Atoms:
 def _solve(
     settings: Espresso, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
 ) -> tuple[Atoms, str]:
-    require_collinear(atoms)
+    require_computable(atoms)
     settings.register_files(workspace, set(atoms.symbols))
     program = Program(workspace, "espresso_command", "pw.x")
     directory = workspace.directory
@@ -147,8 +148,20 @@ def _write_input(
             input_data=namelists(parameters),
             pseudopotentials=settings.pseudopotentials,
             kpts=settings.grid(atoms),
-            additional_cards=settings.cards and f"{settings.cards}\n",
+            additional_cards=_cards_for(written, settings.cards),
         )
+
+
+def _cards_for(atoms: Atoms, cards: str) -> str:
+    """Each Hubbard term once for every species of its element: Fe, Fe1 and so on, or none."""
+    kinds = set(zip(atoms.symbols, atoms.get_initial_magnetic_moments().tolist(), strict=True))
+
+    def for_each_species(term: re.Match[str]) -> str:
+        count = sum(symbol == term[2] for symbol, _ in kinds)
+        return "".join(f"{term[1]}{term[2]}{number or ''}{term[3]}" for number in range(count))
+
+    text = re.sub(rf"(?m)^{_HUBBARD_TERM}([A-Z][a-z]?)(-\d.*\n)", for_each_species, f"{cards}\n")
+    return re.sub(rf"(?im)^ *HUBBARD.*\n(?!\s*{_HUBBARD_TERM})", "", text)  # if no term is left
 
 
 def _require_end(status: int, text: str) -> None:

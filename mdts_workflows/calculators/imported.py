@@ -54,6 +54,10 @@ class AseCalculator(Arguments, CalculatorKind):
             self._kept[key] = calculator
         return calculator
 
+    @property
+    def is_opaque(self) -> bool:
+        return True
+
     def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
         for key in self.worker_files.values():
             workspace.named_file(key)

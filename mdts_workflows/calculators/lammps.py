@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from ase.calculators.calculator import BaseCalculator
 
     from mdts_workflows.calculators.workspace import Workspace
+
+_SINGLES_OUT = re.compile(r"\s*(region|set\s+atom|fix\s+\S+\s+\S+\s+(?!qeq|acks2)\S)")
 
 
 def _lines(value: Any) -> Any:
@@ -58,6 +61,10 @@ class Lammps(LammpsFiles, CalculatorKind):
 
         engine = ByCommand if workspace.env.get("lammps_command") else InProcess
         return FunctionCalculator(engine(self, workspace).compute)
+
+    @property
+    def keeps_symmetry(self) -> bool:
+        return not any(map(_SINGLES_OUT.match, self.with_included(self.commands)))
 
     def check(self, elements: Collection[str]) -> None:
         require_elements(elements, self.species, "the calculator's `species`")

@@ -23,7 +23,9 @@ class Box:
         symbols = atoms.get_chemical_symbols()
         require_elements(symbols, species, "`species`")
         self.types = [species.index(symbol) + 1 for symbol in symbols]
-        own = dict(zip(symbols, atoms.get_masses().tolist(), strict=True))
+        isotopes = set(zip(symbols, atoms.get_masses().tolist(), strict=True))
+        own = dict(sorted(isotopes))
+        self.mixes_isotopes = len(own) < len(isotopes)
         self.masses = [own.get(s) or float(atomic_masses[atomic_numbers[s]]) for s in species]
         self.charges: list[float] = atoms.get_initial_charges().tolist()
         self.boundary = " ".join("p" if periodic else "f" for periodic in atoms.pbc)

@@ -6,7 +6,7 @@ import sys
 from contextlib import chdir
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.calculators.lammps import Lammps
 from mdts_workflows.calculators.lammps_box import Box
-from mdts_workflows.calculators.lammps_run import explain, print_result, run_lammps
+from mdts_workflows.calculators.lammps_run import explain, print_result, refuse_warnings, run_lammps
 from mdts_workflows.calculators.workspace import Workspace
 from mdts_workflows.errors import InputError, WorkerError
 
@@ -83,7 +83,13 @@ class InProcess:
     def __init__(self, settings: Lammps, workspace: Workspace) -> None:
         self.settings, self.workspace = settings, workspace
         settings.register_files(workspace, ())
-        self._lammps = _library().lammps(cmdargs=["-screen", "none", "-log", "none", "-nocite"])
+        try:
+            self._lammps = _library().lammps(cmdargs=["-screen", "none", "-log", "none", "-nocite"])
+        except (ImportError, OSError) as error:
+            raise WorkerError(
+                f"this worker cannot load LAMMPS ({error}): `pip install 'lammps[mpi]'`, or set "
+                "`lammps_command` under `env` in the worker's my_fworker.yaml"
+            ) from None
         self._holds: object = None
         workspace.versions["lammps"] = str(self._lammps.version())
 
@@ -92,10 +98,14 @@ class InProcess:
         holds, self._holds = self._holds, None
         wanted = (box.types, box.charges, box.boundary)
         try:
-            if holds == wanted:
-                self._move(box)
-            else:
-                self._set_up(box)
+            with NamedTemporaryFile("r", errors="replace") as log:  # the only way to its warnings
+                self._lammps.command(f'log "{log.name}"')
+                if holds == wanted:
+                    self._move(box)
+                else:
+                    self._set_up(box)
+                self._lammps.command("log none")
+                refuse_warnings(log.read())
         except Exception as error:
             if type(error) is Exception or type(error).__name__ == "MPIAbortException":
                 raise explain(str(error)) from None  # the library has no class of its own
@@ -117,7 +127,8 @@ class InProcess:
         lammps.scatter_atoms("q", 1, 1, np.ctypeslib.as_ctypes(np.array(box.charges)))
         with TemporaryDirectory() as folder, chdir(folder):
             self.settings.place_files(Path(folder), self.workspace, link=True)
-            lammps.commands_list([*_potential(self.settings, box), "run 0 post no"])
+            lammps.commands_list(_potential(self.settings, box))
+            lammps.commands_list(["thermo_modify warn always", "run 0 post no"])
         self._cell = box.cell
 
     def _move(self, box: Box) -> None:
@@ -137,11 +148,6 @@ def _library() -> Any:
     # LAMMPS from PyPI does not know where pip put MPI.
     for path in Path(sys.prefix, "lib").glob("libmpi.*12*"):
         ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
-    try:
-        import lammps
-    except ImportError:
-        raise WorkerError(
-            "LAMMPS is not installed on this worker: `pip install 'lammps[mpi]'`, or "
-            "set `lammps_command` under `env` in the worker's my_fworker.yaml"
-        ) from None
+    import lammps
+
     return lammps

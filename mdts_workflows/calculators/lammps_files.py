@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +17,15 @@ from mdts_workflows.inputs.stored_file import StoredFile
 LAMMPS_CITATION = "A. P. Thompson et al., Comput. Phys. Commun. 271, 108171 (2022)"
 _READS_FILES = re.compile(r"\s*(pair_style|pair_coeff|include|fix\s+\S+\s+\S+\s+(qeq|acks2)\S*)\s")
 _FILE_NAME = re.compile(r"(?!.*[$*(])(?![-+]?[\d.]+([eE][-+]?\d+)?$).*\w\.\w.*")
+_COMMENT = re.compile(r'("""[\s\S]*?"""|"[^"\n]*"|\'[^\'\n]*\')|#.*')
 _ELEMENT = re.compile(r"([A-Z][a-z]?)(\(\w+\))?")
+
+
+def commands_of(script: bytes) -> list[str]:
+    """One command a line, without comments or extra spaces."""
+    joined = re.sub(r"&[ \t]*\n", " ", script.decode(errors="replace"))
+    lines = _COMMENT.sub(lambda match: match[1] or "", joined).splitlines()
+    return [" ".join(line.split()) for line in lines if line.strip()]
 
 
 def as_list(value: Any) -> Any:
@@ -65,21 +73,28 @@ class LammpsFiles(Settings):
     def file_names(self) -> list[str]:
         return [*(file.name for file in self.files), *self.worker_files]
 
-    def store_files_of(self, lines: Iterable[str], context: Any) -> None:
+    def with_included(self, lines: Iterable[str]) -> list[str]:
+        """These commands, and then those of the stored files that they include."""
+        commands, unread = list(lines), {file.name: file for file in self.files}
+        for line in commands:
+            if line.split()[:1] == ["include"]:
+                name = Path(line.partition("#")[0].split()[-1].strip("\"'")).name
+                commands.extend(commands_of(unread.pop(name).read()) if name in unread else ())
+        return commands
+
+    def store_files_of(self, lines: Sequence[str], context: Any) -> None:
         """Add the files that these commands read. Only while the settings are being made."""
-        files = list(self.files)
-        for line in filter(_READS_FILES.match, lines):
-            for word in filter(_FILE_NAME.fullmatch, line.partition("#")[0].split()[1:]):
-                if Path(word.strip("\"'")).name not in [
-                    *self.worker_files,
-                    *(f.name for f in files),
-                ]:
-                    files.append(PotentialFile.parse(word.strip("\"'"), folder=_folder(context)))
-        vars(self)["files"] = tuple(files)
+        folder = Path(context["folder"]) if context else None
+        while paths := [
+            path
+            for name, path in _files_read(self.with_included(lines)).items()
+            if name not in self.file_names()
+        ]:
+            vars(self)["files"] += tuple(PotentialFile.parse(p, folder=folder) for p in paths)
 
     def settle_species(self, lines: Iterable[str]) -> None:
         """Take the order of the types from `pair_coeff`, or refuse one that contradicts it."""
-        orders = set(filter(None, map(_elements_named, lines)))
+        orders = set(filter(None, map(_elements_named, self.with_included(lines))))
         for named in orders:
             if not self.species and len(orders) == 1 and len(set(named)) == len(named):
                 vars(self)["species"] = named
@@ -107,8 +122,15 @@ class LammpsFiles(Settings):
             (directory / name).symlink_to(target.absolute())
 
 
-def _folder(context: Any) -> Path | None:
-    return Path(context["folder"]) if context else None
+def _files_read(lines: Iterable[str]) -> dict[str, Path]:
+    """By name, which must tell them apart: a calculation finds them all in one folder."""
+    paths: dict[str, Path] = {}
+    for line in filter(_READS_FILES.match, lines):
+        for word in filter(_FILE_NAME.fullmatch, line.partition("#")[0].split()[1:]):
+            path = Path(word.strip("\"'"))
+            if paths.setdefault(path.name, path) != path:
+                raise InputError(f"{paths[path.name]} and {path} have one name; rename one of them")
+    return paths
 
 
 def _elements_named(line: str) -> tuple[str, ...]:

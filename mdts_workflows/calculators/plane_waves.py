@@ -51,6 +51,9 @@ def refuse_reserved(given: Mapping[str, Any], reserved: Mapping[str, str]) -> No
         raise InputError(f"leave out '{key}': {reserved[key]}")
 
 
-def require_collinear(atoms: Atoms) -> None:
+def require_computable(atoms: Atoms) -> None:
+    from mdts_workflows.calculators.atoms import require_vacuum
+
     if atoms.get_initial_magnetic_moments().ndim > 1:
         raise InputError("this calculator takes collinear moments only: one number an atom")
+    require_vacuum(atoms, range(3))

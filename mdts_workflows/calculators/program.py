@@ -21,6 +21,8 @@ _KILLED = {
 _MACHINE_TROUBLE = re.compile(
     r"No space left on device|Disk quota exceeded|signal (9|15)\b|Out Of Memory|oom.kill"
     r"|\*\*\* (STEP|JOB) .* CANCELLED|error while loading shared libraries"
+    r"|Cannot allocate memory|insufficient virtual memory|Input/output error|Stale file handle"
+    r"|error while writing"
 )
 _NEARLY_FULL_BYTES = 1 << 20
 

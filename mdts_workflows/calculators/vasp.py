@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _RESERVED = dict.fromkeys(("NSW", "ISIF", "EDIFFG"), "the objective's `relax` sets it")
 _BY_ELEMENT = ("MAGMOM", "LDAUU", "LDAUJ", "LDAUL")
+_DIRECTED = ("EFIELD", "EFIELD_PEAD", "LSORBIT", "LATTICE_CONSTRAINTS")
 # Tags that change the speed and not the result, which a worker may set.
 WORKER_TAGS = ("NCORE", "NPAR", "KPAR", "NSIM", "LPLANE")
 
@@ -46,6 +47,10 @@ class Vasp(PlaneWaveCode):
         for tag in _BY_ELEMENT:
             if not isinstance(self.incar.get(tag) or {}, dict):
                 raise InputError(f"incar: give {tag} by element, like {{Fe: 5}}; sites change")
+
+    @property
+    def keeps_symmetry(self) -> bool:
+        return not any(self.incar.get(tag) for tag in _DIRECTED)
 
     def generator(self, structure: Any = None, **tags: Any) -> Any:
         """pymatgen's input set, which leaves the sites in the order given."""

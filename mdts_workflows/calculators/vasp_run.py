@@ -1,5 +1,6 @@
 """Runs VASP under custodian, which mends the usual errors a bounded number of times."""
 
+import re
 import subprocess
 import warnings
 from contextlib import suppress
@@ -20,7 +21,7 @@ from mdts_workflows.calculators.atoms import fixed_directions, moved, to_structu
 from mdts_workflows.calculators.base import Goal
 from mdts_workflows.calculators.checkpoint import Checkpoint
 from mdts_workflows.calculators.failure import Failure
-from mdts_workflows.calculators.plane_waves import require_collinear
+from mdts_workflows.calculators.plane_waves import require_computable
 from mdts_workflows.calculators.program import Program, last_lines
 from mdts_workflows.calculators.vasp import WORKER_TAGS, Vasp
 from mdts_workflows.calculators.workspace import Workspace
@@ -37,7 +38,7 @@ class VaspRun:
     """Calculations of one set of atoms. VASP sees them grouped by element; callers never do."""
 
     def __init__(self, settings: Vasp, start: Atoms, workspace: Workspace) -> None:
-        require_collinear(start)
+        require_computable(start)
         self.settings, self.start, self.workspace = settings, start, workspace
         self.order = np.argsort(start.numbers, kind="stable")
         self.back = np.argsort(self.order)
@@ -76,6 +77,10 @@ class VaspRun:
                 f"VASP finished only after custodian changed {', '.join(changed)}, so its energy "
                 "is not comparable; make that change under `incar` for every trial",
             )
+        # pymatgen takes any relaxation that ends before its last step for a converged one.
+        if tags and "reached required accuracy" not in _outcar(directory):
+            ending = last_lines(_printed(directory))
+            raise Failure("unconverged", f"VASP's relaxation ended short of max_force: {ending}")
         step = run.ionic_steps[-1]
         results = {"energy": float(run.final_energy), "forces": np.array(step["forces"])[self.back]}
         if "stress" in step:
@@ -151,6 +156,9 @@ class VaspRun:
         text = _printed(directory)
         started = (directory / "OUTCAR").exists()
         self.program.blame_machine(job.process.returncode, text, directory, started)
+        # By a STOPCAR, which job scripts write as their time runs out.
+        if re.search("(soft|hard) stop encountered", text + _outcar(directory)):
+            raise WorkerError("VASP was told to stop before it had finished")
         return gave_up
 
 
@@ -164,6 +172,10 @@ class _Job(VaspJob):
 def _printed(directory: Path) -> str:
     names = ("vasp.out", "std_err.txt")
     return "\n".join((directory / name).read_text(errors="replace") for name in names)
+
+
+def _outcar(directory: Path) -> str:
+    return (directory / "OUTCAR").read_text(errors="replace")
 
 
 def _physics(directory: Path) -> dict[str, Any]:

@@ -152,6 +152,13 @@ def _is_machine_fault(error: BaseException) -> bool:
         status = error.returncode  # from a shell, 127 is a missing program and 128 + n a signal
         return status == 127 or not OUTSIDE_SIGNALS.isdisjoint((-status, status - 128))
     if isinstance(error, OSError):
-        raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
-        return error.errno in _MACHINE_ERRORS or raised_in == subprocess.__file__
-    return isinstance(error, WorkerError | MemoryError | ImportError)
+        raised_in = [frame.filename for frame in traceback.extract_tb(error.__traceback__)[-1:]]
+        return error.errno in _MACHINE_ERRORS or subprocess.__file__ in raised_in
+    if isinstance(error, MdtsError):
+        return isinstance(error, WorkerError)
+    # PyTorch and CuPy have this name for a full GPU. ASE wraps a program's error in its own.
+    return (
+        isinstance(error, MemoryError | ImportError)
+        or type(error).__name__ == "OutOfMemoryError"
+        or (error.__cause__ is not None and _is_machine_fault(error.__cause__))
+    )

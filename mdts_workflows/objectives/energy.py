@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from mdts_workflows.calculators.settings import CalculatorSettings
@@ -20,6 +21,10 @@ class Energy(ReferencedEnergy):
     kind: Literal["energy"] = "energy"
     calculator: CalculatorSettings
     relax: RelaxSetting = None
+
+    @property
+    def declared_symmetry(self) -> str:
+        return "crystal" if self.calculator.keeps_symmetry else "none"
 
     def summary(self) -> str:
         relaxed = f", {self.relax.summary()}" if self.relax else ""
@@ -67,20 +72,29 @@ class Energy(ReferencedEnergy):
         if self.references[formula] == "bulk":  # ASE's lattice constant is not the calculator's
             relax = (relax or Relaxation()).model_copy(update={"cell": True})
 
-        def compute() -> dict[str, Any]:
+        def energy(relax: Relaxation | None) -> float:
             try:
-                done = self._calculated(atoms, relax, context.below(f"reference-{formula}"))
-                return {"energy": np.array(results_of(done)["energy"])}
+                done = self._calculated(atoms.copy(), relax, context.below(f"reference-{formula}"))
+                return float(results_of(done)["energy"])
             except CalculationError as error:
                 error.args = (f"the reference {formula}: {error}",)
                 raise
 
+        if self.calculator.is_opaque and formula not in self._fingerprints:
+            self._fingerprints[formula] = round(energy(None), 5)
         key = [
+            self._fingerprints.get(formula),
             self.calculator.identity(context, set(atoms.symbols)),
             relax and relax.model_dump(),
             [atoms.arrays, atoms.cell[:], atoms.pbc, [c.todict() for c in atoms.constraints]],
         ]
-        return float(cached("references", key, compute)["energy"])
+        arrays = cached("references", key, lambda: {"energy": np.array(energy(relax))})
+        return float(arrays["energy"])
+
+    @cached_property
+    def _fingerprints(self) -> dict[str, float]:
+        """Each reference's energy as it stands, which tells one model from the next."""
+        return {}
 
     def _calculated(self, atoms: Atoms, relax: Relaxation | None, context: Context) -> Atoms:
         if relax:

@@ -13,6 +13,7 @@ from mdts_workflows.calculators.failure import Failure
 Floats = NDArray[np.float64]
 
 NEIGHBOURS = 12
+TORN_BONDS = 3  # what an atom has to the next close-packed plane
 MAX_STRETCH = 1.5  # of the cell, in any direction
 COLLAPSED = 0.7  # Å: shorter than any bond
 
@@ -50,6 +51,16 @@ def require_same_pattern(start: Atoms, end: Atoms, sites: Floats, max_displaceme
             "fell apart",
             f"{start.symbols[atom]} atom {atom} moved {distances[atom]:.2f} Å from its site; "
             f"max_displacement is {max_displacement:g}",
+        )
+    # A plane that slides or leaves takes most of each atom's neighbours with it, but not all.
+    apart = np.sort(np.linalg.norm(moves[neighbours] - moves[:, None], axis=2), axis=1)
+    torn = apart[:, -TORN_BONDS:][:, 0]
+    atom = int(np.argmax(torn))
+    if torn[atom] > max_displacement:
+        raise Failure(
+            "fell apart",
+            f"{start.symbols[atom]} atom {atom} moved {torn[atom]:.2f} Å against several of its "
+            f"neighbours, as when a plane slides; max_displacement is {max_displacement:g}",
         )
     if before.shape[1] > 1:
         after = _nearest(end, end.positions, end.positions, 2)[0][:, 1]

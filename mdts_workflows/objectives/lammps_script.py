@@ -12,7 +12,12 @@ from pydantic import BeforeValidator, Field
 
 from mdts_workflows.calculators.base import require_elements
 from mdts_workflows.calculators.failure import Failure
-from mdts_workflows.calculators.lammps_files import LAMMPS_CITATION, LammpsFiles, as_list
+from mdts_workflows.calculators.lammps_files import (
+    LAMMPS_CITATION,
+    LammpsFiles,
+    as_list,
+    commands_of,
+)
 from mdts_workflows.calculators.lammps_run import print_result, run_lammps
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.inputs.stored_file import StoredFile
@@ -24,7 +29,6 @@ if TYPE_CHECKING:
 DATA_FILE = "structure.data"
 _SUPPLIED = ("structure", "elements", "seed")
 _ATOM_STYLES = ("atomic", "charge", "full")
-_COMMENT = re.compile(r'("""[\s\S]*?"""|"[^"\n]*"|\'[^\'\n]*\')|#.*')
 
 Name = Annotated[str, Field(pattern=r"^\w+$")]
 
@@ -40,13 +44,6 @@ class Script(StoredFile):
     @classmethod
     def essence(cls, data: bytes) -> bytes:
         return "\n".join(commands_of(data)).encode()
-
-
-def commands_of(script: bytes) -> list[str]:
-    """One command a line, without comments or extra spaces."""
-    joined = re.sub(r"&[ \t]*\n", " ", script.decode(errors="replace"))
-    lines = _COMMENT.sub(lambda match: match[1] or "", joined).splitlines()
-    return [" ".join(line.split()) for line in lines if line.strip()]
 
 
 class LammpsScript(LammpsFiles, UsersOwn):
@@ -65,17 +62,22 @@ class LammpsScript(LammpsFiles, UsersOwn):
                 raise InputError(f"variables: '{name}' is supplied for each trial")
             if re.search(r'["\n\r$#&]', str(text)):
                 raise InputError(f'variables: {name} may not hold ", $, #, & or a line break')
+        if not self.species:  # a script's own order of the types, which its other lines rely on
+            vars(self)["species"] = tuple(self._defaults().get("elements", "").title().split())
         self.store_files_of(self._commands(), context)
         self.settle_species(self._commands())
         super().model_post_init(context)
 
+    def _defaults(self) -> dict[str, str]:
+        text = "\n".join(commands_of(self.script.read()))
+        found = re.findall(r"^variable (\w+) (?:index|string) (\"[^\"]*\"|\S+)$", text, re.M)
+        return {name: value.strip('"') for name, value in reversed(found)}
+
     def _commands(self) -> list[str]:
         """The script's commands, with the variables that are known beforehand filled in."""
-        lines = commands_of(self.script.read())
-        text = "\n".join(lines)
-        defaults = re.findall(r"^variable (\w+) (?:index|string) (\"[^\"]*\"|\S+)$", text, re.M)
-        known = {**{name: v.strip('"') for name, v in reversed(defaults)}, **self.variables}
+        known = {**self._defaults(), **self.variables}
         known.pop("elements", None)
+        text = "\n".join(commands_of(self.script.read()))
         filled = re.sub(r"\$\{(\w+)\}", lambda match: str(known.get(match[1], match[0])), text)
         return filled.splitlines()
 
@@ -88,8 +90,8 @@ class LammpsScript(LammpsFiles, UsersOwn):
     def check(self, problem: Problem) -> None:
         from mdts_workflows.objectives.checks import elements_of
 
-        name, text = self.script.name, "\n".join(commands_of(self.script.read()))
-        whole = "\n".join([text, *(f.read().decode(errors="replace") for f in self._included())])
+        name, as_written = self.script.name, commands_of(self.script.read())
+        whole = "\n".join([*as_written, *self.with_included(self._commands())])
         if not re.search(rf"read_data\s+(\$\{{structure\}}|{re.escape(DATA_FILE)})", whole):
             raise InputError(f"{name} never reads the candidate: add `read_data ${{structure}}`")
         defined = set(re.findall(r"\bvariable\s+(\w+)", whole))
@@ -123,30 +125,29 @@ class LammpsScript(LammpsFiles, UsersOwn):
         from mdts_workflows.objectives.checks import elements_of
 
         species = self.species or elements_of(context.problem)
+        box = Box(to_atoms(structure), species)
+        if box.mixes_isotopes:
+            raise InputError("an element is one atom type with one mass, so isotopes cannot mix")
         self.place_files(context.directory, context)
-        data = Box(to_atoms(structure), species).data_file(self._atom_style())
-        (context.directory / DATA_FILE).write_text(data)
+        (context.directory / DATA_FILE).write_text(box.data_file(self._atom_style()))
         numbers, text = run_lammps(context, self.script.name, self._input(species, context.labels))
-        ends = re.findall(r"Loop time of|Stopping criterion = .*", text)
+        # A `run 0` or `run 1` after a minimisation only measures what it left.
+        ends = re.findall(r"Loop time of .* for (?![01] )|Stopping criterion = .*", text)
         if ends and ends[-1].startswith("Stopping criterion = max"):
             raise Failure("unconverged", f"the script's last minimisation: {ends[-1]}")
         properties = {name: numbers[name] for name in self.properties}
         return Outcome(numbers[self.value], numbers.get(self._error_name() or ""), properties)
 
-    def _included(self) -> list[StoredFile]:
-        names = [
-            Path(line.split()[1]).name for line in self._commands() if line.startswith("include ")
-        ]
-        return [file for file in self.files if file.name in names]
-
-    def _defines(self, name: str) -> bool:
-        return any(line.startswith(f"variable {name} ") for line in commands_of(self.script.read()))
+    def _definitions(self, name: str) -> list[list[str]]:
+        """The style and the values that each `variable` command gives this name."""
+        lines = self.with_included(self._commands())
+        return [line.split()[2:] for line in lines if line.startswith(f"variable {name} ")]
 
     def _error_name(self) -> str | None:
-        return self.uncertainty or ("uncertainty" if self._defines("uncertainty") else None)
+        return self.uncertainty or ("uncertainty" if self._definitions("uncertainty") else None)
 
     def _atom_style(self) -> str:
-        lines = [*self._commands(), *(c for f in self._included() for c in commands_of(f.read()))]
+        lines = self.with_included(self._commands())
         style = next(
             (line.split()[1] for line in lines if line.startswith("atom_style ")), "atomic"
         )
@@ -156,8 +157,8 @@ class LammpsScript(LammpsFiles, UsersOwn):
 
     def _input(self, species: Any, labels: tuple[str, ...]) -> str:
         supplied: dict[str, Any] = {"structure": DATA_FILE, "elements": " ".join(species)}
-        own = [line.split()[1:3] for line in self._commands() if line.startswith("variable ")]
-        if all(style == "index" for name, style in own if name == "seed"):
+        # One `index` value is a default. Anything else, such as a list to loop over, must stand.
+        if all(words[:-1] == ["index"] for words in self._definitions("seed")):
             supplied["seed"] = zlib.crc32(" ".join(labels).encode()) % 800_000_000 + 1
         given = {**supplied, **self.variables}
         read_back = filter(None, (self.value, self._error_name(), *self.properties))

@@ -77,8 +77,8 @@ class ReferencedEnergy(Objective):
             if not is_fixed:
                 example = ", ".join(f"{element}: …" for element in elements_of(problem))
                 raise InputError(
-                    "objective: the patterns differ in composition, so their raw energies cannot "
-                    f"be ranked; add `references: {{{example}}}`, each an energy in eV, a "
+                    "the patterns differ in composition, so their raw energies cannot be "
+                    f"ranked; add `references: {{{example}}}`, each an energy in eV, a "
                     "structure file, or bulk"
                 )
             return

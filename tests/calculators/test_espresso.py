@@ -9,6 +9,7 @@ from ase.io import read
 
 from mdts_workflows.calculators.base import Goal
 from mdts_workflows.calculators.espresso import Espresso
+from mdts_workflows.calculators.espresso_run import _write_input
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.calculators.workspace import Workspace
 from mdts_workflows.errors import InputError, WorkerError
@@ -111,6 +112,8 @@ def test_a_missing_or_different_pseudopotential_is_the_machines_fault(workspace,
         ({"control": {"Pseudo_Dir": "/a"}}, "espresso_pseudo_dir"),
         ({"scf_must_converge": False}, "never scored"),
         ({"starting_magnetization(1)": 0.5}, "`moments`"),
+        ({"nspin": 2}, "`moments`"),
+        ({"title": "a'\"\n/"}, "may not hold quotes"),
     ],
 )
 def test_bad_parameters(parameters, message):
@@ -124,3 +127,28 @@ def test_a_spacing_gives_each_cell_its_grid():
     assert settings.grid(atoms) == (6, 3, 6)
     atoms.pbc = [True, True, False]
     assert settings.grid(atoms) == (6, 3, 1)
+
+
+def test_values_may_be_written_as_in_fortran():
+    parameters = espresso(conv_thr="1.0D-9", nosym=".TRUE.", smearing="mv").parameters
+    assert parameters == {"ecutwfc": 8, "conv_thr": 1e-9, "nosym": True, "smearing": "mv"}
+
+
+def test_a_hubbard_term_reaches_every_species_of_its_element(tmp_path):
+    keys = {"pseudopotentials": dict.fromkeys(("Fe", "Ni", "O"), "x"), "kspacing": 1}
+    keys["parameters"] = {"ecutwfc": 8}
+    settings = Espresso(**keys, cards="HUBBARD (atomic)\nU Fe-3d 5.0\nU Ni-3d 6.0")
+
+    def written(atoms):
+        _write_input(
+            settings, atoms, Workspace(path=tmp_path, env={"espresso_pseudo_dir": "."}), {}
+        )
+        return (tmp_path / "pw.in").read_text()
+
+    oxide = bulk("FeO", "rocksalt", a=4.3).repeat((2, 1, 1))
+    oxide.set_initial_magnetic_moments([4, 0, -4, 0])
+    assert "\nFe1 " in written(oxide)
+    assert written(oxide).strip().endswith("HUBBARD (atomic)\nU Fe-3d 5.0\nU Fe1-3d 5.0")
+    assert "HUBBARD" not in written(oxide[[1, 3]])
+    with pytest.raises(InputError, match="by element"):
+        Espresso(**keys, cards="HUBBARD (atomic)\nU Fe1-3d 5.0")

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from ase.build import bulk, fcc111
+from ase.build import bulk, fcc111, molecule
 from ase.calculators.fd import calculate_numerical_stress
 from ase.calculators.lj import LennardJones
 from ase.calculators.tersoff import Tersoff
@@ -159,3 +159,38 @@ def test_lammps_is_found_when_its_environment_is_not_activated(create, monkeypat
 def test_bad_settings(create, settings, message):
     with pytest.raises(InputError, match=message):
         create(settings)
+
+
+def test_two_files_of_one_name_are_not_taken_for_one(create, tmp_path):
+    for element in ("Cu", "Au"):
+        (tmp_path / element).mkdir()
+        (tmp_path / element / "pot.eam").write_text(element)
+    lines = ["1 1 Cu/pot.eam", "2 2 Au/pot.eam"]
+    with pytest.raises(InputError, match=r"Cu/pot\.eam and Au/pot\.eam"):
+        create({"pair_style": "eam", "pair_coeff": lines, "species": ["Cu", "Au"]})
+
+
+def test_an_included_file_brings_its_potentials_and_its_order_of_types(tmp_path, program):
+    program("lmp")
+    (tmp_path / "mine.inc").write_text("pair_style tersoff\npair_coeff * * SiCGe.tersoff Si(D) Ge")
+    settings = {"pair_style": "zero 3", "pair_coeff": "* *", "commands": "include mine.inc"}
+    stored = Lammps.parse({**settings, "species": ["Si", "Ge"]}, folder=tmp_path)
+    assert stored.file_names() == ["mine.inc", "SiCGe.tersoff"]
+    with pytest.raises(InputError, match="use one order"):
+        Lammps.parse({**settings, "species": ["Ge", "Si"]}, folder=tmp_path)
+
+
+@pytest.mark.parametrize("env", [LIBRARY, {"lammps_command": "lmp"}])
+def test_charges_that_did_not_equilibrate_are_never_scored(create, env):
+    def energy(steps):
+        fix = f"fix q all qeq/reaxff 1 0 10 1e-6 reaxff maxiter {steps}"
+        settings = {"pair_style": "reaxff NULL", "pair_coeff": "* * ffield.reax.cho C H O"}
+        atoms = molecule("CH3CH2OH", vacuum=6, pbc=True)
+        return create({**settings, "units": "real", "commands": fix}, env).get_potential_energy(
+            atoms
+        )
+
+    assert energy(200) < -20
+    with pytest.raises(Failure, match="convergence failed") as failure:
+        energy(2)
+    assert failure.value.cause == "unconverged"

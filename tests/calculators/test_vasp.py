@@ -144,3 +144,18 @@ def test_a_worker_may_not_change_the_physics(workspace, oxide):
 def test_bad_settings(settings, message):
     with pytest.raises(InputError, match=message):
         Vasp(**settings).check(["Fe"])
+
+
+@pytest.mark.parametrize(
+    ("mode", "error", "words"),
+    [("stopped", WorkerError, "told to stop"), ("gives-up", Failure, "short of max_force")],
+)
+def test_a_relaxation_that_ends_early_is_never_scored(workspace, oxide, mode, error, words):
+    with pytest.raises(error, match=words):
+        Vasp().relax(oxide, workspace(mode), RELAX)
+
+
+def test_a_slab_needs_room_for_its_periodic_images(workspace, oxide):
+    oxide.pbc = [True, True, False]
+    with pytest.raises(InputError, match=r"not periodic along c.*2\.5 Å"):
+        Vasp().create(workspace()).get_potential_energy(oxide)

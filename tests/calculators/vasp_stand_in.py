@@ -25,7 +25,9 @@ step = 0.01 if int(incar["NSW"]) else 0
 places = [[float(s[0]) + step * ("F" not in s[3:6]), float(s[1]), float(s[2])] for s in sites]
 rows = [" ".join([*map(str, place), *site[3:]]) for place, site in zip(places, sites, strict=True)]
 Path("CONTCAR").write_text("\n".join([*poscar[: -len(symbols)], *rows, ""]))
-Path("OUTCAR").write_text(" vasp.6.4.2\n")
+ending = "reached required accuracy - stopping structural energy minimisation" if step else ""
+ending = {"stopped": "soft stop encountered!  aborting job ...", "gives-up": ""}.get(mode, ending)
+Path("OUTCAR").write_text(f" vasp.6.4.2\n {ending}\n")
 Path("OSZICAR").write_text("")
 if mode == "killed":
     os.kill(os.getpid(), signal.SIGKILL)

@@ -9,6 +9,7 @@ from mdts_workflows.calculators.atoms import to_atoms
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.integrity import require_same_pattern
+from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
 from tests.objectives.cases import alloy, compute
 
@@ -191,7 +192,8 @@ def test_references_are_computed_once(spied, tmp_path):
     assert set(np.loadtxt(tmp_path / "log")[:, 0]) == {1, 4, 12}
     (tmp_path / "log").unlink()
     gold = compute(problem, objective, "Au " * 4, tmp_path / "1", tmp_path)
-    assert set(np.loadtxt(tmp_path / "log")[:, 0]) == {4}
+    sizes = np.loadtxt(tmp_path / "log")[:, 0]
+    assert sorted(sizes[sizes != 4]) == [1, 12]  # one look at each, to know the calculator again
     assert [copper.value, gold.value] == pytest.approx([0, 0], abs=1e-3)
 
 
@@ -218,3 +220,46 @@ def test_a_problem_that_the_calculator_cannot_serve_is_refused(tmp_path):
         compute(alloy({"Cu": 2, "Fe": 2}), EMT_ENERGY, "", tmp_path)
     with pytest.raises(InputError, match="needs atoms"):
         compute(Problem.from_positions(2, {"Cu": 1, "Au": 1}), EMT_ENERGY, "", tmp_path)
+
+
+@pytest.mark.parametrize("move", [(2.553, 0, 0), (0, 0, 3)])
+def test_a_whole_plane_that_slides_or_leaves_is_not_the_pattern(move):
+    slab = fcc111("Cu", (4, 4, 4), vacuum=8)
+    end = slab.copy()
+    end.positions[slab.get_tags() == 1] += move
+    with pytest.raises(Failure, match="its neighbours"):
+        require_same_pattern(slab, end, slab.positions, 1.5)
+
+
+def test_a_model_that_changed_behind_its_name_gets_new_references(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "from pathlib import Path\nfrom ase.calculators.lj import LennardJones\ndef load():\n"
+        " depth = float(Path(__file__).with_name('weights').read_text())\n"
+        " return LennardJones(sigma=2.3, epsilon=depth, rc=5)"
+    )
+    bulk("Cu", a=3.7).write(tmp_path / "copper.cif")
+    calculator = {"kind": "ase", "class": "model:load"}
+    objective = {"kind": "energy", "calculator": calculator, "references": {"Cu": "copper.cif"}}
+    for depth in ("0.1", "0.2"):
+        (tmp_path / "weights").write_text(depth)
+        outcome = compute(alloy({"Cu": 4}), objective, "Cu " * 4, tmp_path / depth, tmp_path)
+        assert outcome.value == pytest.approx(0, abs=1e-6)
+
+
+LAMMPS = {"kind": "lammps", "pair_style": "zero 3", "pair_coeff": "* *", "species": "Cu"}
+ESPRESSO = {"kind": "espresso", "pseudopotentials": {}, "kspacing": 0.3}
+
+
+@pytest.mark.parametrize(
+    ("calculator", "symmetry"),
+    [
+        ({**LAMMPS, "commands": "fix q all qeq/reaxff 1 0 10 1e-6 reaxff"}, "crystal"),
+        ({**LAMMPS, "commands": "fix e all efield 0 0 0.1"}, "none"),
+        ({**ESPRESSO, "parameters": {"ecutwfc": 8, "tefield": False}}, "crystal"),
+        ({**ESPRESSO, "parameters": {"ecutwfc": 8, "tefield": True}}, "none"),
+        ({"kind": "vasp", "incar": {"efield": 0.1}}, "none"),
+    ],
+)
+def test_a_field_breaks_the_crystals_symmetry(calculator, symmetry):
+    objective = parse_objective({"kind": "energy", "calculator": calculator})
+    assert objective.declared_symmetry == symmetry

@@ -35,6 +35,8 @@ def act(labels):
         case "killed": os.kill(os.getpid(), signal.SIGKILL)
         case "full": raise OSError(errno.ENOSPC, "No space left on device")
         case "program": subprocess.run(["no-such-program"])
+        case "wrapped": raise RuntimeError("it failed") from subprocess.CalledProcessError(137, "x")
+        case "gpu": raise type("OutOfMemoryError", (RuntimeError,), {})("CUDA out of memory")
         case "hangs":
             sleeper = subprocess.Popen(["sleep", "60"], start_new_session=True)
             Path("new").write_text(f"{os.getpid()} {sleeper.pid}")
@@ -90,6 +92,8 @@ def test_one_child_serves_all_and_leaves_only_what_was_written(evaluator, tmp_pa
         ("exits", "exception", False, "SystemExit"),
         ("full", "machine", True, "No space"),
         ("program", "machine", True, "no-such-program"),
+        ("wrapped", "machine", True, "it failed"),
+        ("gpu", "machine", True, "CUDA"),
         ("segfault", "crash", False, "Segmentation fault"),
         ("killed", "killed", True, "SIGKILL"),
     ],

@@ -128,3 +128,36 @@ def test_the_nemd_template_agrees_with_the_baths_own_tallies(tmp_path, program):
     assert len(ends) == 10
     assert outcome.value == pytest.approx(expected, rel=0.03)
     assert 0.005 < outcome.uncertainty / outcome.value < 0.15
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("minimize 0 1e-12 1 10\nrun 0", "unconverged"),
+        ("timer timeout 1\nfix 1 all nve\nrun 1000000000", "truncated"),
+    ],
+)
+def test_a_run_cut_short_is_not_hidden_by_a_tidy_ending(run, ending, cause):
+    with pytest.raises(Failure) as failure:
+        run(ENERGY + ending)
+    assert failure.value.cause == cause
+
+
+def test_a_script_keeps_its_own_list_of_seeds_and_its_own_files(run):
+    script = "variable seed index 1 2 3\nvariable value equal 0\nlabel again\n"
+    script += "variable value equal $(v_value+v_seed)\nnext seed\njump SELF again\n"
+    assert run(START + script + "print 'the sum is ${value}' file result.txt").value == 6
+
+
+def test_a_scripts_own_order_of_elements_holds(run):
+    script = 'variable elements index "Si Ge"\nunits metal\nread_data ${structure}\n'
+    script += "print '${elements}'\ngroup germanium type 2\nvariable value equal count(germanium)"
+    assert run(script, species=[]).value == 2
+
+
+def test_isotopes_are_not_given_one_mass(tmp_path, program):
+    program("lmp")
+    (tmp_path / "mine.in").write_text("read_data ${structure}\nvariable value equal mass(all)")
+    problem, objective = alloy({"H": 2, "D": 2}), {"kind": "lammps", "script": "mine.in"}
+    with pytest.raises(InputError, match="one mass"):
+        compute(problem, objective, "H H D D", tmp_path / "trial", tmp_path)
