@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["test"]:
         install("[test]")
         os.chdir(ROOT)
-        os.execvp("pytest", ["pytest", "-n", "auto", "--maxprocesses", "4", *arguments[1:]])
+        os.execvp("pytest", ["pytest", "-n", "3", "--dist", "loadfile", *arguments[1:]])
     install("")
     os.execvp("mdts", ["mdts", *arguments])
 
