@@ -71,16 +71,21 @@ def choose(
     limits: Limits,
     pattern: Pattern,
     free: Integers,
-    may_slide: bool,
+    is_bold: bool,
     where: Integers,
     what: Pattern,
     rng: np.random.Generator,
 ) -> int:
-    """Write a move, as positions and their new species. Returns how many positions change."""
-    if may_slide and rng.random() < _SLIDE:
+    """Write a move, as positions and their new species. Returns how many positions change.
+
+    Bold moves are slides and swaps at any distance, which interference problems need.
+    """
+    if is_bold and rng.random() < _SLIDE:
         return _slide(pattern, free, where, what, rng)
     if limits.swaps_suffice or rng.random() < 0.5:
-        return _swap(limits, pattern, free, where, what, rng)
+        # In an ordered crystal, nearly all of the swaps that cost little are short.
+        is_short = not is_bold and rng.random() < _SHORT
+        return _swap(limits, pattern, free, is_short, where, what, rng)
     # Charges and shared counts tie changes together, so that one alone may never be valid.
     wanted, count = 1 + int(4 * rng.random() ** 2), 0
     for _ in range(100):
@@ -102,12 +107,11 @@ def _swap(
     limits: Limits,
     pattern: Pattern,
     free: Integers,
+    is_short: bool,
     where: Integers,
     what: Pattern,
     rng: np.random.Generator,
 ) -> int:
-    # In a well-ordered pattern, nearly all of the swaps that cost little are short.
-    is_short = rng.random() < _SHORT
     for _ in range(100):
         one, draw = free[int(rng.random() * len(free))], rng.random()
         other = free[int(draw * len(free))]
