@@ -67,8 +67,11 @@ class Espresso(PlaneWaveCode):
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
         refuse_reserved(self.parameters, _RESERVED)
-        if "ecutwfc" not in self.parameters:
-            raise InputError("parameters: 'ecutwfc' is required")
+        if isinstance(self.parameters.get("ecutwfc", ""), str):
+            raise InputError("parameters: 'ecutwfc' is required, as a number in Ry")
+        for name in self.pseudopotentials.values():
+            if len(name.split()) != 1:
+                raise InputError(f"pseudopotentials: pw.x cannot read a file named {name!r}")
         if not self.kpoints and not self.kspacing:
             raise InputError("give kspacing (like 0.25) or kpoints (like [4, 4, 4])")
         for key in self.parameters:

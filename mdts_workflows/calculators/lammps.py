@@ -34,7 +34,7 @@ class Lammps(LammpsFiles, CalculatorKind):
     """`commands` follow the pair style: a `kspace_style`, a `pair_modify`, a `fix qeq`."""
 
     kind: Literal["lammps"] = "lammps"
-    pair_style: str
+    pair_style: str = Field(pattern=r"^.*\S.*\s*$")
     pair_coeff: Lines = Field(min_length=1)
     commands: Lines = ()
     units: Annotated[Literal["metal", "real"], AnyCase] = "metal"

@@ -3,7 +3,8 @@
 import ctypes
 import os
 import sys
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
@@ -98,14 +99,11 @@ class InProcess:
         holds, self._holds = self._holds, None
         wanted = (box.types, box.charges, box.boundary)
         try:
-            with NamedTemporaryFile("r", errors="replace") as log:  # the only way to its warnings
-                self._lammps.command(f'log "{log.name}"')
+            with self._heeding_warnings() if self.settings.commands else nullcontext():
                 if holds == wanted:
                     self._move(box)
                 else:
                     self._set_up(box)
-                self._lammps.command("log none")
-                refuse_warnings(log.read())
         except Exception as error:
             if type(error) is Exception or type(error).__name__ == "MPIAbortException":
                 raise explain(str(error)) from None  # the library has no class of its own
@@ -116,6 +114,15 @@ class InProcess:
         numbers = [self._lammps.get_thermo(name) for name in _QUANTITIES]
         forces = np.ctypeslib.as_array(self._lammps.gather_atoms("f", 1, 3)).reshape(-1, 3)
         return _results(self.settings, atoms, box, numbers, forces)
+
+    @contextmanager
+    def _heeding_warnings(self) -> Iterator[None]:
+        """Only a log shows that a `fix qeq` failed. It costs as much as a cheap potential does."""
+        with NamedTemporaryFile("r", errors="replace") as log:
+            self._lammps.command(f'log "{log.name}"')
+            yield
+            self._lammps.command("log none")
+            refuse_warnings(log.read())
 
     def _set_up(self, box: Box) -> None:
         lammps, count = self._lammps, len(box.types)

@@ -63,10 +63,14 @@ class LammpsFiles(Settings):
     worker_files: dict[str, str] = Field(default={})
 
     def model_post_init(self, context: Any) -> None:
+        from ase.data import chemical_symbols
+
         super().model_post_init(context)
         for key, names in (("species", list(self.species)), ("files", self.file_names())):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise InputError(f"{key}: '{twice[0]}' is given twice")
+        for symbol in sorted(set(self.species) - set(chemical_symbols)):
+            raise InputError(f"species: '{symbol}' is no element")
         if nested := [name for name in self.worker_files if "/" in name]:
             raise InputError(f"worker_files: write '{nested[0]}' without a folder")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -47,6 +48,12 @@ class Vasp(PlaneWaveCode):
         for tag in _BY_ELEMENT:
             if not isinstance(self.incar.get(tag) or {}, dict):
                 raise InputError(f"incar: give {tag} by element, like {{Fe: 5}}; sites change")
+        for tag, value in self.incar.items():
+            if isinstance(value, str) and re.search(r"[;\n]", value):
+                raise InputError(f"incar: {tag} may not hold ; or a line break, which start a tag")
+        for element, symbol in self.potcars.items():
+            if not re.match(rf"{re.escape(element)}(?![a-z])", symbol):
+                raise InputError(f"potcars: '{symbol}' is no POTCAR of '{element}'")
 
     @property
     def keeps_symmetry(self) -> bool:

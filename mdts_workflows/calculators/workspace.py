@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mdts_workflows.errors import WorkerError
+from mdts_workflows.inputs.settings import expand_home
 
 
 @dataclass(kw_only=True)
@@ -39,7 +40,7 @@ class Workspace:
         return self.env[key]
 
     def path_setting(self, key: str) -> Path:
-        return Path(expandvars(str(self.setting(key)))).expanduser()
+        return expand_home(expandvars(str(self.setting(key))))
 
     def register(self, name: str, path: Path) -> Path:
         """Record the hash of a file that only workers have, and refuse one that differs."""

@@ -11,9 +11,9 @@ _UNITS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
 
 def _seconds(given: Any) -> Any:
     """From "90 min", "2 days" or a scheduler's "[days-]hours:minutes:seconds"."""
-    if not isinstance(given, str):
+    if not isinstance(given, str | bool):
         return given
-    text = given.strip().lower()
+    text = str(given).strip().lower()
     if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
         days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

@@ -1,5 +1,6 @@
 """The base of every section of the campaign file, and of its twin in the Python API."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -71,8 +72,13 @@ def folder_of(info: ValidationInfo) -> Path:
     return Path(info.context["folder"]) if info.context else Path.cwd()
 
 
+def expand_home(path: str | Path) -> Path:
+    """An unknown `~name` stays, to be reported as a missing file; pathlib would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _resolve(path: Any, info: ValidationInfo) -> Any:
-    return folder_of(info) / Path(path).expanduser() if isinstance(path, str | Path) else path
+    return folder_of(info) / expand_home(path) if isinstance(path, str | Path) else path
 
 
 UserPath = Annotated[Path, BeforeValidator(_resolve)]

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import Field, ValidationInfo, model_validator
 
 from mdts_workflows.errors import InputError
-from mdts_workflows.inputs.settings import Settings, folder_of
+from mdts_workflows.inputs.settings import Settings, expand_home, folder_of
 
 # As base64, this leaves room for the rest of the campaign in a 16 MB MongoDB document.
 MAX_STORED_BYTES = 10_000_000
@@ -40,7 +40,7 @@ class StoredFile(Settings):
             return value
         if not isinstance(value, str | Path):
             raise InputError(f"give a file's path, not {value!r:.80}")
-        path = cls.locate(Path(value).expanduser(), folder_of(info))
+        path = cls.locate(expand_home(value), folder_of(info))
         try:
             if path.stat().st_size > MAX_FILE_BYTES:
                 raise InputError(f"{path} is too large: {TOO_LARGE}")

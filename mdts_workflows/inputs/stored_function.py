@@ -15,7 +15,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from mdts_workflows.errors import InputError, WorkerError, suggest
 from mdts_workflows.inputs import module_files, python_source
-from mdts_workflows.inputs.settings import Settings, folder_of
+from mdts_workflows.inputs.settings import Settings, expand_home, folder_of
 from mdts_workflows.inputs.stored_modules import import_stored
 
 _ADVICE = "define it with `def` at the top level of a .py file, and import it from there"
@@ -77,7 +77,7 @@ def _from_text(text: str, folder: Path) -> dict[str, Any]:
     if not module or name == "py" or not all(map(str.isidentifier, name.split("."))):
         raise InputError(f"write '{text}' as \"module:function\"")
     if module.endswith(".py") or "/" in module:
-        path = folder / Path(module.removesuffix(".py") + ".py").expanduser()
+        path = folder / expand_home(module.removesuffix(".py") + ".py")
         return _stored(path.stem.replace(".", "_"), name, path)
     file = module_files.file_below(folder, module) or module_files.importable_file(module)
     if file is None:

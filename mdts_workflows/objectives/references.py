@@ -171,7 +171,11 @@ def _read(formula: str, reference: Reference) -> Any:
             raise InputError(
                 f"references: ASE has no bulk crystal of {formula}; give an energy or a file"
             ) from None
-    crystal = read_crystal(reference.cached_path())
+    path = reference.cached_path()
+    try:
+        crystal = read_crystal(path)
+    except InputError as error:
+        raise InputError(f"references: {error}".replace(str(path), reference.name)) from None
     structure = crystal.to_structure(crystal.labels, crystal.properties)
     held = Formula(to_atoms(structure).get_chemical_formula())
     if held.reduce()[0].count() != Formula(formula.strip()).reduce()[0].count():

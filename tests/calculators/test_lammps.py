@@ -152,6 +152,9 @@ def test_lammps_is_found_when_its_environment_is_not_activated(create, monkeypat
     ("settings", "message"),
     [
         ({**TERSOFF, "species": ["Ge", "Si"]}, "use one order"),
+        ({**TERSOFF, "species": ["Si", "Gee"]}, "'Gee' is no element"),
+        ({**TERSOFF, "pair_style": " "}, "pair_style"),
+        ({**TERSOFF, "files": "~no-such-user/a.sw"}, "cannot read"),
         ({"pair_style": "lj/cut 2.5", "pair_coeff": "1 1 1.0e-2 1."}, "species: list"),
         ({**TERSOFF, "pair_coeff": "* * none.tersoff Si"}, "cannot read .*none.tersoff"),
     ],

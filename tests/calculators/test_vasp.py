@@ -139,6 +139,8 @@ def test_a_worker_may_not_change_the_physics(workspace, oxide):
         ({"incar": {"ENCTU": 400}}, "did you mean 'ENCUT'"),
         ({"incar": {"NSW": 5}}, "`relax` sets it"),
         ({"incar": {"MAGMOM": [1, 2]}}, "by element"),
+        ({"incar": {"SYSTEM": "mine; NSW = 9"}}, "start a tag"),
+        ({"potcars": {"F": "Fe_pv"}}, "no POTCAR of 'F'"),
     ],
 )
 def test_bad_settings(settings, message):
