@@ -164,11 +164,9 @@ class ManagedCampaign:
 
         pause(self._controller)
 
-    def resume(self) -> Status:
-        """Continue a campaign that was paused, or that halted after failures."""
-        from mdts_workflows.campaign.commands import resume
-
-        resume(self._controller)
+    def resume(self, **settings: Any) -> Status:
+        """Continue a campaign that was paused, has halted, or has stopped for lack of budget."""
+        self._start(self.store.campaign()["workers"], **settings)
         return self.step()
 
     def retry(self, numbers: Sequence[int] = (), cancelled: bool = False) -> list[int]:

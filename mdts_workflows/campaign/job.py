@@ -126,7 +126,13 @@ class OnlineJob:
             UpdateOne(
                 {"_id": trial["_id"]}
                 | ({**self._mine, "state": "pending"} if result["failure"] else {"value": None}),
-                {"$set": {"inbox": result}},
+                # The structure is the largest part, and the controller has no use for it.
+                {
+                    "$set": {
+                        "structure": result.get("structure"),
+                        "inbox": _without_structure(result),
+                    }
+                },
             )
             for trial, result in results
         ]
@@ -146,6 +152,10 @@ class OnlineJob:
                 logger.exception("The controller's step failed.")
                 fault = {"progress.error": f"{type(error).__name__}: {error}"}
         patiently(lambda: self._store.update(**fault))
+
+
+def _without_structure(result: Document) -> Document:
+    return {key: value for key, value in result.items() if key != "structure"}
 
 
 def _is_last_hope(progress: Document) -> bool:

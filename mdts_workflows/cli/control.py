@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mdts_workflows.cli.options import Launchpad, Name
+from mdts_workflows.cli.options import Budget, Launchpad, Name, Parallel
 
 app = typer.Typer()
 
@@ -21,13 +21,15 @@ def pause(name: Name, launchpad: Launchpad = None) -> None:
 
 
 @app.command()
-def resume(name: Name, launchpad: Launchpad = None) -> None:
-    """Continue a campaign that was paused, or that halted after failures."""
+def resume(
+    name: Name, budget: Budget = None, parallel: Parallel = None, launchpad: Launchpad = None
+) -> None:
+    """Continue a paused or halted campaign, or raise its budget."""
     from mdts_workflows import Campaign
     from mdts_workflows.cli.progress import headline
 
     with Campaign.open(name, launchpad) as campaign:
-        print(headline(campaign.resume()))
+        print(headline(campaign.resume(budget=budget, parallel=parallel)))
 
 
 @app.command()

@@ -22,3 +22,5 @@ Fworker = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Budget = Annotated[int | None, typer.Option(help="Calculations to spend, in all.")]
+Parallel = Annotated[int | None, typer.Option(help="Fireworks queued or running at once.")]

@@ -5,13 +5,11 @@ from typing import Annotated
 
 import typer
 
-from mdts_workflows.cli.options import File, Fworker, Launchpad
+from mdts_workflows.cli.options import Budget, File, Fworker, Launchpad, Parallel
 
 app = typer.Typer()
 
-Budget = Annotated[int | None, typer.Option(help="Calculations to spend, in all.")]
 Seed = Annotated[int | None, typer.Option(help="The search's seed.")]
-Parallel = Annotated[int | None, typer.Option(help="Fireworks queued or running at once.")]
 Workers = Annotated[
     int | None,
     typer.Option(min=0, help="Local workers; 0 leaves the computing to rlaunch or qlaunch."),

@@ -80,7 +80,7 @@ def test_pause_resume_retry_step_and_delete(lab, mdts):
     assert "2 pending" in mdts("submit", lab.write(), *database).stdout
     assert "paused" in mdts("pause", "demo", *database).stdout
     assert not lab.launch()
-    assert "running" in mdts("resume", "demo", *database).stdout
+    assert "3 pending" in mdts("resume", "demo", "--parallel", 3, *database).stdout
     lab.set("fail")
     assert lab.launch()
     assert "1 failed" in mdts("step", *database).stdout
