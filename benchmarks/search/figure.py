@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from benchmarks.search.case import Case
 from benchmarks.search.methods import design_time
 from benchmarks.search.problems import conductance, mass_chain
-from benchmarks.search.tables import PHYSBO
+from benchmarks.search.tables import DISTINCT
 
 STYLES = {
     "guided": {"color": "#D55E00", "linewidth": 2.6},
@@ -24,10 +24,10 @@ LEARNERS = {
     "guided": ("guided", {}),
     "bayes": ("bayes", {}),
     "mdts": ("mdts", {}),
-    "PHYSBO, distinct patterns": ("physbo", PHYSBO["PHYSBO, distinct patterns"]),
+    "PHYSBO, distinct patterns": ("physbo", DISTINCT),
 }
 LISTED_SITES = (12, 14, 16, 18, 20, 22)
-SECONDS = 15
+SECONDS = 12
 
 
 def _chain(sites):
@@ -66,7 +66,7 @@ def best_against_time(plan, axes):
     times = np.linspace(0, seconds, 300)
     for name, (method, settings) in LEARNERS.items():
         curves = []
-        for run in plan.get(case, method, 4, 100_000, seconds=seconds, **settings):
+        for run in plan.get(case, method, 3, 100_000, seconds=seconds, **settings):
             values = np.array([np.nan, *(value for *_, value in run.gains)])
             curves.append(values[np.searchsorted(run.gain_times, times, side="right")])
         axes.plot(times, np.mean(curves, axis=0), **STYLES[name])

@@ -9,10 +9,8 @@ from benchmarks.search.case import load
 from benchmarks.search.methods import TUNING_SEEDS, Runs, design_time, quantile
 
 CASES = {case.name: case for case in problems.CASES + held_out.CASES}
-PHYSBO = {
-    "PHYSBO, distinct patterns": {"symmetry": "z", "starts": 5},
-    "PHYSBO, all patterns": {"symmetry": "none", "starts": 20},
-}
+DISTINCT = {"symmetry": "z", "starts": 5}  # PHYSBO's two set-ups
+EVERY = {"symmetry": "none", "starts": 20}
 IN_FLIGHT = 16
 
 
@@ -40,20 +38,21 @@ class Plan:
         symmetric, plain = CASES[f"table-{goal}"], CASES[f"table-{goal}-none"]
         return {
             "guided": self.get(symmetric, "guided", 100, 400),
-            **{name: self.get(symmetric, "physbo", 20, 300, **s) for name, s in PHYSBO.items()},
-            "bayes": self.get(symmetric, "bayes", 40, 1070),
+            "PHYSBO, distinct patterns": self.get(symmetric, "physbo", 20, 300, **DISTINCT),
+            "PHYSBO, all patterns": self.get(symmetric, "physbo", 11, 300, **EVERY),
+            "bayes": self.get(symmetric, "bayes", 20, 1070),
             "mdts": self.get(symmetric, "mdts", 100, 1070),
             "Annealing": self.get(symmetric, "annealing", 100, 2000),
             "Genetic": self.get(symmetric, "genetic", 100, 2000),
-            "guided, no symmetry": self.get(plain, "guided", 20, 400),
-            "bayes, no symmetry": self.get(plain, "bayes", 20, 400),
+            "guided, no symmetry": self.get(plain, "guided", 11, 400),
+            "bayes, no symmetry": self.get(plain, "bayes", 11, 400),
             "mdts, no symmetry": self.get(plain, "mdts", 100, 2000),
-            "random, no symmetry": self.get(plain, "random", 100, 12870),
+            "random, no symmetry": self.get(plain, "random", 50, 12870),
         }
 
     def on_large(self, case, **settings):
-        limit = 500 if case.kind == "energy" else 1500
-        return self.get(case, "guided", 10, limit, **settings)
+        limit = 500 if case.kind == "energy" else 1000
+        return self.get(case, "guided", 9, limit, **settings)
 
 
 def effort(runs, share=0.5, measure="evaluations"):
@@ -91,7 +90,7 @@ def listable(plan):
     yield "Problem", "Distinct patterns", "guided", "bayes", "mdts"
     for case in plan.cases("listable"):
         count = load(case, plan.runs.data)[0].count(case.symmetry)
-        runs = (plan.get(case, method, 20, 500) for method in ("guided", "bayes", "mdts"))
+        runs = (plan.get(case, method, 11, 500) for method in ("guided", "bayes", "mdts"))
         yield case.name, f"{count:,}", *map(median, runs)
 
 

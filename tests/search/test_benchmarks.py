@@ -5,9 +5,10 @@ import pytest
 from ase.calculators.emt import EMT
 from pymatgen.analysis.ewald import EwaldSummation
 
-from benchmarks.search import models
+from benchmarks.search import held_out, models
 from benchmarks.search.case import OPTIMA, chain, load
 from benchmarks.search.methods import quantile
+from benchmarks.search.problems import MASSES
 from benchmarks.search.run import Meter, Run
 from benchmarks.search.tables import CASES
 
@@ -18,7 +19,7 @@ def sample(name):
     return problem.build(problem.decode(pattern)), objective(pattern)
 
 
-@pytest.mark.parametrize("name", ["emt-32-ternary", "slab-36"])
+@pytest.mark.parametrize("name", ["emt-32-ternary", "particle-38"])
 def test_the_fast_emt_is_ases(name):
     structure, energy = sample(name)
     assert energy == pytest.approx(EMT().get_potential_energy(structure.to_ase_atoms()), abs=1e-10)
@@ -73,3 +74,21 @@ def test_the_whole_benchmark_runs(tmp_path, reference_data, capsys):
     printed = capsys.readouterr().out
     assert all(f"| {row} |" in printed for row in ("PHYSBO, all patterns", "spinel-24", "chain-16"))
     assert (tmp_path / "search-benchmarks.png").stat().st_size > 10_000
+
+
+def test_the_ladders_transmission_is_that_of_a_greens_function():
+    problem, objective = held_out.ladder(None, rungs=4)
+    pattern = problem.space.example
+    sites = sorted(problem.build(problem.decode(pattern)), key=lambda s: (round(s.z, 3), s.x))
+    masses = np.diag([MASSES[site.specie.symbol] / MASSES["Si"] for site in sites[4:-4]])
+    springs = (
+        3 * np.eye(8) - np.eye(8, k=2) - np.eye(8, k=-2) - np.kron(np.eye(4), [[0, 1], [1, 0]])
+    )
+    modes, transmissions = np.array([[1, 1], [1, -1]]) / np.sqrt(2), []
+    for squared in 6 * ((np.arange(128) + 0.5) / 128) ** 2:
+        roots = [min(np.roots([1, squared + 1e-12j - rest, 1]), key=abs) for rest in (2, 4)]
+        lead = modes @ np.diag(roots) @ modes
+        ends = np.kron(np.diag([1, 0, 0, 1]), lead)
+        green, width = np.linalg.inv(springs - squared * masses - ends)[:2, -2:], 2 * lead.imag
+        transmissions.append(np.trace(width @ green @ width @ green.conj().T).real)
+    assert objective(pattern) == pytest.approx(np.mean(transmissions))
