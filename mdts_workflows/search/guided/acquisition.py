@@ -8,12 +8,13 @@ from mdts_workflows.search.guided.surrogate import Surrogate
 from mdts_workflows.search.history import Pattern
 
 MOST_PENDING = 256
+_LAST_RESORT = 1e8  # beyond any logarithm of an expected improvement
 
 
 class Acquisition:
     def __init__(self, surrogate: Surrogate, pending: Integers) -> None:
         self.merit = surrogate.merit()
-        self._success = surrogate.success()
+        self.success = surrogate.success()
         coming = self.merit.fit.describe(*surrogate.look_up(pending[-MOST_PENDING:]))
         self._ahead = self.merit.expecting(coming)
         self._incumbent = np.append(self.merit.means, self.merit.mean(coming)).max()
@@ -23,11 +24,13 @@ class Acquisition:
         mean, variance = self._ahead.predict(self.merit.fit.describe(patterns, correlations))
         deviation = np.sqrt(variance)
         worth = np.log(deviation) + _log_improvement((mean - self._incumbent) / deviation)
-        if self._success is not None:
-            fit = self._success.fit
-            chance = fit.centre + fit.scale * self._success.mean(correlations)
+        if self.success is not None:
+            fit = self.success.fit
+            mean, variance = self.success.predict(correlations)
+            chance = fit.centre + fit.scale * mean
             # Steep, because the untried and promising is often untried because it fails.
             worth += 4 * np.log(np.clip(chance, 0.01, 1))
+            worth -= _LAST_RESORT * (chance + fit.scale * np.sqrt(variance) < 0.5)
         return np.asarray(worth)
 
 

@@ -71,7 +71,8 @@ def find_neighbours(geometry: Geometry, species: tuple[str, ...]) -> Neighbours:
     nearest = lengths < lengths[:, :1] + 2 * SHELL_GAP
     images = nearest.sum(axis=1)
     beyond = np.where(nearest, np.inf, lengths).min(axis=1, initial=np.inf)
-    second = bins(np.where(beyond < 2 * lengths[:, 0], beyond, 0.0), SHELL_GAP)
+    # Not twice as far, which in many cells is a tie for rounding errors to decide.
+    second = bins(np.where(beyond < 1.94 * lengths[:, 0], beyond, 0.0), SHELL_GAP)
     signature = (shell * 28 + images) * (second.max(initial=0) + 1) + second
     if len(np.unique(signature)) > 150:
         signature = shell

@@ -11,7 +11,6 @@ from mdts_workflows.search.guided.annealing import Model, anneal
 from mdts_workflows.search.guided.features import Features
 from mdts_workflows.search.guided.moves import limits_of, mutate
 from mdts_workflows.search.guided.neighbours import Floats
-from mdts_workflows.search.guided.posterior import Posterior
 from mdts_workflows.search.guided.waves import Medium
 from mdts_workflows.search.history import Pattern
 from mdts_workflows.search.mdts import upper_bound
@@ -47,7 +46,7 @@ class Playouts:
         scale = math.sqrt(context.effort())
         leaders = context.history.patterns[merit.numbers[np.argsort(-merit.means, kind="stable")]]
         count, steps = self._share(merit.fit.medium, context.effort())
-        played = [self._play_out(merit, steps, rng) for _ in range(count)]
+        played = [self._play_out(acquisition, steps, rng) for _ in range(count)]
         pool = Pool(leaders[:0], np.zeros(0))
         seen = {pattern.tobytes() for pattern in leaders}
         fresh = np.vstack([*played, self._brood(leaders, scale, rng)])
@@ -65,15 +64,18 @@ class Playouts:
         count = max(round(moves / (SWEEPS * size * math.sqrt(effort))), 2)
         return count, int(moves / count) + 50
 
-    def _play_out(self, merit: Posterior, steps: int, rng: np.random.Generator) -> Pattern:
+    def _play_out(self, acquisition: Acquisition, steps: int, rng: np.random.Generator) -> Pattern:
         """Anneal the best pattern below a node on a draw from the surrogate, linearised there."""
-        features = self._features
+        features, merit, success = self._features, acquisition.merit, acquisition.success
         node = self._select(rng)
         start = self._context.history.patterns[node.best_number]
         medium = merit.fit.medium
         point = merit.fit.describe(start[None], features.of(start[None]))[0]
         slopes = merit.draw_slopes(point, rng.random(), rng)
         by_cluster, by_band = np.split(slopes, [len(features.group_of)])
+        if success is not None and rng.random() < 0.5:
+            safety = success.fit.scale * success.draw_slopes(point[: len(by_cluster)], 0.0, rng)
+            by_cluster += 3 * rng.random() * safety
         model = Model(
             features.incidence,
             features.row_gains(by_cluster),
@@ -103,6 +105,12 @@ class Playouts:
         ranks = rng.random(math.ceil(BROOD * scale)) ** 2 * min(PARENTS, len(ranked))
         brood = ranked[np.sort(ranks.astype(int))]
         mutate(self._limits, brood, self._tree.order.astype(np.int64), rng)
+        space = self._context.space
+        if not space.swaps_suffice:
+            # Charges can tie more changes together than random choices would ever hit upon.
+            for row in range(0, len(brood), 16):
+                if (changed := space.mutate(brood[row], rng)) is not None:
+                    brood[row] = changed
         return brood
 
     def _joined(

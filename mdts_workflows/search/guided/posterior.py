@@ -4,18 +4,18 @@ from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cho_solve
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 
 from mdts_workflows.search.guided.kernel import Kernel, factorise
-from mdts_workflows.search.guided.neighbours import Floats
-from mdts_workflows.search.guided.results import Results, standardised
+from mdts_workflows.search.guided.neighbours import Floats, Integers
+from mdts_workflows.search.guided.results import WILD_VARIANCE, Results, standardised
 from mdts_workflows.search.guided.waves import Medium
 from mdts_workflows.search.history import Pattern
 
 OUTLIER_SCORE = 7.0  # robust standard deviations from what the other results predict
+LEAST_MISS, GROSS_MISS = 0.3, 2.0  # in standard deviations of all the values
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Fit:
     centre: float
     scale: float
     is_noisy: bool
+    doubted: Integers
+    """The trials that were gross outliers when it was fitted."""
 
     def describe(self, patterns: Pattern, correlations: Floats) -> Floats:
         """All the features: the clusters' correlations, then the spectrum."""
@@ -40,24 +42,29 @@ class Posterior:
         self.fit, self.kernel = fit, fit.kernel
         self.numbers, self.features = results.numbers, features
         self.targets, self.variances = standardised(results, fit.centre, fit.scale)
+        doubted = np.isin(self.numbers, fit.doubted)
+        self.variances += WILD_VARIANCE * doubted
         covariance = self.kernel.between(features, features)
-        self.outliers = self._solve(covariance)
+        scores = self._solve(covariance)
+        misses = np.abs(self.residuals) * (len(scores) >= 12)
+        # Several gross outliers hide each other, by making every other miss large too.
+        self.gross = ((scores > OUTLIER_SCORE / 2) | doubted) & (misses > GROSS_MISS)
+        self.outliers = (scores > OUTLIER_SCORE) & (misses > LEAST_MISS)
         if self.outliers.any():
             self.variances = self.variances + np.where(self.outliers, self.residuals**2, 0)
             self._solve(covariance)
         self.means: Floats = covariance @ self.weights
         self._known = features
 
-    def _solve(self, covariance: Floats) -> NDArray[np.bool_]:
-        """Returns which results are far from what the others predict."""
+    def _solve(self, covariance: Floats) -> Floats:
+        """Returns how far each result is from what the others predict, in robust deviations."""
         self._lower = factorise(covariance.copy(), self.variances + self.kernel.noise)
         self._whitening = dtrtri(self._lower, lower=True)[0]
         self.weights: Floats = cho_solve((self._lower, True), self.targets, check_finite=False)
         precision = np.einsum("ij,ij->j", self._whitening, self._whitening)
         self.residuals: Floats = self.weights / precision  # each left out in turn
         scores = np.abs(self.weights) / np.sqrt(precision)
-        far = scores > OUTLIER_SCORE * 1.48 * np.median(scores)
-        return np.asarray(far & (np.abs(self.residuals) > 0.3) & (len(scores) >= 12))
+        return np.asarray(scores / (1.48 * np.median(scores) + 1e-100))
 
     def expecting(self, pending: Floats) -> "Posterior":
         """With results to come at these features: they lower variances, and move no mean."""

@@ -7,7 +7,7 @@ import numpy as np
 from mdts_workflows.search.guided.kernel import Kernel, Likelihood, factorise, rough_kernel
 from mdts_workflows.search.guided.neighbours import Floats, Integers
 from mdts_workflows.search.guided.posterior import Fit, Posterior
-from mdts_workflows.search.guided.results import Results, standardised, usual_range
+from mdts_workflows.search.guided.results import WILD_VARIANCE, Results, standardised, usual_range
 from mdts_workflows.search.guided.waves import Medium, Stack, fit_medium
 from mdts_workflows.search.history import Pattern
 
@@ -62,14 +62,19 @@ class Regression:
             medium = fit_medium(self._stack, patterns, targets, lower)
             features = np.hstack([features, medium.of(patterns)])
             group_of = np.append(group_of, np.full(len(medium.offset), group_of.max() + 1))
-        variances, outliers = stated, 0
+        variances, outliers, doubted = stated, 0, results.numbers[:0]
         for _ in range(3):
             kernel, is_noisy = _fit_kernel(features, group_of, targets, variances)
-            posterior = Posterior(Fit(kernel, medium, centre, scale, is_noisy), results, features)
-            if posterior.outliers.sum() <= outliers:
+            fit = Fit(kernel, medium, centre, scale, is_noisy, doubted)
+            posterior = Posterior(fit, results, features)
+            gross = results.numbers[posterior.gross]
+            if not np.array_equal(gross, doubted):
+                variances, doubted = stated + WILD_VARIANCE * posterior.gross, gross
+            elif posterior.outliers.sum() > outliers:
+                variances, outliers = posterior.variances, posterior.outliers.sum()
+            else:
                 break
-            variances, outliers = posterior.variances, posterior.outliers.sum()
-        return posterior.fit
+        return fit
 
 
 def _fit_kernel(

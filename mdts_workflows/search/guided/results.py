@@ -6,6 +6,7 @@ import numpy as np
 
 from mdts_workflows.search.guided.neighbours import Floats, Integers
 
+WILD_VARIANCE = 100.0
 OUTLIER_GAP = 8.0  # times the range of all the values nearer the middle
 
 
@@ -59,4 +60,6 @@ def standardised(results: Results, centre: float, scale: float) -> tuple[Floats,
     """Targets and their known variances. A wild value is clipped, and carries little weight."""
     tame = np.clip(results.values, *usual_range(results.values))
     variances = np.minimum(results.errors / scale, 1e6) ** 2
-    return np.clip((tame - centre) / scale, -1e6, 1e6), variances + 100 * (tame != results.values)
+    return np.clip((tame - centre) / scale, -1e6, 1e6), variances + WILD_VARIANCE * (
+        tame != results.values
+    )

@@ -113,7 +113,7 @@ class Surrogate:
         with one_thread():
             merit = self.merit()
         # Where the model misses more than it puts down to noise, that noise may be a miss too.
-        missed = np.mean(merit.residuals[~merit.outliers] ** 2)
+        missed = np.mean(merit.residuals[~(merit.outliers | merit.gross)] ** 2)
         return merit.fit.is_noisy and bool(merit.kernel.noise > 0.5 * missed)
 
     def estimates(self) -> Floats:

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from ase.build import bulk, fcc111
+from pymatgen.analysis.ewald import EwaldSummation
+from pymatgen.core import Lattice, Structure
+
+from mdts_workflows.problem.problem import Problem
+from mdts_workflows.search.guided.features import Features
+from mdts_workflows.search.guided.layers import carries_waves, layers_of
+from tests.guided.examples import context_of, fcc, interface, random_patterns, told
+
+
+def perovskite():
+    sites = [(0, 0, 0), (0.5, 0.5, 0.5), (0.5, 0.5, 0)]
+    host = Structure.from_spacegroup("Pm-3m", Lattice.cubic(3.9), ["Sr", "Ti", "O"], sites) * 2
+    parts = {"Sr": {"Sr": 4, "La": 4}, "O": {"O": 20, "F": 4}}
+    return Problem(host, [{"sites": {"species": s}, "composition": c} for s, c in parts.items()])
+
+
+def slab():
+    atoms = fcc111("Cu", (3, 3, 4), vacuum=7, periodic=True)
+    return Problem(atoms, [{"composition": {"Cu": 14, "Ag": 10, "Pt": 12}}])
+
+
+def skewed():
+    atoms = bulk("Cu") * (3, 3, 3)
+    atoms.set_cell(np.array([[1, 0, 0], [3, 1, 0], [0, -2, 1]]) @ atoms.cell)
+    return Problem(atoms, [{"composition": {"Cu": 14, "Au": 13}}])
+
+
+SYMMETRIC = {
+    "ternary": (lambda: fcc(composition={"Cu": 12, "Ag": 10, "Pt": 10}), "crystal"),
+    "two sublattices": (perovskite, "crystal"),
+    "slab": (slab, "crystal"),
+    "skewed cell": (skewed, "crystal"),
+    "interface": (interface, "z"),
+    "layers": (lambda: interface(4, group="z", composition={"Si": 8, "Ge": 8}), "z"),
+    "labels": (lambda: Problem.from_positions(14, ["a", "b", "c"], reversible=True), "crystal"),
+}
+
+
+@pytest.mark.parametrize("name", SYMMETRIC)
+def test_symmetric_copies_get_one_prediction(name):
+    make, symmetry = SYMMETRIC[name]
+    problem = make()
+    patterns = random_patterns(problem, 16)
+    search = told(problem, patterns[1:], np.sin(np.arange(15)), symmetry=symmetry)
+    copies = patterns[0][problem.symmetry(symmetry).permutations]
+    assert len(np.unique(copies, axis=0)) > 1
+    mean, deviation = search.predict(map(problem.decode, [*copies, *patterns[1:]]))
+    assert np.ptp(mean[: len(copies)]) < 1e-6 < np.ptp(mean)
+    assert np.ptp(deviation[: len(copies)]) < 1e-6
+
+
+def test_without_symmetry_copies_are_told_apart():
+    problem = fcc()
+    copies = random_patterns(problem, 1)[0][problem.symmetry("crystal").permutations[:20]]
+    features = Features(context_of(problem)).of(copies)
+    assert len(np.unique(features.round(8), axis=0)) == len(np.unique(copies, axis=0))
+
+
+def test_features_do_not_depend_on_the_batch():
+    features = Features(context_of(problem := perovskite()))
+    patterns = random_patterns(problem, 6)
+    assert (features.of(patterns) == np.vstack([features.of(p[None]) for p in patterns])).all()
+
+
+def test_electrostatic_features_span_the_ewald_energy():
+    problem = perovskite()
+    features, patterns = Features(context_of(problem, "crystal")), random_patterns(problem, 20)
+    energies = []
+    for pattern in patterns:
+        structure = problem.build(problem.decode(pattern))
+        structure.add_oxidation_state_by_element({"Sr": 2, "La": 3, "Ti": 3, "O": -2, "F": -1})
+        energies.append(EwaldSummation(structure, acc_factor=6).total_energy)
+    group = features.of(patterns)[:, features.group_of == features.names.index("electrostatics")]
+    assert group.shape[1] == 6
+    columns = np.column_stack([group, np.ones(20)])
+    misfit = energies - columns @ np.linalg.lstsq(columns, energies)[0]
+    assert misfit.std() < 0.01 * np.std(energies)
+
+
+def test_scattered_coordinates_keep_the_shells():
+    exact = fcc()
+    host = exact.host.copy()
+    host.perturb(0.01, seed=0)
+    scattered = Problem(host, [{"composition": {"Cu": 16, "Au": 16}}])
+    patterns = random_patterns(exact, 8)
+    both = [Features(context_of(problem)) for problem in (exact, scattered)]
+    shells = [f.of(patterns)[:, f.group_of == f.names.index("shells")] for f in both]
+    np.testing.assert_allclose(*shells, atol=0.03)
+
+
+def test_only_a_stack_whose_layers_symmetry_keeps_carries_waves():
+    def carries(problem, symmetry):
+        context = context_of(problem, symmetry)
+        return carries_waves(layers_of(context), context)
+
+    assert carries(interface(), "z")
+    assert carries(Problem.from_positions(10, ["a", "b"]), "none")
+    assert not carries(fcc(3), "none")
+    assert not carries(fcc((1, 1, 5)), "crystal")

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mdts_workflows.problem.problem import Problem
+from mdts_workflows.search.guided.annealing import Model, anneal
+from mdts_workflows.search.guided.features import Features
+from mdts_workflows.search.guided.moves import limits_of, mutate
+from mdts_workflows.search.guided.waves import Medium
+from tests.guided.examples import context_of, fcc, random_patterns
+
+PROBLEMS = {
+    "counts": fcc(),
+    "ranges": fcc(composition={"Cu": "free", "Au": [3, 9], "Ag": [0, 2]}),
+    "conflicts": fcc(
+        composition={"Cu": 28, "Au": 4}, min_distance={"species": ["Au", "Au"], "distance": 3.0}
+    ),
+    "allowed": fcc(allowed={"sites": range(6), "species": ["Cu"]}),
+    "charges": fcc(
+        composition=["Li", "Ne", "F"], neutral=True, charges={"Li": 1, "Ne": 0, "F": -1}
+    ),
+}
+FEATURES = {name: Features(context_of(problem)) for name, problem in PROBLEMS.items()}
+
+
+def play_out(problem, features, weights, start, depth, rng):
+    line, medium = np.arange(len(start)), Medium.absent()
+    gains = features.row_gains(weights)
+    model = Model(features.incidence, gains, medium.stack, medium.matrices, np.zeros(0))
+    limits = limits_of(problem.space, features.nearest, line)
+    return anneal(limits, model, start, line[depth:], 3000, 0.4, rng)
+
+
+@given(st.sampled_from(list(PROBLEMS)), st.integers(0, 10**6), st.integers(0, 12))
+def test_playouts_keep_the_constraints_and_the_nodes_positions(name, seed, depth):
+    problem, features, rng = PROBLEMS[name], FEATURES[name], np.random.default_rng(seed)
+    start = random_patterns(problem, 1, seed)[0]
+    end = play_out(problem, features, rng.normal(size=len(features.group_of)), start, depth, rng)
+    assert problem.space.is_valid(end)
+    assert (end[:depth] == start[:depth]).all()
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_mutants_are_valid_and_reach_other_compositions(name):
+    problem = PROBLEMS[name]
+    parent = random_patterns(problem, 1)
+    brood = np.repeat(parent, 300, axis=0)
+    line = np.arange(32)
+    limits = limits_of(problem.space, FEATURES[name].nearest, line)
+    mutate(limits, brood, line, np.random.default_rng(0))
+    assert all(map(problem.space.is_valid, brood))
+    assert len(np.unique(brood, axis=0)) > 50
+    compositions = len(np.unique(np.sort(brood, axis=1), axis=0))
+    assert (compositions == 1) == problem.fixed_composition
+
+
+def test_a_playout_finds_the_optimum_of_its_model():
+    problem = Problem.from_positions(9, {"a": 3, "b": 3, "c": 3})
+    features, rng = Features(context_of(problem)), np.random.default_rng(0)
+    weights = rng.normal(size=len(features.group_of))
+    patterns = problem.space.all_patterns(2000)
+    ends = np.array([play_out(problem, features, weights, p, 0, rng) for p in patterns[:4]])
+    highest = (features.of(patterns) @ weights).max()
+    assert (features.of(ends) @ weights).max() == pytest.approx(highest)
