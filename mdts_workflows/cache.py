@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 Arrays = dict[str, NDArray[Any]]
+
+_RELEASE = version("mdts-workflows")  # part of every key: results depend on the code too
 
 
 def cache_folder() -> Path:
@@ -33,7 +36,7 @@ def cached(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     `key` must hold everything that the result depends on. A cache that cannot be written, as on
     a read-only or full disk, costs time but is no error.
     """
-    path = cache_folder() / name / f"{digest(key)}.npz"
+    path = cache_folder() / name / f"{digest([_RELEASE, key])}.npz"
     if (arrays := _read(path)) is not None:
         return arrays
     with ExitStack() as held:
@@ -48,14 +51,14 @@ def cached(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
 
 def recall(name: str, key: object) -> Arrays | None:
     """What `remember` was given for this key, unless a later entry has taken its place."""
-    fingerprint = digest(key)
+    fingerprint = digest([_RELEASE, key])
     arrays = _read(_slot(name, fingerprint))
     return arrays if arrays is not None and arrays.pop("key") == fingerprint else None
 
 
 def remember(name: str, key: object, arrays: Arrays) -> None:
     """For small entries that come without end: they share a fixed number of files."""
-    fingerprint = digest(key)
+    fingerprint = digest([_RELEASE, key])
     path = _slot(name, fingerprint)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

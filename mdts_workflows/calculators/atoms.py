@@ -102,13 +102,14 @@ def to_structure(atoms: Atoms, like: Any = None) -> Structure:
     )
 
 
-def results_of(atoms: Atoms) -> dict[str, Any]:
+def results_of(atoms: Atoms, with_energy: bool = True) -> dict[str, Any]:
     """The energy and, if the calculator has them, the forces: converged and finite, or raises."""
     results: dict[str, Any] = {}
     try:
         with suppress(PropertyNotImplementedError):  # first, as it brings the energy with it
             results["forces"] = atoms.get_forces(apply_constraint=False)
-        results["energy"] = float(atoms.get_potential_energy())
+        if with_energy:
+            results["energy"] = float(atoms.get_potential_energy())
     except SCFError as error:
         raise Failure("unconverged", f"the SCF cycle did not converge: {error}") from error
     if getattr(atoms.calc, "converged", None) in (False, np.False_):

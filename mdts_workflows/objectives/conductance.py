@@ -55,7 +55,7 @@ class Conductance(Objective):
 
     @property
     def declared_symmetry(self) -> str:
-        return self.axis
+        return self.axis if self.calculator.keeps_symmetry else "none"
 
     def summary(self) -> str:
         sheet = f", for a sheet {self.thickness:g} Å thick" if self.thickness else ""
@@ -136,8 +136,15 @@ class Conductance(Objective):
 
         if problem.host is None:
             raise InputError("a conductance needs a problem with a structure")
-        variable = problem.layout.position_of_site >= 0
-        host = Junction.of(to_atoms(problem.host), variable, "xyz".index(self.axis))
+        # Built as a pattern is, since only then do the leads have their charges and moments.
+        is_atom = np.array(problem.species) != VACANCY
+        labels = problem.decode((problem.space.allowed * (1 + is_atom)).argmax(axis=1))
+        geometry = problem.geometry("none")
+        positions = geometry.position_of_site
+        occupants = np.array(geometry.fixed_labels, dtype=object)
+        occupants[positions >= 0] = np.array(labels)[positions[positions >= 0]]
+        variable = positions[occupants != VACANCY] >= 0
+        host = Junction.of(to_atoms(problem.build(labels)), variable, "xyz".index(self.axis))
         host.frame.area(self.thickness, self.area)
         return host
 
@@ -159,7 +166,7 @@ class Conductance(Objective):
             host = self._host(problem)
             extremes = [to_atoms(problem.build(labels)) for labels in _extremes(problem)]
             source = ForceConstants(create, identity, self.displacement)
-            if self.calculator.kind == "ase":
+            if self.calculator.is_opaque:
                 source = source.fingerprinted([host.frame.place(atoms) for atoms in extremes])
             transport = Transport(host, extremes, source, self.cutoff)
             latest.update(owner=owner, transport=transport, source=source)

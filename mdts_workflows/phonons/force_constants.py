@@ -11,8 +11,9 @@ from ase.geometry import find_mic, minkowski_reduce
 from pymatgen.optimization.neighbors import find_points_in_spheres
 
 from mdts_workflows.cache import Arrays, digest, recall, remember
-from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.atoms import results_of
 from mdts_workflows.calculators.tersoff import TersoffSiGe
+from mdts_workflows.errors import InputError
 from mdts_workflows.phonons.springs import Complexes, Floats, Ints, Springs, rounded, traits
 
 ROUNDING = 1e-9  # of the largest block; anything smaller is zero
@@ -47,10 +48,9 @@ class ForceConstants:
         periodic = atoms.copy()
         periodic.pbc, periodic.calc = True, self.calculator()
         periodic.wrap()
-        forces = np.array(periodic.get_forces(), dtype=np.float64)
-        if not np.isfinite(forces).all():
-            raise Failure("not finite", "the calculator gave a force that is not finite")
-        return forces
+        if "forces" not in (results := results_of(periodic, with_energy=False)):
+            raise InputError("a conductance needs forces, and the calculator gives none")
+        return np.array(results["forces"], dtype=np.float64)
 
     def fingerprinted(self, samples: list[Atoms]) -> Self:
         """Known also by its forces: a calculator's package or model can change behind its name."""

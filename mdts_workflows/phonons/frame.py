@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from ase import Atoms
 
+from mdts_workflows.calculators.atoms import VACUUM, require_vacuum
 from mdts_workflows.errors import InputError
 from mdts_workflows.phonons.springs import Floats
 
 SAME_PLACE = 0.01  # Å; structure files round their coordinates
-VACUUM = 6.0  # Å; wider than any van der Waals gap
 _FLOOR = 0.1  # Å; an atom this little below the cell still belongs to its bottom
 
 
@@ -26,6 +26,7 @@ class Frame:
 
     @classmethod
     def of(cls, host: Atoms, axis: int) -> Self:
+        require_vacuum(host, {0, 1, 2} - {axis})
         cell = np.roll(host.cell.array, 2 - axis, axis=0)
         inverse = np.linalg.inv(cell)
         heights = 1 / np.linalg.norm(inverse, axis=0)

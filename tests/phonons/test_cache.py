@@ -61,3 +61,10 @@ def test_entries_that_share_a_file_are_never_confused(folder):
     found = {key: recall("rows", key) for key in range(800)}
     assert all(row["x"] == key for key, row in found.items() if row)
     assert sum(map(bool, found.values())) == len(list(folder.glob("rows/*/*"))) < 800
+
+
+def test_another_release_computes_afresh(monkeypatch):
+    assert number("key", 1) == 1
+    remember("small", "key", {"x": np.array(1)})
+    monkeypatch.setattr("mdts_workflows.cache._RELEASE", "next")
+    assert (number("key", 2), recall("small", "key")) == (2, None)

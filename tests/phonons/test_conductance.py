@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.settings import ProblemSettings
@@ -19,6 +19,7 @@ from tests.phonons.systems import (
     LEAST,
     Bonds,
     black_box,
+    chain,
     conductance,
     problem_on,
     silicon,
@@ -201,3 +202,37 @@ def test_a_copy_with_other_settings_does_not_inherit_the_force_constants(interfa
     whole = value(original, interface, LEAST)
     cut = value(original.model_copy(update={"cutoff": 3.0}), interface, LEAST)
     assert cut == value(conductance(cutoff=3.0, **COARSE), interface, LEAST) != whole
+
+
+class MagneticBonds(Bonds):
+    def calculate(self, atoms=None, properties=None, system_changes=None):
+        self.stiffness = 1 + atoms.get_initial_magnetic_moments().mean()
+        super().calculate(atoms)
+
+
+class UnconvergedBonds(Bonds):
+    converged = False
+
+
+def test_the_leads_have_the_problems_moments_and_charges():
+    sublattice = {"sites": [3], "composition": ["Si", "Ge"]}
+    problem = Problem(chain(7), [sublattice], moments={"Si": 2}, charges={"Si": 1, "Ge": 1})
+    magnetic = conductance(black_box(MagneticBonds), area=1, frequencies=64)
+    stiff = conductance(black_box(Bonds, stiffness=3), area=1, frequencies=64)
+    assert value(magnetic, problem, "0") == pytest.approx(value(stiff, problem, "0"))
+    transport, _, _ = magnetic.model(*trial(problem, "0"))
+    assert transport.host.left.unit.get_initial_charges() == [1]
+
+
+def test_unconverged_forces_give_no_conductance():
+    objective = conductance(black_box(UnconvergedBonds), area=1, frequencies=64)
+    with pytest.raises(CalculationError, match="did not converge"):
+        value(objective, problem_on(chain(7), [3]), "0")
+
+
+def test_a_direction_that_is_not_periodic_is_never_taken_for_a_crystals():
+    film = silicon()
+    film.pbc = [False, True, True]
+    film.center(vacuum=1.5, axis=0)
+    with pytest.raises(InputError, match="not periodic along a"):
+        default.check(Problem(film, [{"sites": [16], "composition": ["Si", "Ge"]}]))

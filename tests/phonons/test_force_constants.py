@@ -145,7 +145,7 @@ def test_a_small_supercell_is_no_proof_that_the_range_has_ended():
 
 def test_forces_that_are_not_finite_fail_the_trial(monkeypatch):
     monkeypatch.setenv("STIFFNESS", "nan")
-    with pytest.raises(CalculationError, match="not finite"):
+    with pytest.raises(CalculationError, match="NaN or infinite"):
         value(conductance(black_box(Tunable), area=10), problem_on(chain(9), [4]), "1")
 
 
