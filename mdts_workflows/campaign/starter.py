@@ -48,7 +48,8 @@ def _for_structure(path: Path, folder: Path) -> dict[str, bytes]:
     from mdts_workflows.campaign.first_guess import first_guess
 
     values = first_guess(path)
-    name = path.name.partition(".")[0] or "campaign"
+    # Formulas have points in them, as in Li0.5CoO2.cif.
+    name = re.sub(r"(\.[A-Za-z][\w-]*)+$", "", path.name) or "campaign"
     template = files("mdts_workflows.templates").joinpath("campaign.yaml.j2")
     jinja = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     jinja.policies["json.dumps_kwargs"] = {"ensure_ascii": False}

@@ -166,7 +166,7 @@ def _rows(tags: Tags, formula: Mapping[str, float]) -> Iterator[_Row]:
         symbol = row.get("type_symbol", "").strip("?.")
         name = row.get("label") or symbol
         charge = _number(states.get(symbol, states.get(name)), f"the oxidation number of {name}")
-        if charge is None and re.fullmatch(r"[A-Za-z]+(\d*[+-]|[+-]\d)", symbol):
+        if charge is None and re.fullmatch(r"[A-Za-z]+((\d(\.\d+)?)?[+-]|[+-]\d)", symbol):
             charge = split_label(symbol).charge
         occupancy = _number(row.get("occupancy"), f"the occupancy of {name}")
         if occupancy is not None and not 0 <= occupancy <= FULL:

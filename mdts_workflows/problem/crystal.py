@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -26,6 +26,8 @@ class Crystal:
     occupancies: Sequence[Mapping[str, float]]
     properties: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     periodic: tuple[bool, bool, bool] = (True, True, True)
+    # What a supercell was made from.
+    original: Crystal | None = None
 
     def __len__(self) -> int:
         return len(self.fractions)
@@ -50,6 +52,7 @@ class Crystal:
     def take(self, sites: Sequence[int] | Ints) -> Crystal:
         return replace(
             self,
+            original=None,
             fractions=self.fractions[np.asarray(sites, dtype=int)],
             occupancies=[self.occupancies[site] for site in sites],
             properties={
@@ -70,12 +73,17 @@ class Crystal:
         for axis in np.flatnonzero(~np.array(self.periodic)):
             if (np.stack([matrix[axis], matrix[:, axis]]) != np.eye(3)[axis]).any():
                 raise InputError(f"supercell: the structure is not periodic along {'abc'[axis]}")
+        if not keeps_freedom(matrix, self.properties.get("selective_dynamics", ())):
+            raise InputError(
+                "supercell: selective dynamics fix some atoms along only some of the cell's "
+                "vectors, and this matrix mixes those with the free ones"
+            )
         tiled = self.take(np.tile(np.arange(len(self)), copies))
         shifted = tiled.fractions + np.repeat(_cell_origins(matrix, copies), len(self), axis=0)
         fractions = shifted @ np.linalg.inv(matrix)
         if given.ndim == 2:
             fractions -= np.floor(fractions + 1e-9) * self.periodic
-        return replace(tiled, lattice=matrix @ self.lattice, fractions=fractions)
+        return replace(tiled, lattice=matrix @ self.lattice, fractions=fractions, original=self)
 
     def images(self, reach: float) -> tuple[Ints, Floats]:
         """The site and the place of each periodic image in the cell or within `reach` of it."""
@@ -139,6 +147,12 @@ class Crystal:
             data["properties"],
             tuple(data["periodic"]),
         )
+
+
+def keeps_freedom(vectors: Floats, flags: Iterable[Sequence[bool]]) -> bool:
+    """Whether flags of free movement along three axes mean the same along `vectors` of them."""
+    kinds = (np.array(row) for row in set(map(tuple, flags)))
+    return all(np.allclose(vectors[np.ix_(free, ~free)], 0, atol=1e-2) for free in kinds)
 
 
 def _own_copy(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,14 @@ import numpy as np
 
 from mdts_workflows.errors import InputError
 from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.labels import VACANCY, Label, matches, split_label
+from mdts_workflows.problem.labels import (
+    VACANCY,
+    Label,
+    charge_of,
+    matches,
+    split_label,
+    stated_for,
+)
 from mdts_workflows.problem.layout import Layout
 
 if TYPE_CHECKING:
@@ -66,11 +73,14 @@ class Decoration:
         return sorted(stated | (_OF_THE_ATOM.keys() & self._crystal.properties.keys()))
 
     def _stated(self, name: str, label: str) -> Any:
-        table: Mapping[str, Any] = getattr(self._layout, _OF_THE_ATOM[name])
-        keys = [key for key in table if matches(key, label)]
-        value = table[max(keys, key=len)] if keys else None
-        own = split_label(label).charge
-        return own if name == "charge" and own is not None and label not in table else value
+        if name == "charge":
+            return self._charges[label]
+        return stated_for(label, self._layout.moments)
+
+    @cached_property
+    def _charges(self) -> dict[str, float | None]:
+        present = {*self._layout.species, *self._crystal.labels}
+        return {label: charge_of(label, self._layout.charges, present) for label in present}
 
     def _fixed(self, site: int, label: str) -> dict[str, Any]:
         choice = {"label": _ion(label, self._stated("charge", label))}
@@ -102,6 +112,10 @@ class Decoration:
 
     def _values(self, name: str, label: str, sites: Sequence[int], hosts: list[int]) -> list[Any]:
         stated, host = self._stated(name, label), self._crystal.properties.get(name)
+        if name == "charge" and stated is None and not hosts and any(host or ()):
+            raise InputError(
+                f"the structure's atoms are charged; give that of {label} in `charges`"
+            )
         if stated is not None or not host or not hosts:
             return [self._shaped(name, stated)] * len(sites)
         own = {site: self._shaped(name, host[site]) for site in hosts}

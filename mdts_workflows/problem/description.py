@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -11,8 +11,10 @@ import numpy as np
 
 from mdts_workflows.problem.constraints import sublattice_name
 from mdts_workflows.problem.crystal import Crystal
+from mdts_workflows.problem.decoration import Decoration
 from mdts_workflows.problem.diagnosis import amount
 from mdts_workflows.problem.invariance import find_symmetry
+from mdts_workflows.problem.labels import VACANCY
 from mdts_workflows.problem.layout import Layout
 from mdts_workflows.problem.spacegroup import space_group_name
 
@@ -39,6 +41,8 @@ def describe(problem: Problem, kind: str) -> Iterator[Row]:
             f"{_composition(part['composition'], size)} on {len(sites)} "
             f"site{'s' * (len(sites) > 1)}{groups}: {spans(sites)}",
         )
+    if layout.crystal is not None:
+        yield from _charges_and_moments(Decoration(layout, layout.crystal))
     yield from (("Constraint", text) for text in _constraints(layout))
     if problem.space.has_predicate:
         yield "Constraint", "the predicate"
@@ -78,6 +82,29 @@ def _structure(layout: Layout, crystal: Crystal) -> str:
     ]:
         text += f", not periodic along {', '.join(open_axes)}"
     return text + (f"; with {', '.join(crystal.properties)}" if crystal.properties else "")
+
+
+def _charges_and_moments(decoration: Decoration) -> Iterator[Row]:
+    """What the calculator will be given, so that a species left without is seen."""
+    charges: dict[str, set[str]] = defaultdict(set)
+    moments: dict[str, set[str]] = defaultdict(set)
+    for site, choices in enumerate(decoration.choices):
+        for label in choices.keys() - {VACANCY}:
+            charges[label].add(_value(decoration.charge(site, label)))
+            moments[label].add(_value(choices[label].get("magmom")))
+    for heading, found in (("Charges", charges), ("Moments", moments)):
+        if any(values - {"none", "0"} for values in found.values()):
+            shown = {
+                label: " or ".join(sorted(values)) if len(values) <= 4 else "by site"
+                for label, values in found.items()
+            }
+            yield heading, ", ".join(f"{label} {text}" for label, text in sorted(shown.items()))
+
+
+def _value(value: float | list[float] | None) -> str:
+    if isinstance(value, list):
+        return f"({' '.join(map(_value, value))})"
+    return "none" if value is None else f"{value:+.4g}" if value else "0"
 
 
 def _composition(composition: Mapping[str, Sequence[int]], size: int) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.labels import VACANCY, clean_label, matches, split_label
+from mdts_workflows.problem.labels import VACANCY, charge_of, clean_label, split_label
 from mdts_workflows.problem.limits import MAX_SITES, MAX_SPECIES, MAX_SUBLATTICES, refuse_above
 from mdts_workflows.problem.rules import Rules
 from mdts_workflows.problem.split_sites import overlapping
@@ -98,6 +98,14 @@ def _kinds(host: Crystal) -> list[_Kind]:
     refuse_above(MAX_SUBLATTICES, len(found), "kinds of partly occupied site")
     refuse_above(MAX_SPECIES, len(present), "species")
     return list(found.values())
+
+
+def makes_whole_atoms(cell: Crystal, copies: int) -> bool:
+    return _all_exact(_kinds(cell), copies)
+
+
+def _all_exact(kinds: Sequence[_Kind], copies: int) -> bool:
+    return all(_exact(kind.shares, copies * len(kind.sites)) for kind in kinds)
 
 
 def _exact(shares: Sequence[float], size: int) -> Whole | None:
@@ -189,9 +197,9 @@ def _charges(host: Crystal, rules: Rules) -> Mapping[str, float] | None:
     """The charge of every label in the host, or None if one is unknown."""
     stated = cleaned(rules.charges, clean_label)
     charges = {VACANCY: 0.0}
-    for label in {label for site in host.occupancies for label in site} - {VACANCY}:
-        keys = [key for key in stated if matches(key, label)]
-        charge = stated[max(keys, key=len)] if keys else split_label(label).charge
+    present = {label for site in host.occupancies for label in site} - {VACANCY}
+    for label in sorted(present):
+        charge = charge_of(label, stated, present)
         if charge is None and rules.neutral:
             raise InputError(f"neutral: give the charge of {label} in `charges`")
         if charge is None:
@@ -204,7 +212,7 @@ def _fitting_supercells(cell: Crystal) -> Iterator[list[int]]:
     """From the smallest up; of each size, the shape that is nearest a cube."""
     kinds, lengths = _kinds(cell), np.linalg.norm(cell.lattice, axis=1)
     for copies in range(1, MAX_SITES // len(cell) + 1):
-        if all(_exact(kind.shares, copies * len(kind.sites)) for kind in kinds):
+        if _all_exact(kinds, copies):
             divisors = [number for number in range(1, copies + 1) if copies % number == 0]
             shapes = [
                 [a, b, copies // (a * b)]

@@ -1,13 +1,15 @@
 """The labels of a crystal's sites: `Fe`, `Fe3+`, `Fe_up`, `Fe3+_up` or `Vac`."""
 
 import re
+from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mdts_workflows.errors import InputError, suggest
 
 VACANCY = "Vac"
-_VACANCY_WORDS = {"vac", "va", "vacancy", "x"}
+# The last is how pymatgen writes its dummy species.
+_VACANCY_WORDS = {"vac", "va", "vacancy", "x", "x0+"}
 _LABEL = re.compile(r"([A-Za-z]+)(?:(\d*\.?\d*)([+-])|([+-])(\d+\.?\d*))?(?:_(\w+))?")
 
 
@@ -22,6 +24,11 @@ class Label(NamedTuple):
             size = "" if abs(self.charge) == 1 else f"{abs(self.charge):.8g}"
             charge = size + ("-" if self.charge < 0 else "+")
         return self.element + charge + (f"_{self.tag}" if self.tag else "")
+
+
+def as_text(label: Any) -> Any:
+    """pymatgen's `Element` and `Species`, and numbers, as text; anything else as it is."""
+    return str(label) if hasattr(label, "symbol") or type(label) is int else label
 
 
 @cache
@@ -57,3 +64,19 @@ def matches(wanted: str, label: str) -> bool:
         part is None or part == other
         for part, other in zip(split_label(wanted), split_label(label), strict=True)
     )
+
+
+def stated_for(label: str, table: Mapping[str, Any]) -> Any:
+    """The value under the narrowest key that covers `label`, or None."""
+    keys = [key for key in table if matches(key, label)]
+    return table[max(keys, key=len)] if keys else None
+
+
+def charge_of(label: str, charges: Mapping[str, float], present: Iterable[str]) -> float | None:
+    """The stated charge, else the label's own. `Fe: 3` does not make Fe2+ and Fe3+ alike."""
+    element, own, _ = split_label(label)
+    states = {split_label(other).charge for other in present if matches(element, other)} - {None}
+    if own is not None and len(states) > 1:
+        charges = {key: value for key, value in charges.items() if split_label(key).charge == own}
+    stated: float | None = stated_for(label, charges)
+    return own if stated is None else stated

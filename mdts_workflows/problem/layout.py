@@ -158,8 +158,12 @@ def _sublattice(
         total = f"at least {least}" if least > size else f"at most {most}"
         unit = "sites" if sublattice.group is None else "groups, and a group counts once"
         hint = ""
-        if most < size and isinstance(host, Crystal) and VACANCY not in composition:
-            hint = f"; to leave the others empty, add {VACANCY}: {size - most}"
+        if most < size and isinstance(host, Crystal):
+            there = split_label(host.labels[positions[0][0]]).element
+            missing = [label for label in (there, VACANCY) if label not in composition]
+            if missing:
+                fillers = " or ".join(f"{label}: {size - most}" for label in dict.fromkeys(missing))
+                hint = f"; say what the others hold, such as {fillers}"
         raise InputError(
             f"the counts add up to {least if least == most else total}, "
             f"but there are {size} {unit}{hint}"

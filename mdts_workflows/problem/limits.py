@@ -7,6 +7,8 @@ MAX_SITES = 10_000
 MAX_FILE_BYTES = 100_000_000
 MAX_SPECIES = 64
 MAX_SUBLATTICES = 200
+# Sites after which a crystal repeats; spglib's time grows with their square.
+MAX_WYCKOFF_SITES = 2500
 MAX_CLOSE_PAIRS = 2_000_000
 
 

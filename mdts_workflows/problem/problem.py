@@ -65,9 +65,8 @@ class Problem:
         elif builder is not None:
             raise InputError("builder: only a problem without a structure takes one")
         else:
-            host = merged(read_crystal(structure), merge_distance).repeated(
-                check_supercell(supercell)
-            )
+            cell = merged(read_crystal(structure), merge_distance)
+            host = cell.repeated(check_supercell(supercell))
         given = [sublattices] if isinstance(sublattices, Sublattice | Mapping) else sublattices
         parts = [Sublattice.parse(part, f"sublattices[{n}]") for n, part in enumerate(given)]
         self._set_up(lay_out(host, parts, Rules.parse(rules)), predicate, builder)

@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from mdts_workflows.inputs.settings import Settings
-from mdts_workflows.problem.selection import Sites, Vector, Words
+from mdts_workflows.problem.selection import Sites, Vector, Word, Words
 from mdts_workflows.problem.sublattice import Composition
 
 DEFAULT_TOLERANCE = 0.01
 
 
 def one_or_more(value: Any) -> Any:
+    if isinstance(value, str | float | int):
+        raise ValueError(f"write keys with their values, or a list of such, not {value!r:.60}")
     return [value] if isinstance(value, Mapping) else value
 
 
@@ -23,8 +26,8 @@ def _totals(value: Any) -> Any:
 
 
 def _pairs(value: Any) -> Any:
-    is_one_pair = isinstance(value, list | tuple) and value and isinstance(value[0], int)
-    return [value] if is_one_pair else value
+    is_list = isinstance(value, list | tuple | np.ndarray) and len(value)
+    return [value] if is_list and isinstance(value[0], int | np.integer) else value
 
 
 class Total(Settings):
@@ -54,7 +57,7 @@ class Rules(Settings):
     neutral: bool | None = None
     min_distance: Annotated[tuple[MinDistance, ...], BeforeValidator(one_or_more)] = ()
     exclusive: Annotated[tuple[Sites, ...], BeforeValidator(_pairs)] = ()
-    charges: dict[str, float] = Field(default_factory=dict)
-    moments: dict[str, float | Vector] = Field(default_factory=dict)
+    charges: dict[Word, float] = Field(default_factory=dict)
+    moments: dict[Word, float | Vector] = Field(default_factory=dict)
     tolerance: Annotated[float, Field(gt=0, le=0.5)] = DEFAULT_TOLERANCE
     reversible: bool = False

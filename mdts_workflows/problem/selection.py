@@ -14,41 +14,50 @@ from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.problem.arrays import Floats, Mask
 from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.labels import clean_label, matches
+from mdts_workflows.problem.labels import as_text, clean_label, matches
 from mdts_workflows.problem.limits import MAX_SITES, refuse_above
 
 # A site that lies on a limit is inside it, whatever the rounding of its file.
 _SLACK = 1e-3
-_SPAN = re.compile(r"(\d+)(?:\s*(?:-|–|\.\.)\s*(\d+))?")
+# A relaxed cell is skewed by less than this, in Å, where it is meant to be square to a plane.
+_SKEW = 0.1
+SPAN = re.compile(r"(\d+)(?:\s*(?:-|–|\.\.)\s*(\d+))?")
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | np.integer) else value
+    is_one = isinstance(value, str) or not isinstance(value, Iterable)
+    return [value] if is_one else value
 
 
 def _each_index(items: Iterable[Any]) -> Iterator[Any]:
     for item in items:
         if isinstance(item, bool | np.bool_):
             raise ValueError("give the sites' indices, not a mask of true and false")
-        if not isinstance(item, str):
-            yield item
+        if isinstance(item, range | np.ndarray):
+            yield from _each_index(item if isinstance(item, range) else item.flat)
             continue
-        for part in item.split(","):
-            span = _SPAN.fullmatch(part.strip())
+        for part in f"{item:g}".split() if isinstance(item, float) else str(item).split(","):
+            span = SPAN.fullmatch(part.strip())
             if not span or int(span[2] or span[1]) < int(span[1]):
                 raise ValueError(
-                    f"'{item}' names no sites; write indices like [0, 1, 2] or 8-23, "
+                    f"'{item!s:.60}' names no sites; write indices like [0, 1, 2] or 8-23, "
                     "a selection like {species: Si}, or all"
                 )
             yield from range(int(span[1]), int(span[2] or span[1]) + 1)
 
 
 def _indices(value: Any) -> Any:
-    if not isinstance(_listed(value), Iterable):
-        return value
     indices = list(islice(_each_index(_listed(value)), MAX_SITES + 1))
     refuse_above(MAX_SITES, len(indices), "or more sites")
     return indices
+
+
+def _limits(value: Any) -> Any:
+    if not isinstance(value, list | tuple | np.ndarray) or len(value) != 2:
+        raise ValueError(f"write two limits like [5.0, 16.0], not {value!r:.60}")
+    return [
+        None if limit == end else limit for limit, end in zip(value, (-np.inf, np.inf), strict=True)
+    ]
 
 
 def _in_order(limits: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -65,8 +74,11 @@ def _as_selection(value: Any) -> Any:
 
 
 Indices = Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_indices)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Range = Annotated[tuple[float | None, float | None], AfterValidator(_in_order)]
+Word = Annotated[str, BeforeValidator(as_text)]
+Words = Annotated[tuple[Word, ...], BeforeValidator(_listed)]
+Range = Annotated[
+    tuple[float | None, float | None], BeforeValidator(_limits), AfterValidator(_in_order)
+]
 Vector = tuple[float, float, float]
 
 
@@ -112,12 +124,14 @@ class Near(Settings):
         normal = normal / np.linalg.norm(normal)
         offsets = (crystal.coordinates - centre) @ normal
         steps = np.abs(crystal.lattice @ normal)[np.array(crystal.periodic)]
-        steps = steps[steps > _SLACK]
+        steps = steps[steps > _SKEW]
         if len(steps):
             # The plane repeats with the cell, at the common divisor of the cell's steps across it.
             for parts in range(1, 25):
                 period = steps.min() / parts
-                if np.allclose(steps, np.rint(steps / period) * period, atol=_SLACK):
+                if np.allclose(
+                    steps, np.rint(steps / period) * period, atol=min(_SKEW, period / 50)
+                ):
                     offsets -= np.rint(offsets / period) * period
                     break
         return np.asarray(np.abs(offsets))

@@ -15,6 +15,7 @@ import numpy as np
 from mdts_workflows.errors import InputError
 from mdts_workflows.problem.arrays import Floats, Ints, Mask
 from mdts_workflows.problem.crystal import Crystal
+from mdts_workflows.problem.limits import MAX_WYCKOFF_SITES, refuse_above
 from mdts_workflows.problem.operations import Operations, find_operations, folded
 
 _MAX_NAMED = 400
@@ -55,7 +56,14 @@ def _unit_cell(crystal: Crystal, tolerance: float) -> tuple[Crystal, Ints, Ints]
 
 def on_wyckoff_positions(crystal: Crystal, wanted: Sequence[str], tolerance: float) -> Mask:
     """Which sites are on any of these positions, written like `d` or `16d`."""
+    if crystal.original is not None:
+        # A supercell's other axes would give other letters.
+        in_cell = on_wyckoff_positions(crystal.original, wanted, tolerance)
+        return np.tile(in_cell, len(crystal) // len(in_cell))
     cell, colours, site_in_cell = _unit_cell(crystal, tolerance)
+    refuse_above(MAX_WYCKOFF_SITES, len(cell), "sites with no repeat, for Wyckoff letters,")
+    if len(cell) > _MAX_NAMED:
+        colours = _orbits(cell, colours, tolerance)
     dataset = _spglib("get_symmetry_dataset", cell, colours, tolerance)
     if dataset is None:
         raise InputError("wyckoff: the structure has no space group, as some sites nearly coincide")
@@ -76,6 +84,17 @@ def on_wyckoff_positions(crystal: Crystal, wanted: Sequence[str], tolerance: flo
             )
         mask |= found
     return mask
+
+
+def _orbits(crystal: Crystal, colours: Ints, tolerance: float) -> Ints:
+    """A colour for each set of equivalent sites.
+
+    Round a point defect nearly every translation nearly holds, and spglib takes minutes to rule
+    them out, unless colours do that for it.
+    """
+    shifts, rotations = crystal_operations(crystal, colours, tolerance)
+    first = shifts.table.min(axis=0)
+    return numbered(np.min([first[images] for _, images in rotations], axis=0).tolist())
 
 
 def _in_own_setting(crystal: Crystal, colours: Ints, dataset: Any, tolerance: float) -> Any:

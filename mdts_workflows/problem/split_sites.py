@@ -50,7 +50,7 @@ def merged(crystal: Crystal, distance: float | None) -> Crystal:
                     occupancies[leader][label] = occupancies[leader].get(label, 0) + share
             dropped.update(others)
     whole = replace(crystal, fractions=fractions, occupancies=list(map(_tidy, occupancies)))
-    return whole.take([site for site in range(len(crystal)) if site not in dropped])
+    return whole.take(sorted(set(range(len(crystal))) - dropped)) if dropped else whole
 
 
 def check_apart(crystal: Crystal, occupied: list[int]) -> None:

@@ -1,6 +1,5 @@
 """A set of sites, and the species that share them."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
@@ -10,7 +9,8 @@ from pydantic import BeforeValidator, Field, TypeAdapter
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.selection import Selection, Sites
+from mdts_workflows.problem.labels import as_text
+from mdts_workflows.problem.selection import SPAN, Selection, Sites, Word
 
 Amount = int | tuple[int, int] | Literal["free"]
 # Sites belong to one layer unless a gap wider than this, in Å, parts them.
@@ -26,13 +26,17 @@ def _amount(value: Any) -> Amount:
     if isinstance(value, str):
         if value.strip().lower() in ("free", "rest"):
             return "free"
-        if span := re.fullmatch(r"\s*(\d+)\s*(?:(?:-|–|\.\.)\s*(\d+)\s*)?", value):
+        if span := SPAN.fullmatch(value.strip()):
             value = (int(span[1]), int(span[2] or span[1]))
     if isinstance(value, range) and value.step == 1:
         value = (value.start, value.stop - 1)
     if _is_count(value):
         return int(value)
-    if isinstance(value, list | tuple) and len(value) == 2 and all(map(_is_count, value)):
+    if (
+        isinstance(value, list | tuple | np.ndarray)
+        and len(value) == 2
+        and all(map(_is_count, value))
+    ):
         low, high = map(int, value)
         if low <= high:
             return low if low == high else (low, high)
@@ -43,11 +47,14 @@ def _amount(value: Any) -> Amount:
 
 
 def _composition(value: Any) -> Any:
-    if isinstance(value, list | tuple) and all(isinstance(label, str | int) for label in value):
-        value = dict.fromkeys(value, "free")
+    if isinstance(value, list | tuple | np.ndarray):
+        labels = [as_text(label) for label in value]
+        # A list with repeats is meant as counts, which it would not fix.
+        if all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels):
+            value = dict.fromkeys(labels, "free")
     if not isinstance(value, Mapping) or not value:
-        raise ValueError("write counts like {Si: 8, Ge: 8}, or free species like [Si, Ge]")
-    return {str(label): amount for label, amount in value.items()}
+        raise ValueError("write counts like {Si: 8, Ge: 8}, or free species once each: [Si, Ge]")
+    return dict(value)
 
 
 def _grouping(value: Any) -> Any:
@@ -63,7 +70,7 @@ def _grouping(value: Any) -> Any:
 
 
 Composition = Annotated[
-    dict[str, Annotated[Amount, BeforeValidator(_amount)]], BeforeValidator(_composition)
+    dict[Word, Annotated[Amount, BeforeValidator(_amount)]], BeforeValidator(_composition)
 ]
 
 

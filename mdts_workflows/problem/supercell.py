@@ -1,4 +1,4 @@
-"""A supercell as users write it: three numbers, or three rows of three."""
+"""A supercell as users write it: one number, three numbers, or three rows of three."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +18,8 @@ def check_supercell(value: Any) -> Supercell | None:
         numbers = np.array(words, dtype=float)
     except (TypeError, ValueError):
         numbers = np.empty(0)
+    if numbers.ndim == 0:
+        numbers = np.repeat(numbers, 3)
     is_whole = (np.abs(numbers) <= 1e6).all() and (numbers == np.rint(numbers)).all()
     if not is_whole or not (
         numbers.shape == (3, 3) or (numbers.shape == (3,) and min(numbers) > 0)
