@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from mdts_workflows.calculators.base import CalculatorKind, require_elements
+from mdts_workflows.calculators.base import CalculatorKind
 from mdts_workflows.calculators.lammps_files import LAMMPS_CITATION, LammpsFiles
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import AnyCase
@@ -67,7 +67,7 @@ class Lammps(LammpsFiles, CalculatorKind):
         return not any(map(_SINGLES_OUT.match, self.with_included(self.commands)))
 
     def check(self, elements: Collection[str]) -> None:
-        require_elements(elements, self.species, "the calculator's `species`")
+        self.check_species(elements)
 
     def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
         for key in self.worker_files.values():

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from mdts_workflows.calculators.base import require_elements
 from mdts_workflows.calculators.workspace import Workspace
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import Settings
@@ -63,16 +64,19 @@ class LammpsFiles(Settings):
     worker_files: dict[str, str] = Field(default={})
 
     def model_post_init(self, context: Any) -> None:
-        from ase.data import chemical_symbols
-
         super().model_post_init(context)
         for key, names in (("species", list(self.species)), ("files", self.file_names())):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise InputError(f"{key}: '{twice[0]}' is given twice")
-        for symbol in sorted(set(self.species) - set(chemical_symbols)):
-            raise InputError(f"species: '{symbol}' is no element")
         if nested := [name for name in self.worker_files if "/" in name]:
             raise InputError(f"worker_files: write '{nested[0]}' without a folder")
+
+    def check_species(self, elements: Collection[str]) -> None:
+        from ase.data import chemical_symbols
+
+        require_elements(elements, self.species, "`species`")
+        if unknown := sorted(set(self.species) - set(chemical_symbols)):
+            raise InputError(f"species: '{unknown[0]}' is no element")
 
     def file_names(self) -> list[str]:
         return [*(file.name for file in self.files), *self.worker_files]

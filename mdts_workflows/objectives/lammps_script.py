@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from mdts_workflows.calculators.base import require_elements
 from mdts_workflows.calculators.failure import Failure
 from mdts_workflows.calculators.lammps_files import (
     LAMMPS_CITATION,
@@ -109,7 +108,7 @@ class LammpsScript(LammpsFiles, UsersOwn):
                 raise InputError(f"{name} overwrites '{clash}'; write `variable {clash} index …`")
         elements = elements_of(problem)
         if self.species:
-            require_elements(elements, self.species, "the objective's `species`")
+            self.check_species(elements)
         elif len(elements) > 1 and "${elements}" not in whole:
             raise InputError(
                 f"species: list the element of each atom type, like [{', '.join(elements)}]"

@@ -152,7 +152,6 @@ def test_lammps_is_found_when_its_environment_is_not_activated(create, monkeypat
     ("settings", "message"),
     [
         ({**TERSOFF, "species": ["Ge", "Si"]}, "use one order"),
-        ({**TERSOFF, "species": ["Si", "Gee"]}, "'Gee' is no element"),
         ({**TERSOFF, "pair_style": " "}, "pair_style"),
         ({**TERSOFF, "files": "~no-such-user/a.sw"}, "cannot read"),
         ({"pair_style": "lj/cut 2.5", "pair_coeff": "1 1 1.0e-2 1."}, "species: list"),
@@ -162,6 +161,12 @@ def test_lammps_is_found_when_its_environment_is_not_activated(create, monkeypat
 def test_bad_settings(create, settings, message):
     with pytest.raises(InputError, match=message):
         create(settings)
+
+
+@pytest.mark.parametrize(("element", "message"), [("Si", "'Gee' is no element"), ("Ge", "no Ge")])
+def test_a_misspelt_species_is_refused(element, message):
+    with pytest.raises(InputError, match=message):
+        Lammps(pair_style="zero 3", pair_coeff="* *", species="Si Gee").check([element])
 
 
 def test_two_files_of_one_name_are_not_taken_for_one(create, tmp_path):
