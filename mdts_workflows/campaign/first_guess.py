@@ -39,6 +39,7 @@ def first_guess(path: Path) -> dict[str, Any]:
     fitting = (s for s in supercells if mixed and makes_whole_atoms(cell, prod(s)))
     supercell = next(fitting, supercells[0])
     sites = round(amounts[host]) * prod(supercell)
+    guests = max(1, sites // 4)
     elements = set(amounts) if mixed else {*amounts, guest}
     calculator = _preset_for(elements)
     charges, source = _charges(cell, amounts) if mixed and not calculator else ({}, "")
@@ -52,7 +53,7 @@ def first_guess(path: Path) -> dict[str, Any]:
         "supercell": supercell,
         "host": host,
         "guest": host if mixed else guest,
-        "composition": None if mixed else {host: sites - sites // 4, guest: sites // 4},
+        "composition": None if mixed else {host: sites - guests, guest: guests},
         "calculator": calculator,
         "charges": charges,
         "charges_source": source,

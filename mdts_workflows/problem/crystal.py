@@ -149,7 +149,7 @@ class Crystal:
         )
 
 
-def keeps_freedom(vectors: Floats, flags: Iterable[Sequence[bool]]) -> bool:
+def keeps_freedom(vectors: Floats, flags: Iterable[Iterable[bool]]) -> bool:
     """Whether flags of free movement along three axes mean the same along `vectors` of them."""
     kinds = (np.array(row) for row in set(map(tuple, flags)))
     return all(np.allclose(vectors[np.ix_(free, ~free)], 0, atol=1e-2) for free in kinds)

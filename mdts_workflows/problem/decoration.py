@@ -79,8 +79,8 @@ class Decoration:
 
     @cached_property
     def _charges(self) -> dict[str, float | None]:
-        present = {*self._layout.species, *self._crystal.labels}
-        return {label: charge_of(label, self._layout.charges, present) for label in present}
+        stated, typed, of_host = self._layout.charges, self._layout.species, {*self._crystal.labels}
+        return {label: charge_of(label, stated, of_host, typed) for label in {*typed, *of_host}}
 
     def _fixed(self, site: int, label: str) -> dict[str, Any]:
         choice = {"label": _ion(label, self._stated("charge", label))}

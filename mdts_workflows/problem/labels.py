@@ -1,8 +1,9 @@
 """The labels of a crystal's sites: `Fe`, `Fe3+`, `Fe_up`, `Fe3+_up` or `Vac`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
+from numbers import Real
 from typing import Any, NamedTuple
 
 from mdts_workflows.errors import InputError, suggest
@@ -28,7 +29,8 @@ class Label(NamedTuple):
 
 def as_text(label: Any) -> Any:
     """pymatgen's `Element` and `Species`, and numbers, as text; anything else as it is."""
-    return str(label) if hasattr(label, "symbol") or type(label) is int else label
+    is_number = isinstance(label, Real) and not isinstance(label, bool)
+    return str(label) if is_number or hasattr(label, "symbol") else label
 
 
 @cache
@@ -72,11 +74,16 @@ def stated_for(label: str, table: Mapping[str, Any]) -> Any:
     return table[max(keys, key=len)] if keys else None
 
 
-def charge_of(label: str, charges: Mapping[str, float], present: Iterable[str]) -> float | None:
-    """The stated charge, else the label's own. `Fe: 3` does not make Fe2+ and Fe3+ alike."""
+def charge_of(
+    label: str, charges: Mapping[str, float], of_host: Iterable[str], typed: Collection[str] = ()
+) -> float | None:
+    """The stated charge, else the label's own.
+
+    `Fe: 3` corrects the host's one kind of iron ion, but not one of two, or one that was typed.
+    """
     element, own, _ = split_label(label)
-    states = {split_label(other).charge for other in present if matches(element, other)} - {None}
-    if own is not None and len(states) > 1:
+    states = {split_label(other).charge for other in of_host if matches(element, other)} - {None}
+    if own is not None and (len(states) > 1 or label in typed):
         charges = {key: value for key, value in charges.items() if split_label(key).charge == own}
     stated: float | None = stated_for(label, charges)
     return own if stated is None else stated

@@ -9,8 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.problem.conversion import checked, from_object
 from mdts_workflows.problem.crystal import Crystal
@@ -76,7 +74,8 @@ def _from_bytes(data: bytes, name: str) -> Crystal:
         path.write_bytes(data)
         found = _read_by_library(path)
     arrays = getattr(found, "arrays", {})
-    if "masses" not in arrays and np.array_equal(arrays.get("type"), arrays.get("numbers", ())):
+    # ASE then takes type 1 for hydrogen.
+    if "type" in arrays and "masses" not in arrays and (arrays["type"] == arrays["numbers"]).all():
         raise InputError(
             "it numbers its atom types but names no elements; a LAMMPS data file needs its Masses "
             "section, and a dump the column `element`"

@@ -158,11 +158,23 @@ def test_a_stated_charge_replaces_the_files():
     assert dict(problem.describe())["Charges"] == "Co3+ +3.5, Li +1, O2- -2"
 
 
-def test_a_stated_charge_leaves_two_ions_of_an_element_apart(rock_salt):
+def test_a_stated_charge_leaves_a_typed_ion_its_own(rock_salt):
     rock_salt.replace_species({"Mg": "Fe"})
-    ions = Sublattice(sites=[0, 1], composition={"Fe2+": 1, "Fe4+": 1})
-    built = Problem(rock_salt, ions, charges={"Fe": 3}).build(["Fe2+", "Fe4+"])
-    assert [site.specie.oxi_state for site in built[:4]] == [2, 4, 3, 3]
+    ions = Sublattice(sites=[0, 1], composition={"Fe2+": 1, "Fe": 1})
+    built = Problem(rock_salt, ions, charges={"Fe": 3}).build(["Fe2+", "Fe"])
+    assert [site.specie.oxi_state for site in built[:4]] == [2, 3, 3, 3]
+
+
+def test_a_stated_charge_leaves_two_ions_of_the_host_apart(rock_salt):
+    rock_salt[1], rock_salt[2] = "Fe2+", "Fe3+"
+    dopant = Sublattice(sites=[0], composition=["Fe"])
+    built = Problem(rock_salt, dopant, charges={"Fe": 3}).build(["Fe"])
+    assert [site.specie.oxi_state for site in built[:3]] == [3, 2, 3]
+
+
+def test_numbers_are_labels_of_a_problem_that_is_no_crystal():
+    assert Problem.from_positions(4, np.arange(2)).species == ("0", "1")
+    assert Problem.from_positions(4, {0.5: 2, 1: 2}).build([1, 1, 0.5, 0.5])[2] == "0.5"
 
 
 def test_a_dopant_among_charged_atoms_needs_its_own_charge():

@@ -129,7 +129,7 @@ def mg(**composition):
 @pytest.mark.parametrize(
     ("sublattices", "keywords", "message"),
     [
-        ([mg(Mg=2, Zn=1)], {}, "add up to 3, but there are 4 sites.*add Vac: 1"),
+        ([mg(Mg=2, Zn=1)], {}, "add up to 3, but there are 4 sites.*such as Vac: 1"),
         ([mg(Mg=0.5, Zn=0.5)], {}, "not a fraction"),
         ([mg(Mg=4), {"sites": [3], "composition": ["Zn"]}], {}, "overlap: both have site 3"),
         ([mg(Mg=2, Zm=2)], {}, "unknown element 'Zm'; did you mean 'Z[nr]'"),
