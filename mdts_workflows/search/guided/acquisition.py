@@ -39,4 +39,5 @@ def _log_improvement(lead: Floats) -> Floats:
     behind, ahead = np.clip(lead, -1e4, 0), np.maximum(lead, 0)
     root = np.sqrt(2 * np.pi)
     tail = np.log(1 / root + behind * erfcx(-behind / np.sqrt(2)) / 2) - behind**2 / 2
-    return np.where(lead < 0, tail, np.log(ahead * ndtr(ahead) + np.exp(-(ahead**2) / 2) / root))
+    head = np.log(ahead * ndtr(ahead) + np.exp(-(ahead**2) / 2) / root)
+    return np.asarray(np.where(lead < 0, tail, head))

@@ -97,7 +97,8 @@ class Basis:
             _, column = np.unique(np.array(names), axis=0, return_inverse=True)
             count = prod(factor.shape[1] for factor in factors)
             summing = np.eye(column.max() + 1)[column.reshape(count)]
-            table = reduce(np.kron, factors) @ (summing / np.sqrt(summing.sum(axis=0)))
+            products: Floats = reduce(lambda one, other: np.asarray(np.kron(one, other)), factors)
+            table = products @ (summing / np.sqrt(summing.sum(axis=0)))
             self._tables[shape] = csr_array(table).tocoo()
         return self._tables[shape]
 

@@ -102,7 +102,7 @@ def _summed(found: Correlations, bins: Integers, weights: Floats) -> csr_array:
 
 def _incidence(families: list[Correlations], basis: Basis, near: Neighbours) -> Incidence:
     size = len(near.surroundings)
-    digits = np.append(np.zeros(size, np.int64), basis.digit[near.fixed_species])
+    digits: Integers = np.append(np.zeros(size, np.int64), basis.digit[near.fixed_species])
     bases, entries = [np.zeros(0)], [np.zeros((3, 0), np.int64)]
     rows = count = 0
     for family in families:
@@ -123,9 +123,7 @@ def _incidence(families: list[Correlations], basis: Basis, near: Neighbours) -> 
 
 
 def _random_patterns(context: "Context") -> Pattern:
-    """The same for every seed, so that a seed changes nothing but the choices."""
+    """The same for every seed. They set only scales, so they skip the slow kinds of constraint."""
     space, rng = context.space, np.random.default_rng(0)
-    blank = np.full(space.size, -1, np.int8)
-    drawn = (space.complete(blank, rng) for _ in range(48 if space.size < 300 else 12))
-    found = [pattern for pattern in drawn if pattern is not None]
-    return np.array(found or [space.allowed.argmax(axis=1)], np.int8)
+    count = 48 if space.size < 300 else 12
+    return np.array([space.draw(space.empty(), rng) for _ in range(count)], np.int8)

@@ -118,7 +118,7 @@ class _Cell:
 
     def _translations(self, repeats: list[int]) -> Floats:
         steps = list(product(*(range(-count, count + 1) for count in repeats)))
-        return np.array(steps, dtype=float) @ self.vectors
+        return np.asarray(np.array(steps, dtype=float) @ self.vectors)
 
     def image_distances(self, vectors: Floats, shifts: Floats | None = None) -> Floats:
         shifts = self._shifts if shifts is None else shifts
@@ -168,7 +168,7 @@ def _nodes(geometry: Geometry, species: tuple[str, ...], cell: _Cell) -> tuple[I
     fixed = np.flatnonzero(~variable & np.array([label in species for label in labels]))
     most = min(size, 256) + 32
     if len(fixed) > most:
-        gaps = np.array([cell.around(site)[1][variable].min() for site in fixed])
+        gaps = np.array([cell.around(site)[1][variable].min() for site in fixed.tolist()])
         rank = bins(gaps, SHELL_GAP * max(gaps.min(), 1.0))
         fixed = fixed[rank < np.sort(rank)[most]]
     node_of_site[fixed] = size + np.arange(len(fixed))
@@ -180,7 +180,7 @@ def _nearest_pairs(cell: _Cell, node_of_site: Integers) -> tuple[Integers, Float
     nodes = int(node_of_site.max()) + 1
     most = max(2 * MOST_PAIRS // nodes, 20)
     pairs, vectors, distances, reach = [], [], [], np.inf
-    for site in np.flatnonzero(node_of_site >= 0):
+    for site in np.flatnonzero(node_of_site >= 0).tolist():
         node = node_of_site[site]
         to_sites, lengths = cell.around(site)
         others = np.flatnonzero((node_of_site >= 0) & (node_of_site != node))

@@ -103,7 +103,7 @@ class Playouts:
 
     def _brood(self, ranked: Pattern, scale: float, rng: np.random.Generator) -> Pattern:
         ranks = rng.random(math.ceil(BROOD * scale)) ** 2 * min(PARENTS, len(ranked))
-        brood = ranked[np.sort(ranks.astype(int))]
+        brood: Pattern = ranked[np.sort(ranks.astype(int))]
         mutate(self._limits, brood, self._tree.order.astype(np.int64), rng)
         space = self._context.space
         if not space.swaps_suffice:

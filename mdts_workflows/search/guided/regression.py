@@ -52,7 +52,7 @@ class Regression:
         centre = float(np.median(tame))
         spread = float(np.abs(tame - centre).max())
         # Divided before it is squared, which could overflow.
-        scale = spread * float(((tame - centre) / spread).std()) if spread else 1.0
+        scale = spread * float(((tame - centre) / spread).std()) if spread else abs(centre) or 1.0
         scale = max(scale, float(np.median(results.errors)))
         targets, stated = standardised(results, centre, scale)
         medium, group_of = Medium.absent(), self._group_of

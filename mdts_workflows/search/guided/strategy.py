@@ -57,9 +57,9 @@ class Guided:
         patterns, features = self._listed
         rows = rng.permutation(self._context.unseen.rows())
         if not len(rows):
-            return patterns[rows]
+            return patterns[:0]
         worth = acquisition(patterns[rows], features[rows])
-        return patterns[rows[np.argsort(-worth, kind="stable")]]
+        return patterns.take(rows[np.argsort(-worth, kind="stable")], axis=0)
 
     @cached_property
     def _playouts(self) -> Playouts:

@@ -1,0 +1,1 @@
+"""What each part of the guided strategy is worth."""
