@@ -115,6 +115,8 @@ class Controller:
         campaign, revision = self.lease.campaign, self.lease.revision
         if campaign["deleting"]:
             raise CampaignDeleted(f"the campaign '{self.store.name}' is being deleted")
+        if campaign["progress"]["revision"] != revision - 1:  # the last holder ended no step
+            self.queue.remove_empty_workflows()
         slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
         progress = {**campaign["progress"], "revision": revision, "error": None}
         if not campaign["paused"]:

@@ -12,7 +12,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from fireworks import Firework, FWAction, LaunchPad, Workflow
-from pymongo import ReplaceOne
 
 from mdts_workflows.campaign.firetask import ComputeTrials
 from mdts_workflows.campaign.store import Store
@@ -74,15 +73,16 @@ class Queue:
             for fw_id, trials in enumerate(jobs, first)
         ]
         # Workflows first, since a worker may check a Firework out the moment that it is there.
-        # Each replaces the one that a step killed at this point has left.
-        self._db.workflows.bulk_write(
-            [
-                ReplaceOne({"name": wf.name, "metadata": wf.metadata}, wf.to_db_dict(), upsert=True)
-                for wf in workflows
-            ]
-        )
+        self._db.workflows.insert_many([wf.to_db_dict() for wf in workflows])
         self._db.fireworks.insert_many([wf.fws[0].to_db_dict() for wf in workflows])
         return range(first, first + len(jobs))
+
+    def remove_empty_workflows(self) -> None:
+        """A step that is killed within `submit` leaves workflows with no Firework."""
+        mine = {"state": "READY", "metadata.campaign_id": self._store.id}
+        jobs = self._db.workflows.distinct("metadata.job", mine)
+        if empty := set(jobs) - set(self._find({"spec.mdts.job": {"$in": jobs}})):
+            self._db.workflows.delete_many({**mine, "metadata.job": {"$in": list(empty)}})
 
     def _workflow(
         self, fw_id: int, trials: list[Document], campaign: Document, physics: Document | None

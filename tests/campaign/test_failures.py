@@ -267,3 +267,12 @@ def test_a_run_outlives_a_write_by_a_controller_whose_lease_had_lapsed(lab, monk
     monkeypatch.setattr(Controller, "_insert", insert_second)
     campaign.run(workers=1)
     lab.assert_sound(campaign, 2)
+
+
+def test_a_half_submitted_job_that_is_no_longer_needed_leaves_no_workflow(lab):
+    campaign = lab.submit(budget=1)
+    lab.db.fireworks.delete_many({})
+    lab.db.mdts_trials.update_one({}, {"$set": {"fw_id": None, "state": "done", "value": 1.0}})
+    lab.db.mdts_campaigns.update_one({}, {"$inc": {"lease.revision": 1}})  # the killed step's
+    campaign.step()
+    assert lab.db.workflows.count_documents({}) == 0
