@@ -53,6 +53,11 @@ class CalculatorKind(Settings):
         return True
 
     @property
+    def needs_charges(self) -> bool:
+        """True if it takes each atom's charge from the structure."""
+        return False
+
+    @property
     def is_opaque(self) -> bool:
         """True if its results can change behind its `identity`, as when a model is retrained."""
         return False

@@ -66,6 +66,11 @@ class Lammps(LammpsFiles, CalculatorKind):
     def keeps_symmetry(self) -> bool:
         return not any(map(_SINGLES_OUT.match, self.with_included(self.commands)))
 
+    @property
+    def needs_charges(self) -> bool:
+        sets_them = any("charge" in line or "qeq" in line for line in self.commands)
+        return "coul" in self.pair_style and not sets_them
+
     def check(self, elements: Collection[str]) -> None:
         self.check_species(elements)
 

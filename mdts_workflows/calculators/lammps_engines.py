@@ -33,8 +33,7 @@ def _opening(settings: Lammps, box: Box) -> list[str]:
 
 
 def _potential(settings: Lammps, box: Box) -> list[str]:
-    sets_charges = any("charge" in line or "qeq" in line for line in settings.commands)
-    if "coul" in settings.pair_style and not any(box.charges) and not sets_charges:
+    if settings.needs_charges and not any(box.charges):
         raise InputError("the pair style needs charges: state `charges` in the problem")
     return [*settings.potential_lines(), f"thermo_style custom step {' '.join(_QUANTITIES)}"]
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mdts_workflows.calculators.base import CalculatorKind
 from mdts_workflows.errors import InputError
 from mdts_workflows.problem.labels import VACANCY, split_label
 from mdts_workflows.problem.problem import Problem
@@ -33,3 +34,19 @@ def elements_of(problem: Problem) -> list[str]:
     labels = {*problem.species, *filter(None, problem.geometry("none").fixed_labels)}
     elements = {split_label(label).element for label in labels} - {VACANCY}
     return sorted({"H" if element == "D" else element for element in elements})
+
+
+def check_calculator(calculator: CalculatorKind, problem: Problem) -> None:
+    calculator.check(elements_of(problem))
+    if calculator.needs_charges and problem.host is not None:
+        uncharged = {
+            site.specie.symbol
+            for structure in sample_structures(problem)
+            for site in structure
+            if getattr(site.specie, "oxi_state", None) is None and "charge" not in site.properties
+        }
+        if uncharged:
+            raise InputError(
+                f"the calculator needs a charge for {', '.join(sorted(uncharged))}: "
+                "state `charges` in the problem"
+            )

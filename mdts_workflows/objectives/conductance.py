@@ -14,7 +14,7 @@ from mdts_workflows.calculators.settings import CalculatorSettings
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import AnyCase
 from mdts_workflows.objectives.base import Context, Objective, Outcome
-from mdts_workflows.objectives.checks import elements_of
+from mdts_workflows.objectives.checks import check_calculator, elements_of
 from mdts_workflows.objectives.relaxation import RelaxSetting
 from mdts_workflows.problem.labels import VACANCY
 
@@ -76,7 +76,7 @@ class Conductance(Objective):
 
     def check(self, problem: Problem) -> None:
         self._host(problem)
-        self.calculator.check(elements_of(problem))
+        check_calculator(self.calculator, problem)
         if not self.calculator.suits_any_cell:
             raise InputError(
                 "force constants are computed in supercells of several sizes, so the calculator "

@@ -34,9 +34,9 @@ class Energy(ReferencedEnergy):
         return self.calculator.citations()
 
     def check(self, problem: Problem) -> None:
-        from mdts_workflows.objectives.checks import elements_of
+        from mdts_workflows.objectives.checks import check_calculator
 
-        self.calculator.check(elements_of(problem))
+        check_calculator(self.calculator, problem)
         self.check_references(problem)
         computes = not all(isinstance(reference, float) for reference in self.references.values())
         if computes and not self.calculator.suits_any_cell:

@@ -263,3 +263,18 @@ ESPRESSO = {"kind": "espresso", "pseudopotentials": {}, "kspacing": 0.3}
 def test_a_field_breaks_the_crystals_symmetry(calculator, symmetry):
     objective = parse_objective({"kind": "energy", "calculator": calculator})
     assert objective.declared_symmetry == symmetry
+
+
+def test_a_coulomb_potential_refuses_a_dopant_with_no_charge():
+    calculator = {
+        "kind": "lammps",
+        "pair_style": "coul/long 9",
+        "pair_coeff": "* *",
+        "species": ["Cl", "K", "Na"],
+    }
+    objective = parse_objective({"kind": "energy", "calculator": calculator})
+    salt = bulk("NaCl", "rocksalt", a=5.6, cubic=True)
+    doped = [{"sites": {"species": "Na"}, "composition": {"Na": 3, "K": 1}}]
+    with pytest.raises(InputError, match="needs a charge for K:"):
+        objective.check(Problem(salt, doped, charges={"Na": 1, "Cl": -1}))
+    objective.check(Problem(salt, doped, charges={"Na": 1, "K": 1, "Cl": -1}))
