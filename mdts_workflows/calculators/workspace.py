@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mdts_workflows.errors import WorkerError
-from mdts_workflows.inputs.settings import expand_home
+from mdts_workflows.inputs.paths import expand_home
 
 
 @dataclass(kw_only=True)

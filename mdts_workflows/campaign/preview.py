@@ -31,7 +31,7 @@ def describe_campaign(definition: Definition) -> Iterator[Row]:
     definition.check_can_run()
     definition.physics  # noqa: B018  (refuses what a worker could not load)
     yield from definition.problem.describe(definition.symmetry)
-    yield "Objective", definition.objective.summary()
+    yield "Methods text", definition.objective.summary()
     search = definition.search
     budget = "no budget" if search.budget is None else f"a budget of {search.budget:,}"
     yield "Search", f"{search.goal} by {search.strategy_name}, with {budget}"

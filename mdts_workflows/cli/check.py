@@ -41,8 +41,8 @@ def print_check(file: Path, calculate: bool, launchpad: Path | None, fworker: Pa
 def _cost(cost: Cost, definition: Definition) -> Row:
     return "Cost", (
         f"up to {cost.calculations:,} calculations of {duration(cost.seconds)}: "
-        f"{duration(cost.total_seconds)} in all, or {duration(cost.wall_seconds)} at "
-        f"{definition.search.parallel or 1} at once, without start-up, search or queueing"
+        f"{duration(cost.total_seconds)} in all, or {duration(cost.wall_seconds)} with "
+        f"{definition.search.parallel or 1} at a time, without start-up, search or queueing"
     )
 
 

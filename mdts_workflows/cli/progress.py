@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.results.campaign import Campaign
 from mdts_workflows.results.structures import has_structure
-from mdts_workflows.results.wording import best_value, counts
+from mdts_workflows.results.wording import best_value, counts, placement
 
 LOG_SECONDS = 60  # between lines when nothing improves and the output is a file
 
@@ -35,7 +35,9 @@ class ProgressDisplay:
             refresh_per_second=4,
             disable=not self._console.is_terminal,
         )
-        self._task = self._bar.add_task("starting", total=None)
+        self._task = self._bar.add_task(
+            "starting; the first run ever also compiles, once", total=None
+        )
         self._next_look = self._last_line = time.monotonic()
         self._best: int | None = None
 
@@ -80,5 +82,7 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
     if (best := status.best) is None:
         return
     print(f"Best structure: trial {best.number}, labels {' '.join(best.labels)}")
+    if where := placement(best.labels, campaign.store.physics()["problem"]):
+        print(f"  that is, {where}")
     if has_structure(best):
         print(f"Written to {campaign.export(campaign.folder / 'best.cif')[0]}")

@@ -69,7 +69,9 @@ def best(
         if as_json:
             print(json.dumps(ranking_rows(trials, unit)))
         else:
-            print(ranking_text(trials, unit) if trials else f"'{name}' has no result yet.")
+            print(
+                ranking_text(campaign.store, trials) if trials else f"'{name}' has no result yet."
+            )
         if output:
             _announce(campaign.export(output, k=k))
 

@@ -45,9 +45,9 @@ def ranking_rows(trials: Sequence[Trial], unit: str) -> list[Document]:
     ]
 
 
-def ranking_text(trials: Sequence[Trial], unit: str) -> str:
-    rows = ranking_table(trials, unit)
-    return _aligned(rows, range(len(rows[0]) - 1))
+def ranking_text(store: Store, trials: Sequence[Trial]) -> str:
+    rows = ranking_table(store, trials)
+    return _aligned(rows, [n for n, name in enumerate(rows[0]) if name not in ("where", "labels")])
 
 
 def watch(look: Callable[[], tuple[str, bool]], in_place: bool) -> None:

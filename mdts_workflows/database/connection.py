@@ -22,6 +22,7 @@ from mdts_workflows.database.launchpad_file import (
     read_launchpad,
 )
 from mdts_workflows.errors import DatabaseError
+from mdts_workflows.inputs.paths import expand_home
 
 if TYPE_CHECKING:
     from fireworks import LaunchPad
@@ -130,7 +131,7 @@ def connect(launchpad: LaunchPadLike = None, create: bool = True) -> Database:
 def _connect_file(name: str | Path, create: bool) -> Database:
     if str(name).startswith(("mongodb:", "mongodb+srv:")):
         raise DatabaseError("Name a launchpad file, and put the URI in it, with uri_mode: true")
-    path = Path(name).expanduser().resolve()
+    path = expand_home(name).resolve()
     folder = DataFolder(path.parent)
     if path == folder.launchpad_file and folder.identity_file.exists():
         return _connect_private(folder, create)

@@ -15,6 +15,7 @@ from typing import Any
 
 from mdts_workflows.database.launchpad_file import read_mapping
 from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.inputs.paths import expand_home
 
 ANSWER_SECONDS = 15
 _FILE_OPTIONS = {"-l", "--launchpad_file", "-w", "--fworker_file", "-c", "--config_dir"}
@@ -50,13 +51,13 @@ class QueueScript:
         words = [Template(word).safe_substitute(variables) for word in words]
         program = next((word for word in words if Path(word).name == "rlaunch"), "$")
         if "$" not in program and not shutil.which(
-            Path(program).expanduser(), path=variables.get("PATH")
+            expand_home(program), path=variables.get("PATH")
         ):
             raise InputError(f"{self.path}: rocket_launch: there is no program {program}")
         for option, name in pairwise(words):
             # The private database writes its launchpad file when it first starts.
             if option in _FILE_OPTIONS and "$" not in name and name != variables.get("LAUNCHPAD"):
-                file = Path(name).expanduser()
+                file = expand_home(name)
                 if not (file.is_absolute() and file.exists()):
                     raise InputError(
                         f"{self.path}: rocket_launch: {option} needs the absolute path of "

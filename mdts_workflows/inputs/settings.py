@@ -1,6 +1,5 @@
 """The base of every section of the campaign file, and of its twin in the Python API."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -16,6 +15,7 @@ from pydantic import (
 )
 
 from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.inputs.paths import expand_home
 
 # Marks a field of keywords, as in `goal: Annotated[Literal["min", "max"], AnyCase]`.
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
@@ -70,11 +70,6 @@ class Settings(BaseModel):
 def folder_of(info: ValidationInfo) -> Path:
     """Where relative paths start: beside the campaign file, else the working directory."""
     return Path(info.context["folder"]) if info.context else Path.cwd()
-
-
-def expand_home(path: str | Path) -> Path:
-    """An unknown `~name` stays, to be reported as a missing file; pathlib would raise."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _resolve(path: Any, info: ValidationInfo) -> Any:

@@ -15,7 +15,8 @@ from typing import Any
 from pydantic import Field, ValidationInfo, model_validator
 
 from mdts_workflows.errors import InputError
-from mdts_workflows.inputs.settings import Settings, expand_home, folder_of
+from mdts_workflows.inputs.paths import expand_home
+from mdts_workflows.inputs.settings import Settings, folder_of
 
 # As base64, this leaves room for the rest of the campaign in a 16 MB MongoDB document.
 MAX_STORED_BYTES = 10_000_000

@@ -15,7 +15,8 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from mdts_workflows.errors import InputError, WorkerError, suggest
 from mdts_workflows.inputs import module_files, python_source
-from mdts_workflows.inputs.settings import Settings, expand_home, folder_of
+from mdts_workflows.inputs.paths import expand_home
+from mdts_workflows.inputs.settings import Settings, folder_of
 from mdts_workflows.inputs.stored_modules import import_stored
 
 _ADVICE = "define it with `def` at the top level of a .py file, and import it from there"

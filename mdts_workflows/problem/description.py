@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +16,7 @@ from mdts_workflows.problem.invariance import find_symmetry
 from mdts_workflows.problem.labels import VACANCY
 from mdts_workflows.problem.layout import Layout
 from mdts_workflows.problem.spacegroup import space_group_name
+from mdts_workflows.problem.spans import spans
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
@@ -58,16 +58,6 @@ def describe(problem: Problem, kind: str) -> Iterator[Row]:
         )
     if layout.crystal is not None and not problem.space.has_predicate:
         yield "Tolerance", _tolerance(problem, "crystal" if kind == "none" else kind)
-
-
-def spans(sites: Iterable[int], most: int = 16) -> str:
-    """Sites as they may be typed, like `0-3, 8`; cut short after `most` spans."""
-    runs = [
-        [site for _, site in run]
-        for _, run in groupby(enumerate(sites), key=lambda pair: pair[1] - pair[0])
-    ]
-    words = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return ", ".join(words if len(words) <= most else [*words[: most - 1], "…", words[-1]])
 
 
 def _structure(layout: Layout, crystal: Crystal) -> str:

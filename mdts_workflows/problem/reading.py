@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.problem.conversion import checked, from_object
 from mdts_workflows.problem.crystal import Crystal
 from mdts_workflows.problem.layout import blaming
@@ -26,7 +27,7 @@ def read_crystal(source: StructureSource) -> Crystal:
     if isinstance(source, Crystal):
         return source
     if isinstance(source, str | PathLike):
-        path = Path(source).expanduser()
+        path = expand_home(source)
         return read_file(path, str(path))
     with blaming("structure"):
         return checked(from_object(source))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mdts_workflows.campaign.campaign import ManagedCampaign
 from mdts_workflows.database.connection import LaunchPadLike, connect
+from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.results import transfer
 from mdts_workflows.results.export import best_trials, export
 from mdts_workflows.results.structures import final_atoms, final_structure
@@ -92,24 +93,24 @@ class Campaign(ManagedCampaign):
 
         `format` is "csv", "json", "extxyz", "db", "cif" or "poscar"; by default the name tells.
         """
-        return export(self.store, Path(path).expanduser(), format, k, state)
+        return export(self.store, expand_home(path), format, k, state)
 
     def report(self, path: str | Path = "report.html") -> Path:
         """Write one page that needs no network. The campaign may be running."""
         from mdts_workflows.results.report.page import write_report
 
-        return write_report(self.store, Path(path).expanduser())
+        return write_report(self.store, expand_home(path))
 
     def dump(self, path: str | Path) -> int:
         """Write the whole campaign to one file for `load`, and return the number of trials."""
-        return transfer.dump(self.store, Path(path).expanduser())
+        return transfer.dump(self.store, expand_home(path))
 
     @classmethod
     def load(
         cls, path: str | Path, launchpad: LaunchPadLike = None, name: str | None = None
     ) -> Self:
         """Add a dumped campaign to a database, and open it. `run` or `submit` continues it."""
-        path = Path(path).expanduser()
+        path = expand_home(path)
         dumped = transfer.inspect_dump(path)
         with connect(launchpad) as database:
             store = transfer.load(

@@ -7,7 +7,7 @@ from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.store import Store
 from mdts_workflows.campaign.trial import Trial
 from mdts_workflows.results.failures import failures_by_cause
-from mdts_workflows.results.wording import best_value, counts, duration, one_line, rate
+from mdts_workflows.results.wording import best_value, counts, duration, one_line, placement, rate
 
 
 def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
@@ -32,14 +32,16 @@ def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
     return rows
 
 
-def ranking_table(trials: Sequence[Trial], unit: str) -> list[tuple[str, ...]]:
+def ranking_table(store: Store, trials: Sequence[Trial]) -> list[tuple[str, ...]]:
     """A header, then a row for each trial. Columns with nothing in them are left out."""
+    unit, problem = store.campaign()["unit"], store.physics()["problem"]
     columns = {
         "rank": [str(rank) for rank in range(1, len(trials) + 1)],
         "trial": [str(trial.number) for trial in trials],
         "estimate": ["" if t.estimate is None else f"{t.estimate:.8g}" for t in trials],
         f"value ({unit})" if unit else "value": [f"{trial.value:.8g}" for trial in trials],
         "±": ["" if t.uncertainty is None else f"{t.uncertainty:.2g}" for t in trials],
+        "where": [placement(trial.labels, problem) for trial in trials],
         "labels": [one_line(" ".join(trial.labels)) for trial in trials],
     }
     shown = [[name, *cells] for name, cells in columns.items() if any(cells)]
@@ -50,7 +52,7 @@ def campaign_html(name: str, store: Store | None) -> str:
     if store is None:
         return _html_table([("Campaign", name), ("State", "not yet run or submitted from here")])
     status = Status.of(store)
-    best = _html_table(ranking_table(store.ranking(5), status.unit)) if status.best else ""
+    best = _html_table(ranking_table(store, store.ranking(5))) if status.best else ""
     return _html_table(status_rows(store, status)) + best
 
 

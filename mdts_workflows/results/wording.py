@@ -1,6 +1,11 @@
 """Figures in words, the same in the terminal, the notebook and the report."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.trial import Document
+from mdts_workflows.problem.spans import spans
 
 _TIME_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -19,6 +24,19 @@ def counts(status: Status) -> str:
     others = {state: getattr(status, state) for state in ("pending", "failed", "cancelled")}
     listed = "".join(f", {number:,} {state}" for state, number in others.items() if number)
     return f"{status.done:,} done{imported}{listed}"
+
+
+def placement(labels: Sequence[str], problem: Document) -> str:
+    """The sites of each sublattice's labels but its commonest, as in `Ag on site 53`."""
+    parts, remaining = [], iter(labels)
+    for sublattice in problem["sublattices"]:
+        sites_of: dict[str, list[int]] = defaultdict(list)
+        for sites in sublattice["positions"]:
+            sites_of[next(remaining)] += sites
+        for label in sorted(sites_of, key=lambda label: (len(sites_of[label]), label))[:-1]:
+            sites = sorted(sites_of[label])
+            parts.append(f"{one_line(label)} on site{'s' * (len(sites) > 1)} {spans(sites)}")
+    return "; ".join(parts)
 
 
 def time_unit(seconds: float) -> tuple[str, int]:

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+from mdts_workflows.results.wording import placement
 from tests.lab import wait_until
 
 
@@ -61,3 +62,11 @@ def test_a_wrong_name_gets_the_nearest(mdts, alloy):
     result = mdts("best", "aloy")
     assert result.returncode == 1
     assert result.stderr == "Error: there is no campaign named 'aloy'; did you mean 'alloy'?\n"
+
+
+def test_the_rarer_labels_are_named_by_their_sites():
+    problem = {
+        "sublattices": [{"positions": [[50], [53], [51]]}, {"positions": [[0, 1], [2, 3], [4, 5]]}]
+    }
+    labels = ["Cu", "Ag", "Cu", "O", "O", "Vac"]
+    assert placement(labels, problem) == "Ag on site 53; Vac on sites 4-5"

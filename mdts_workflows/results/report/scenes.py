@@ -78,7 +78,7 @@ def _host_balls(
             balls.append(Ball(labels[position], place, note, sizes[position]))
         elif crystal.labels[site] != VACANCY:
             balls.append(
-                Ball(crystal.labels[site], place, f"site {site}, fixed", _FIXED_SIZE, True)
+                Ball(crystal.labels[site], place, f"site {site}, not varied", _FIXED_SIZE, True)
             )
     return balls
 
@@ -94,7 +94,7 @@ def _scene(
     drawn = np.where(elements == VACANCY, 0.6, np.clip(0.2 + 0.33 * radii, 0.3, 0.75))
     shades = [paler(colours[b.label]) if b.is_fixed else colours[b.label] for b in balls]
     legend = {
-        f"{ball.label} (fixed)" if ball.is_fixed else ball.label: shade
+        f"{ball.label} (not varied)" if ball.is_fixed else ball.label: shade
         for ball, shade in sorted(zip(balls, shades, strict=True), key=lambda p: p[0].is_fixed)
     }
     return {
