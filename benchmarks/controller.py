@@ -38,7 +38,9 @@ print(f"{time.perf_counter() - start:.1f} s, {int(peak) / 1e3:.0f} MB")
 def overhead(database, rounds=7, jobs=100):
     """Rounds alternate between the cases, so that all meet the same machine."""
     launchpad = database.launchpad
-    problem = Problem(bulk("Cu", cubic=True).repeat(2), Sublattice(composition=dict(Cu=16, Au=16)))
+    problem = Problem(
+        bulk("Cu", cubic=True).repeat(2), Sublattice(composition={"Cu": 16, "Au": 16})
+    )
 
     def bare():
         for _ in range(jobs):
