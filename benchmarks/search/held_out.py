@@ -1,4 +1,6 @@
-"""Two problems that are kept out of all tuning. Do not run them to choose a default."""
+"""Problems that are kept out of all tuning. Do not run them to choose a default."""
+
+from functools import partial
 
 import numpy as np
 from ase.cluster import Octahedron
@@ -18,7 +20,7 @@ def particle(_):
     return problem, models.emt(problem)
 
 
-def ladder(_, rungs=13):
+def ladder(_, rungs):
     """Two chains joined by rungs, so two channels that mix. The value is the mean transmission."""
     length = rungs + 4
     coordinates = [(x, 0.5, (n + 0.5) / length) for n in range(length) for x in (0.494, 0.506)]
@@ -58,6 +60,12 @@ def _transmitted(masses, squared, steps):
     return total / len(squared)
 
 
+def _ladder_case(rungs):
+    about = f"Least phonon transmission of a two-leg ladder of {rungs} Si, {rungs} Ge"
+    build = partial(ladder, rungs=rungs)
+    return Case(f"ladder-{2 * rungs}", "rugged", about, build, "min", "z", 1e-8, held_out=True)
+
+
 CASES = [
     Case(
         "particle-38",
@@ -66,13 +74,6 @@ CASES = [
         particle,
         held_out=True,
     ),
-    Case(
-        "ladder-26",
-        "rugged",
-        "Least phonon transmission of a two-leg ladder of 13 Si, 13 Ge",
-        ladder,
-        symmetry="z",
-        tolerance=1e-8,
-        held_out=True,
-    ),
+    _ladder_case(13),
+    _ladder_case(18),
 ]

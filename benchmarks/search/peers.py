@@ -6,6 +6,9 @@ import math
 
 import numpy as np
 
+from mdts_workflows.search.history import History
+from mdts_workflows.search.unseen import Unseen
+
 _STUCK = 30  # a walk that makes this many moves a site without a new pattern starts again
 
 
@@ -77,8 +80,7 @@ def physbo(problem, seed, merit, symmetry, starts):
     """An exact Gaussian process with expected improvement, refitted every 10 results."""
     from physbo.search.discrete import Policy
 
-    patterns = problem.space.all_patterns(10**7)
-    patterns = np.unique(problem.symmetry(symmetry).canonical(patterns), axis=0)
+    patterns = Unseen(problem, symmetry, History(problem.space.size, 1)).listing
     features = (patterns - patterns.mean(axis=0)) / patterns.std(axis=0)
     policy = Policy(test_X=features)
     policy.set_seed(seed)

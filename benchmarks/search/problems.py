@@ -62,6 +62,15 @@ def fcc(a, repeats, composition):
     return problem, models.emt(problem)
 
 
+def glass(_):
+    """Each nearest-neighbour bond has a coupling of its own, so no two sites share a rule."""
+    host = cubic("Fm-3m", 3.8, ["Cu"], [(0, 0, 0)], 2)
+    problem = shuffled(host, {"Cu"}, {"Cu": 16, "Au": 16})
+    bonds = np.triu(problem.host.distance_matrix < 3, 1)
+    couplings = bonds * np.random.default_rng(1).normal(size=bonds.shape)
+    return problem, lambda pattern: float((2 * pattern - 1.0) @ couplings @ (2 * pattern - 1.0))
+
+
 def mass_chain(composition):
     problem = chain(composition)
     return problem, models.chain_conductance(problem, MASSES, lead="Si")
@@ -157,4 +166,5 @@ CASES = [
         goal="max",
         symmetry="z",
     ),
+    Case("glass-32", "rugged", "Random bonds: 16 Cu, 16 Au in fcc", glass, symmetry="none"),
 ]

@@ -24,9 +24,9 @@ class Plan:
     def get(self, case, method, seeds, limit, **settings):
         if method in ("annealing", "genetic"):
             tuning = TUNING_SEEDS[:1] if self.quick else TUNING_SEEDS
-            settings = self.runs.tuned(case, method, 22 if self.quick else limit, tuning)
+            settings = self.runs.tuned(case, method, 11 if self.quick else limit, tuning)
         if self.quick:
-            seeds, limit = 1, 22
+            seeds, limit = 1, 11
         return self.runs.get(case, method, range(seeds), limit, **settings)
 
     def cases(self, *kinds):
@@ -47,12 +47,16 @@ class Plan:
             "guided, no symmetry": self.get(plain, "guided", 11, 400),
             "bayes, no symmetry": self.get(plain, "bayes", 11, 400),
             "mdts, no symmetry": self.get(plain, "mdts", 100, 2000),
-            "random, no symmetry": self.get(plain, "random", 50, 12870),
+            "random, no symmetry": self.get(plain, "random", 200, 12870),
         }
 
     def on_large(self, case, **settings):
         limit = 500 if case.kind == "energy" else 1000
         return self.get(case, "guided", 9, limit, **settings)
+
+
+def _rounded(number):
+    return f"{float(f'{number:.2g}'):,g}"
 
 
 def effort(runs, share=0.5, measure="evaluations"):
@@ -73,7 +77,7 @@ def ratio(slow, fast, measure="evaluations"):
     if np.isinf(over):
         return "–"
     bound = "> " if np.isinf(quantile(slow, 0.5, measure)) else ""
-    return f"{bound}{np.median([getattr(run, measure) for run in slow]) / over:.1f}"
+    return bound + _rounded(np.median([getattr(run, measure) for run in slow]) / over)
 
 
 def the_table(plan):
@@ -83,7 +87,7 @@ def the_table(plan):
     for name in highs:
         both = highs[name], lows[name]
         efforts = [effort(runs, share) for runs in both for share in (0.5, 0.9, 1)]
-        yield name, len(both[0]), *efforts, f"{1e3 * design_time(both[0] + both[1]):.2g}"
+        yield name, len(both[0]), *efforts, _rounded(1e3 * design_time(both[0] + both[1]))
 
 
 def listable(plan):

@@ -72,7 +72,7 @@ def test_the_whole_benchmark_runs(tmp_path, reference_data, capsys):
 
     main(["--quick", "--data", str(reference_data), "--output", str(tmp_path)])
     printed = capsys.readouterr().out
-    assert all(f"| {row} |" in printed for row in ("PHYSBO, all patterns", "spinel-24", "chain-16"))
+    assert all(f"| {row} |" in printed for row in ("PHYSBO, all patterns", "spinel-24", "mdts"))
     assert (tmp_path / "search-benchmarks.png").stat().st_size > 10_000
 
 
