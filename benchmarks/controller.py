@@ -35,7 +35,16 @@ print(f"{time.perf_counter() - start:.1f} s, {int(peak) / 1e3:.0f} MB")
 """
 
 
-def overhead(database, rounds=7, jobs=100):
+def timed(case):
+    def seconds_each():
+        start = time.perf_counter()
+        count = case()
+        return (time.perf_counter() - start) / count
+
+    return seconds_each
+
+
+def overhead(database, rounds=5, jobs=100):
     """Rounds alternate between the cases, so that all meet the same machine."""
     launchpad = database.launchpad
     problem = Problem(
@@ -60,14 +69,30 @@ def overhead(database, rounds=7, jobs=100):
 
         return run
 
-    cases = {"one trial a Firework": packed(1, jobs), "pack: 50": packed(50, 10)}
-    cases = {"bare Firework": bare, **cases}
+    def local(pack, fireworks):
+        settings = {"strategy": "mdts", "pack": pack, "parallel": 2, "launchpad": launchpad}
+        campaign = Campaign(f"local {pack}", problem, toy_objectives.instant, **settings)
+
+        def run():
+            count = pack * (fireworks + 1)
+            campaign.run(workers=1, budget=len(campaign.trials()) + count)
+            # From the end of the first job, by when the worker has started up.
+            ends = sorted(trial.document["finished_at"] for trial in campaign.trials()[-count:])
+            return (ends[-1] - ends[pack - 1]).total_seconds() / (count - pack)
+
+        return run
+
+    cases = {
+        "bare Firework": timed(bare),
+        "rlaunch alone": timed(packed(1, jobs)),
+        "rlaunch alone, pack: 100": timed(packed(100, 5)),
+        "mdts run": local(1, jobs),
+        "mdts run, pack: 100": local(100, 5),
+    }
     times = {name: [] for name in cases}
     for _ in range(rounds + 1):
         for name, case in cases.items():
-            start = time.perf_counter()
-            count = case()
-            times[name].append((time.perf_counter() - start) / count)
+            times[name].append(case())
     reference = median(times["bare Firework"][1:])
     for name, seconds in times.items():
         typical = median(seconds[1:])

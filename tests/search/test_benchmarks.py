@@ -1,4 +1,5 @@
 import json
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from benchmarks.search.methods import quantile
 from benchmarks.search.problems import MASSES
 from benchmarks.search.run import Meter, Run
 from benchmarks.search.tables import CASES
+from tests.conftest import missing
 
 
 def sample(name):
@@ -67,7 +69,8 @@ def test_a_run_that_failed_counts_as_longer_than_any():
 
 
 def test_the_whole_benchmark_runs(tmp_path, reference_data, capsys):
-    pytest.importorskip("physbo")
+    if not find_spec("physbo"):
+        missing("physbo is not installed; it is in the benchmarks extra")
     from benchmarks.search.__main__ import main
 
     main(["--quick", "--data", str(reference_data), "--output", str(tmp_path)])
