@@ -7,6 +7,8 @@ from functools import cached_property
 
 from mdts_workflows.campaign.store import Store
 from mdts_workflows.campaign.trial import Document, new_id, new_trial
+from mdts_workflows.objectives.base import UsersOwn
+from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.known import KnownRow
 from mdts_workflows.search.record import Record
@@ -31,6 +33,11 @@ class Planner:
     def _physics(self) -> tuple[Problem, str]:
         physics = self._store.physics()
         return Problem.from_dict(physics["problem"]), physics["symmetry"]
+
+    @cached_property
+    def _is_exact(self) -> bool:
+        """However rugged a built-in objective's values, none of them is a lucky draw."""
+        return not isinstance(parse_objective(self._store.physics()["objective"]), UsersOwn)
 
     @property
     def search(self) -> Search:
@@ -62,7 +69,7 @@ class Planner:
         for trial in self._store.trials.find(query, [*_FIELDS, "imported", "revision"]):
             intact = intact or trial["_id"] == (known or {})["_id"]
             if trial["revision"] > self._revision:
-                records.append(_record(trial))
+                records.append(_record(trial, self._is_exact))
             if self._newest is None or trial["number"] > self._newest["number"]:
                 self._newest = trial
         if not intact:
@@ -121,7 +128,7 @@ class Planner:
         return trials
 
 
-def _record(trial: Document) -> Record:
+def _record(trial: Document, is_exact: bool) -> Record:
     return Record(
         number=trial["number"],
         labels=tuple(trial["labels"]),
@@ -129,7 +136,7 @@ def _record(trial: Document) -> Record:
         origin=trial["origin"],
         state=trial["state"],
         value=trial["value"],
-        uncertainty=trial["uncertainty"],
+        uncertainty=0.0 if is_exact else trial["uncertainty"],
         seconds=trial["seconds"],
         imported=trial["imported"],
     )

@@ -1,4 +1,7 @@
+import numpy as np
 import pytest
+from ase.build import bulk
+from ase.neighborlist import neighbor_list
 from fireworks import Firework, ScriptTask
 
 from mdts_workflows import Campaign, MdtsError, Problem, Search
@@ -223,3 +226,26 @@ def test_under_noise_the_best_follows_a_change_of_goal(lab):
     lab.drain()
     campaign = lab.submit(budget=8, goal="max")
     assert campaign.best.value == max(trial.value for trial in campaign.trials())
+
+
+def test_a_built_in_objective_is_never_taken_for_noisy(lab):
+    atoms = bulk("Cu", cubic=True).repeat(2)
+    problem = Problem(atoms, [{"composition": {"Cu": 16, "Au": 16}}])
+    first, second = neighbor_list("ij", atoms, 3.0)
+    search, rng = Search(problem, strategy="random", symmetry="crystal"), np.random.default_rng(1)
+    drawn = [np.array(candidate.labels) for candidate in search.ask(100)]
+    bonds = np.array([(labels[first] == labels[second]).sum() for labels in drawn])
+    values = bonds + rng.normal(0, 0.5 * bonds.std(), 100)
+    rows = [f"{' '.join(labels)},{value}" for labels, value in zip(drawn, values, strict=True)]
+    (lab.folder / "known.csv").write_text("\n".join(["labels,value", *rows]))
+    settings = {
+        "budget": 0,
+        "known": "known.csv",
+        "symmetry": "crystal",
+        "launchpad": lab.launchpad,
+    }
+    own = Campaign("own", problem, {"kind": "python", "function": "objective:value"}, **settings)
+    built_in = Campaign("built-in", problem, {"kind": "energy", "calculator": "emt"}, **settings)
+    assert own.submit().best.estimate is not None
+    best = built_in.submit().best
+    assert (best.value, best.estimate) == (values.min(), None)

@@ -109,3 +109,10 @@ def test_results_beyond_the_models_choice_are_still_estimated():
     ranking = told(problem, patterns, draws, 1.0).ranking(len(truth))
     assert len(ranking) > MOST_RESULTS
     assert np.std([result.estimate - truth[result.number] for result in ranking]) < 0.6
+
+
+def test_an_objective_with_no_regularity_keeps_its_true_best():
+    for seed in range(3):
+        values = np.random.default_rng(seed).random(100)
+        search = told(ALLOY, PATTERNS, values, None, symmetry="crystal", goal="min")
+        assert search.best.value == values.min()

@@ -114,7 +114,9 @@ class Surrogate:
             merit = self.merit()
         # Where the model misses more than it puts down to noise, that noise may be a miss too.
         missed = np.mean(merit.residuals[~(merit.outliers | merit.gross)] ** 2)
-        return merit.fit.is_noisy and bool(merit.kernel.noise > 0.5 * missed)
+        # A model that predicts next to nothing cannot tell noise from an irregular objective.
+        spread = np.var(history.merits[merit.numbers[~merit.outliers]]) / merit.fit.scale**2
+        return merit.fit.is_noisy and bool(missed < min(2 * merit.kernel.noise, 0.8 * spread))
 
     def estimates(self) -> Floats:
         """By trial: the merit with the noise taken out, or NaN unless it is done."""
