@@ -1,6 +1,7 @@
 """The exceptions that users may catch. Their messages are complete without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -30,3 +31,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5):
         return f"did you mean '{by_folded[nearest[0]]}'?"
     return f"choose from {', '.join(sorted(by_folded.values()))}"
+
+
+@contextmanager
+def blaming(key: str) -> Iterator[None]:
+    """Puts `key` before the message of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None

@@ -15,7 +15,7 @@ from mdts_workflows.campaign.physics import Physics, describe_differences, froze
 from mdts_workflows.campaign.settings import QueueSettings, RunSettings
 from mdts_workflows.campaign.store import Store, check_name, new_campaign
 from mdts_workflows.campaign.trial import Document, now
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.objectives.base import Objective
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
@@ -66,10 +66,8 @@ class Definition:
 
     def checked(self) -> Self:
         check_name(self.name, f"{self.source}: name")
-        try:
+        with blaming(f"{self.source}: objective"):
             self.objective.check(self.problem)
-        except InputError as error:
-            raise InputError(f"{self.source}: objective: {error}") from None
         return self
 
     def with_settings(self, **changes: Any) -> Self:
@@ -89,11 +87,9 @@ class Definition:
 
     def new_search(self) -> Search:
         """Also finds the faults that only show once the strategy is built."""
-        try:
+        with blaming(f"{self.source}: search"):
             settings = self.search.model_copy(update={"symmetry": self.symmetry})
             return Search.from_settings(self.problem, settings)
-        except InputError as error:
-            raise InputError(f"{self.source}: search: {error}") from None
 
     def check_can_run(self) -> None:
         search = self.search

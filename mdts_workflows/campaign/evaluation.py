@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mdts_workflows.campaign.definition import Definition
 from mdts_workflows.campaign.trial import Document
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import blaming
 from mdts_workflows.objectives.evaluator import Evaluator
 
 _REPORTED = ("value", "uncertainty", "properties", "failure", "seconds")
@@ -19,10 +19,8 @@ def evaluate(
 ) -> list[Document]:
     problem, checked = definition.problem, []
     for index, labels in enumerate(patterns, 1):
-        try:
+        with blaming(f"pattern {index}"):
             checked.append(list(problem.decode(problem.validate(labels))))
-        except InputError as error:
-            raise InputError(f"pattern {index}: {error}") from None
     with local_evaluator(definition, env) as (evaluator, folder):
         results = [
             evaluator.evaluate(labels, folder / f"pattern-{index}")

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from mdts_workflows.campaign.settings import QueueSettings, RunSettings
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.objectives.kinds import AnyObjective
 from mdts_workflows.problem.problem import Problem
@@ -39,7 +39,5 @@ class CampaignFile(Settings):
         return cls.parse(data, str(path), path.absolute().parent)
 
     def build_problem(self, path: Path) -> Problem:
-        try:
+        with blaming(f"{path}: problem"):
             return self.problem.build()
-        except InputError as error:
-            raise InputError(f"{path}: problem: {error}") from None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC
 from functools import cached_property
 
+from mdts_workflows.campaign.physics import Physics
 from mdts_workflows.campaign.store import Store
 from mdts_workflows.campaign.trial import Document, new_id, new_trial
 from mdts_workflows.objectives.base import UsersOwn
@@ -30,14 +31,17 @@ class Planner:
         self.has_news = False  # since the last `estimates`
 
     @cached_property
-    def _physics(self) -> tuple[Problem, str]:
-        physics = self._store.physics()
-        return Problem.from_dict(physics["problem"]), physics["symmetry"]
+    def _physics(self) -> Physics:
+        return self._store.physics()
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return Problem.from_dict(self._physics["problem"])
 
     @cached_property
     def _is_exact(self) -> bool:
         """However rugged a built-in objective's values, none of them is a lucky draw."""
-        return not isinstance(parse_objective(self._store.physics()["objective"]), UsersOwn)
+        return not isinstance(parse_objective(self._physics["objective"]), UsersOwn)
 
     @property
     def search(self) -> Search:
@@ -52,9 +56,8 @@ class Planner:
         """Learn what has changed. No write stamped `revision` or less may still be to come."""
         settings = {key: campaign["search"][key] for key in SearchSettings.model_fields}
         if self._search is None or settings != self._settings:
-            problem, symmetry = self._physics
-            parsed = SearchSettings.parse({**settings, "symmetry": symmetry})
-            self._search = Search.from_settings(problem, parsed)
+            parsed = SearchSettings.parse({**settings, "symmetry": self._physics["symmetry"]})
+            self._search = Search.from_settings(self._problem, parsed)
             self._settings, self._revision, self._newest = settings, -1, None
         self._search.started = campaign["started_at"].replace(tzinfo=UTC).timestamp()
         known = self._newest
@@ -101,7 +104,7 @@ class Planner:
 
     def import_known(self, rows: Iterable[KnownRow]) -> list[Document]:
         """Finished trials for those of `rows` that the campaign lacks."""
-        problem, _ = self._physics
+        problem = self._problem
         return self._remember(
             new_trial(self._store.name, record.number, record.labels, record.key)
             | {

@@ -1,7 +1,7 @@
 """Brings the trials in line with what workers reported and what users did with `lpad`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from mdts_workflows.campaign.changes import Changes
@@ -183,7 +183,8 @@ class Reconciler:
             return
         if job.worker and not job.claim:
             adopted = {**job.worker, "seen": self._lease.now.min}
-            self._note_all(job.trials, worker=adopted)
+            for trial in job.trials:
+                self._changes.note(trial, worker=adopted)
             return
         results = job.journal.results if job.journal else {}
         for trial in job.trials:
@@ -191,10 +192,6 @@ class Reconciler:
                 self._changes.record(trial, results[trial["_id"]])
         if fate is Fate.LOST:
             self._lose(job, [trial for trial in job.trials if trial["_id"] not in results])
-
-    def _note_all(self, trials: Iterable[Document], **values: object) -> None:
-        for trial in trials:
-            self._changes.note(trial, **values)
 
     def _lose(self, job: Job, unfinished: list[Document]) -> None:
         for index, trial in enumerate(unfinished):

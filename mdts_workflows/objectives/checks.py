@@ -15,7 +15,7 @@ _SAMPLES = 24
 def sample_structures(problem: Problem, count: int = _SAMPLES) -> list[Any]:
     """The structures of some random valid patterns; the same ones every time."""
     rng = np.random.default_rng(0)
-    blank = np.full(problem.space.size, -1, dtype=np.int8)
+    blank = problem.space.empty()
     patterns = [problem.space.complete(blank, rng) for _ in range(count)]
     built = [problem.build(problem.decode(p)) for p in patterns if p is not None]
     if not all(hasattr(structure, "lattice") or hasattr(structure, "cell") for structure in built):

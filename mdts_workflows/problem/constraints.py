@@ -9,12 +9,12 @@ from math import lcm
 
 import numpy as np
 
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.problem.arrays import Ints, Mask, Pattern
 from mdts_workflows.problem.crystal import Crystal
 from mdts_workflows.problem.decoration import Decoration
 from mdts_workflows.problem.labels import VACANCY
-from mdts_workflows.problem.layout import Layout, blaming
+from mdts_workflows.problem.layout import Layout
 from mdts_workflows.problem.limits import MAX_CLOSE_PAIRS, refuse_above
 from mdts_workflows.problem.space import Rule, Space
 from mdts_workflows.problem.spacegroup import numbered

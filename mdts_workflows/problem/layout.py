@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.errors import InputError, blaming, suggest
 from mdts_workflows.problem.arrays import Ints
 from mdts_workflows.problem.crystal import Crystal
 from mdts_workflows.problem.labels import VACANCY, clean_label, matches, split_label
@@ -58,15 +57,6 @@ class Layout:
 
     def covers(self, wanted: str, label: str) -> bool:
         return matches(wanted, label) if self.crystal else wanted == label
-
-
-@contextmanager
-def blaming(key: str) -> Iterator[None]:
-    """Puts `key` before the message of an `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None
 
 
 def lay_out(host: Crystal | int, sublattices: Sequence[Sublattice], rules: Rules) -> Layout:

@@ -9,11 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.errors import InputError, blaming, suggest
 from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.problem.conversion import checked, from_object
 from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.layout import blaming
 from mdts_workflows.problem.limits import MAX_FILE_BYTES, refuse_above
 
 if TYPE_CHECKING:

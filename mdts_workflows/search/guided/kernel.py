@@ -87,7 +87,7 @@ class Likelihood:
 
     def __init__(self, features: Floats, group_of: Integers, merits: Floats, variances: Floats):
         self._group_of, self._merits, self._variances = group_of, merits, variances
-        self._groups = groups = int(group_of.max(initial=-1)) + 1
+        groups = int(group_of.max(initial=-1)) + 1
         parts = [features[:, group_of == group] for group in range(groups)]
         count = len(merits)
         self._grams = np.array([part @ part.T for part in parts]).reshape(groups, count**2)
