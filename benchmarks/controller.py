@@ -19,14 +19,14 @@ from fireworks.core.rocket_launcher import launch_rocket, rapidfire
 from benchmarks import toy_objectives
 from benchmarks.synthetic import fill
 from mdts_workflows import Campaign, Problem, Sublattice
-from mdts_workflows.campaign.controller import Controller
+from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.database.connection import connect
 
 FRESH_STEP = """
 import sys, time
 start = time.perf_counter()
-from mdts_workflows.campaign.controller import Controller
-from mdts_workflows.campaign.store import Store
+from mdts_workflows.campaign.control.controller import Controller
+from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.database.connection import connect
 database = connect(create=False)
 Controller(Store.open(database.db, sys.argv[1]), database.launchpad).see_stepped()

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.synthetic import fill
 from mdts_workflows import Campaign
-from mdts_workflows.campaign.store import campaign_names
+from mdts_workflows.campaign.storage.store import campaign_names
 from mdts_workflows.database.connection import connect
 
 COMMANDS = [

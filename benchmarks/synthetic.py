@@ -14,7 +14,7 @@ from ase.calculators.emt import EMT
 from ase.neighborlist import neighbor_list
 
 from mdts_workflows import Campaign, Problem, Search, Sublattice
-from mdts_workflows.campaign.trial import new_id, new_trial, now
+from mdts_workflows.campaign.storage.trial import new_id, new_trial, now
 
 WORKERS = 64
 SECONDS = 600  # a calculation's typical time

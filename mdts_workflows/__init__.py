@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mdts_workflows.objectives.lammps_script import LammpsScript as LammpsScript
     from mdts_workflows.objectives.python import PythonFunction as PythonFunction
     from mdts_workflows.problem.problem import Problem as Problem
-    from mdts_workflows.problem.sublattice import Sublattice as Sublattice
+    from mdts_workflows.problem.statement.sublattice import Sublattice as Sublattice
     from mdts_workflows.results.campaign import Campaign as Campaign
     from mdts_workflows.search.search import Search as Search
     from mdts_workflows.search.strategy import Proposal as Proposal
@@ -28,7 +28,7 @@ _MODULE_OF = {
     "PythonFunction": "objectives.python",
     "Problem": "problem.problem",
     "Search": "search.search",
-    "Sublattice": "problem.sublattice",
+    "Sublattice": "problem.statement.sublattice",
 }
 __all__ = list(_MODULE_OF)
 

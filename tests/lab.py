@@ -13,7 +13,7 @@ from fireworks import FWorker
 from fireworks.core.rocket_launcher import launch_rocket, rapidfire
 
 from mdts_workflows import Campaign
-from mdts_workflows.campaign.calculation import close_evaluators
+from mdts_workflows.campaign.worker.compute import close_evaluators
 from mdts_workflows.database.connection import connect
 
 OBJECTIVE = """
@@ -47,7 +47,7 @@ def value(labels):
 # Forked from a server that has done the imports, a process starts in milliseconds.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    ["tests.lab", "mdts_workflows.campaign.job", "mdts_workflows.campaign.planner"]
+    ["tests.lab", "mdts_workflows.campaign.worker.job", "mdts_workflows.campaign.control.planner"]
 )
 
 

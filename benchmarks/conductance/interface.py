@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mdts_workflows.objectives.base import Context
+from mdts_workflows.objectives.base import TrialContext
 from mdts_workflows.problem.problem import Problem
 
 SILICON = Path(__file__).parents[2] / "workflows" / "silicon.cif"
@@ -26,4 +26,4 @@ def random_labels(problem, seed):
 
 def trial(problem, labels):
     """The arguments of an objective's `compute`."""
-    return problem.build(labels), Context(problem=problem, labels=labels, path=Path("trial"))
+    return problem.build(labels), TrialContext(problem=problem, labels=labels, path=Path("trial"))

@@ -10,7 +10,7 @@ from ase import Atoms
 from ase.units import _e, _hplanck
 from scipy.sparse import coo_array, csr_matrix
 
-from mdts_workflows.calculators.tersoff import TersoffSiGe
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
 from mdts_workflows.phonons.springs import Springs
 
 EV_PER_THZ = _hplanck * 1e12 / _e

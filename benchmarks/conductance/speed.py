@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.conductance.interface import interface, random_labels, trial
 from benchmarks.conductance.phtrans import Phtrans
-from mdts_workflows.calculators.atoms import to_atoms
+from mdts_workflows.calculators.core.atoms import to_atoms
 from mdts_workflows.objectives.conductance import Conductance
 from mdts_workflows.phonons.solver import transmission
 from mdts_workflows.phonons.surface import contact

@@ -10,17 +10,17 @@ from benchmarks.search.case import load
 from benchmarks.search.problems import CASES
 from benchmarks.search.run import Meter, strategy
 
-GUIDED = "mdts_workflows.search.guided"
+PACKAGE = "mdts_workflows"
 STACKS, CRYSTALS = ["table-max", "chain-26"], ["rocksalt-48", "emt-32-ternary"]
 UNLISTED = ["chain-26", *CRYSTALS]
 # What is replaced, by what, and the problems on which that can matter.
 VARIANTS = {
     "Defaults": (None, None, STACKS + CRYSTALS),
-    "Every playout from the root": ("playouts.FROM_TREE", 0.0, UNLISTED),
-    "Every playout descends the tree": ("playouts.FROM_TREE", 1.0, UNLISTED),
-    "No wave model": ("layers.LAYERS", (), STACKS),
+    "Every playout from the root": ("search.guided.playouts.FROM_TREE", 0.0, UNLISTED),
+    "Every playout descends the tree": ("search.guided.playouts.FROM_TREE", 1.0, UNLISTED),
+    "No wave model": ("model.supercell.layers.LAYERS", (), STACKS),
     "No electrostatics": (
-        "neighbours._Cell.potentials",
+        "model.supercell.neighbours._Cell.potentials",
         lambda self, vectors, unit: np.zeros((len(vectors), 2)),
         CRYSTALS,
     ),
@@ -44,7 +44,7 @@ def main():
     print("| |", " | ".join(STACKS + CRYSTALS), "|\n" + "|---" * 5 + "|")
     for variant, (target, replacement, names) in VARIANTS.items():
         cells = dict.fromkeys(STACKS + CRYSTALS, "")
-        with patch(f"{GUIDED}.{target}", replacement) if target else nullcontext():
+        with patch(f"{PACKAGE}.{target}", replacement) if target else nullcontext():
             for name in names:
                 seeds = range(2000, 2000 + given.seeds)
                 counts = [evaluations(cases[name], given.data, s, given.limit) for s in seeds]

@@ -13,10 +13,10 @@ from ase.calculators.tersoff import Tersoff
 from pymatgen.analysis.ewald import EwaldSummation
 
 from mdts_workflows import Ewald, Problem, PythonFunction
-from mdts_workflows.calculators.lammps import Lammps
-from mdts_workflows.calculators.workspace import Workspace
-from mdts_workflows.objectives.base import Context
-from mdts_workflows.objectives.evaluator import Evaluator
+from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.calculators.lammps.settings import Lammps
+from mdts_workflows.evaluation.evaluator import Evaluator
+from mdts_workflows.objectives.base import TrialContext
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -56,7 +56,7 @@ def ewald(folder: Path, cells: tuple[int, int, int]) -> None:
     problem = Problem(host, [cations], charges={"O": -2})
     labels = ("Li+", "Fe3+") * quarter
     structure, objective = problem.build(labels), Ewald()
-    context = Context(problem=problem, labels=labels, path=folder)
+    context = TrialContext(problem=problem, labels=labels, path=folder)
     first, later = (milliseconds(lambda: objective.compute(structure, context), n) for n in (1, 20))
     line = f"Ewald, {len(host)} sites: {first:.0f} ms once, then {later:.2f} ms"
     if len(host) <= 512:

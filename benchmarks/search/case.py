@@ -10,7 +10,7 @@ import numpy as np
 from pymatgen.core import Lattice, Structure
 
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.problem.sublattice import Sublattice
+from mdts_workflows.problem.statement.sublattice import Sublattice
 
 OPTIMA = Path(__file__).with_name("optima.json")
 

@@ -10,10 +10,10 @@ from pymatgen.core import Lattice, Structure
 from benchmarks.search import models
 from benchmarks.search.case import Case, chain, cubic, shuffled
 from mdts_workflows.errors import InputError
-from mdts_workflows.objectives.base import Context
+from mdts_workflows.objectives.base import TrialContext
 from mdts_workflows.objectives.conductance import Conductance
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.problem.sublattice import Sublattice
+from mdts_workflows.problem.statement.sublattice import Sublattice
 
 MASSES = {"Si": 28.085, "Ge": 72.630, "Sn": 118.71}
 DIAMOND = [(0, 0, 0), (2, 2, 0), (1, 1, 1), (3, 3, 1), (0, 2, 2), (2, 0, 2), (1, 3, 3), (3, 1, 3)]
@@ -83,7 +83,7 @@ def conductance(sites):
     def value(pattern):
         labels = problem.decode(pattern)
         with TemporaryDirectory() as folder:
-            context = Context(problem=problem, labels=labels, path=Path(folder))
+            context = TrialContext(problem=problem, labels=labels, path=Path(folder))
             return objective.compute(problem.build(labels), context).value
 
     value(problem.space.example)  # the leads are computed once, outside every run

@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from mdts_workflows.campaign.fworker import FWorkerLike, load_fworker
-from mdts_workflows.campaign.status import Status
-from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import STATES, Document, Trial
+from mdts_workflows.campaign.local.fworker import FWorkerLike, load_fworker
+from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import STATES, Document, Trial
 from mdts_workflows.database.connection import Database, LaunchPadLike, connect
 from mdts_workflows.errors import CalculationError, InputError, suggest
 
 if TYPE_CHECKING:
-    from mdts_workflows.campaign.controller import Controller
-    from mdts_workflows.campaign.definition import Definition
+    from mdts_workflows.campaign.control.controller import Controller
+    from mdts_workflows.campaign.definition.definition import Definition
     from mdts_workflows.objectives.base import Objective
     from mdts_workflows.problem.problem import Problem
 
@@ -41,7 +41,7 @@ class ManagedCampaign:
         queue: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
-        from mdts_workflows.campaign.definition import Definition
+        from mdts_workflows.campaign.definition.definition import Definition
 
         self._begin(
             name, launchpad, Definition.from_python(name, problem, objective, settings, queue)
@@ -56,7 +56,7 @@ class ManagedCampaign:
     @classmethod
     def from_file(cls, path: str | Path, launchpad: LaunchPadLike = None, **settings: Any) -> Self:
         """`settings` replace those of the file's `search:` section."""
-        from mdts_workflows.campaign.definition import Definition
+        from mdts_workflows.campaign.definition.definition import Definition
 
         stated = Definition.from_file(Path(path)).with_settings(**settings)
         return cls.__new__(cls)._begin(stated.name, launchpad, stated)
@@ -84,7 +84,7 @@ class ManagedCampaign:
 
     @property
     def definition(self) -> Definition:
-        from mdts_workflows.campaign.definition import Definition
+        from mdts_workflows.campaign.definition.definition import Definition
 
         self._stated = self._stated or Definition.from_store(self.store)
         return self._stated
@@ -114,10 +114,10 @@ class ManagedCampaign:
         With `workers=0` the computing is left to `rlaunch` or `qlaunch`. `progress` is called
         after each step. Raises `CalculationError` if the campaign halts or nothing succeeds.
         """
-        from mdts_workflows.campaign.controller import Controller
-        from mdts_workflows.campaign.halting import first_error
-        from mdts_workflows.campaign.loop import run_to_end
-        from mdts_workflows.campaign.workers import LocalWorkers, usable_cores
+        from mdts_workflows.campaign.control.controller import Controller
+        from mdts_workflows.campaign.local.loop import run_to_end
+        from mdts_workflows.campaign.local.workers import LocalWorkers, usable_cores
+        from mdts_workflows.campaign.storage.halting import first_error
 
         if workers is not None and workers < 0:
             raise InputError(f"workers: must be 0 or more, not {workers}")
@@ -154,13 +154,13 @@ class ManagedCampaign:
         self, patterns: Sequence[Sequence[str]], fworker: FWorkerLike = None
     ) -> list[Document]:
         """Compute these lists of labels here, storing nothing. A failed one has a `failure`."""
-        from mdts_workflows.campaign.evaluation import evaluate
+        from mdts_workflows.campaign.definition.by_hand import evaluate
 
         return evaluate(self.definition, patterns, load_fworker(fworker)["env"])
 
     def pause(self) -> None:
         """Queue nothing more and hold what has not started. Running jobs finish, and count."""
-        from mdts_workflows.campaign.commands import pause
+        from mdts_workflows.campaign.control.commands import pause
 
         pause(self._controller)
 
@@ -171,7 +171,7 @@ class ManagedCampaign:
 
     def retry(self, numbers: Sequence[int] = (), cancelled: bool = False) -> list[int]:
         """Queue these trials again, or else all failed ones, and the cancelled if asked."""
-        from mdts_workflows.campaign.commands import retry
+        from mdts_workflows.campaign.control.commands import retry
 
         states = ["failed", "cancelled"] if cancelled or numbers else ["failed"]
         retried = retry(self._controller, states, [int(number) for number in numbers])
@@ -180,7 +180,7 @@ class ManagedCampaign:
 
     def delete(self) -> None:
         """Remove the campaign, its trials and its Fireworks. Launch directories stay."""
-        from mdts_workflows.campaign.commands import delete
+        from mdts_workflows.campaign.control.commands import delete
 
         delete(self._controller)
         self._store, self._is_saved = None, False
@@ -224,7 +224,7 @@ class ManagedCampaign:
 
     @cached_property
     def _controller(self) -> Controller:
-        from mdts_workflows.campaign.controller import Controller
+        from mdts_workflows.campaign.control.controller import Controller
 
         return Controller(self.store, self.database.launchpad)
 
@@ -236,7 +236,7 @@ class ManagedCampaign:
         return self._store
 
     def _start(self, workers: int, /, **settings: Any) -> None:
-        from mdts_workflows.campaign.commands import resume
+        from mdts_workflows.campaign.control.commands import resume
 
         self._stated = self.definition.with_settings(**settings)
         self._save()

@@ -18,7 +18,7 @@ class ComputeTrials(FiretaskBase):  # type: ignore[misc]
 
     def run_task(self, fw_spec: dict[str, Any]) -> FWAction:
         # Imported here, because `lpad` loads this module to list Fireworks.
-        from mdts_workflows.campaign.job import run_offline, run_online
+        from mdts_workflows.campaign.worker.job import run_offline, run_online
 
         tag, env = fw_spec["mdts"], fw_spec["_fw_env"]
         if self.launchpad is None:

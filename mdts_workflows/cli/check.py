@@ -6,12 +6,12 @@ from pathlib import Path
 from shutil import get_terminal_size
 from textwrap import fill
 
-from mdts_workflows.campaign.definition import Definition
-from mdts_workflows.campaign.fworker import load_fworker
-from mdts_workflows.campaign.preview import Cost, Row, describe_campaign, try_calculation
-from mdts_workflows.campaign.store import Store
+from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.definition.preview import Cost, Row, describe_campaign, try_calculation
+from mdts_workflows.campaign.local.fworker import load_fworker
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.cluster.launchers import check_launchers
 from mdts_workflows.database.connection import connect
-from mdts_workflows.database.launchers import check_launchers
 from mdts_workflows.database.launchpad_file import configured_launchpad
 from mdts_workflows.results.wording import duration, one_line
 

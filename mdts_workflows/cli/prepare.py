@@ -27,8 +27,8 @@ def init(
     launchpad: Launchpad = None,
 ) -> None:
     """Write a commented campaign file, and launchers for a cluster."""
-    from mdts_workflows.campaign.starter import examples, purpose, write_starter
-    from mdts_workflows.database.launchers import write_launchers
+    from mdts_workflows.cli.starter import examples, purpose, write_starter
+    from mdts_workflows.cluster.launchers import write_launchers
 
     if list_examples:
         for name, path in examples().items():
@@ -69,7 +69,7 @@ def evaluate(
 ) -> None:
     """Compute given patterns here, storing nothing."""
     from mdts_workflows import Campaign
-    from mdts_workflows.campaign.halting import describe
+    from mdts_workflows.campaign.storage.halting import describe
 
     patterns = [re.findall(r"[^,;\s]+", pattern) for pattern in labels]
     results = Campaign.from_file(file).evaluate(patterns, fworker)

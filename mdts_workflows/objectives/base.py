@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from mdts_workflows.calculators.workspace import Workspace
+from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.duration import Seconds
 from mdts_workflows.inputs.settings import AnyCase, Settings
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True)
-class Context(Workspace):
+class TrialContext(Workspace):
     """The workspace of one trial, with the problem and the labels that made its structure."""
 
     problem: Problem
@@ -72,10 +72,10 @@ class Objective(Settings):
         """Do the imports, once, in the process that will compute, before any trial is timed."""
 
     @abstractmethod
-    def compute(self, structure: Any, context: Context) -> Outcome:
+    def compute(self, structure: Any, context: TrialContext) -> Outcome:
         """Raises CalculationError if the structure is at fault, WorkerError if the machine is."""
 
-    def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
+    def diagnose(self, structure: Any, context: TrialContext) -> list[tuple[str, str]]:
         """Extra rows for `mdts check`."""
         return []
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mdts_workflows.calculators.base import CalculatorKind
+from mdts_workflows.calculators.core.base import CalculatorKind
 from mdts_workflows.errors import InputError
-from mdts_workflows.problem.labels import VACANCY, split_label
+from mdts_workflows.problem.host.labels import VACANCY, split_label
 from mdts_workflows.problem.problem import Problem
 
 _SAMPLES = 24
@@ -28,7 +28,7 @@ def sample_structures(problem: Problem, count: int = _SAMPLES) -> list[Any]:
 def elements_of(problem: Problem) -> list[str]:
     """Every element that a pattern can hold; with a builder, those of a sample of patterns."""
     if problem.host is None:
-        from mdts_workflows.calculators.atoms import to_atoms
+        from mdts_workflows.calculators.core.atoms import to_atoms
 
         return sorted({s for built in sample_structures(problem) for s in to_atoms(built).symbols})
     labels = {*problem.species, *filter(None, problem.geometry("none").fixed_labels)}

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from mdts_workflows.calculators.settings import CalculatorSettings
+from mdts_workflows.calculators.kinds import CalculatorSettings
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import AnyCase
-from mdts_workflows.objectives.base import Context, Objective, Outcome
+from mdts_workflows.objectives.base import Objective, Outcome, TrialContext
 from mdts_workflows.objectives.checks import check_calculator, elements_of
 from mdts_workflows.objectives.relaxation import RelaxSetting
-from mdts_workflows.problem.labels import VACANCY
+from mdts_workflows.problem.host.labels import VACANCY
 
 if TYPE_CHECKING:
     from pymatgen.core.structure import Structure
@@ -86,7 +86,7 @@ class Conductance(Objective):
     def prepare(self) -> None:
         import mdts_workflows.phonons.transport  # noqa: F401
 
-    def compute(self, structure: Any, context: Context) -> Outcome:
+    def compute(self, structure: Any, context: TrialContext) -> Outcome:
         transport, model, relaxed = self.model(structure, context)
         spectrum = transport.spectrum(model, self.sampling)
         weights = spectrum.grid.weights
@@ -97,7 +97,7 @@ class Conductance(Objective):
         }
         return Outcome(self._value(spectrum, transport), properties=properties, structure=relaxed)
 
-    def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
+    def diagnose(self, structure: Any, context: TrialContext) -> list[tuple[str, str]]:
         transport, model, _ = self.model(structure, context)
         usual = transport.spectrum(model, self.sampling)
         finer = transport.spectrum(model, replace(self.sampling, fineness=_FINER))
@@ -131,7 +131,7 @@ class Conductance(Objective):
         return Sampling(self.temperature, self.kpoints, self.frequencies)
 
     def _host(self, problem: Problem) -> Junction:
-        from mdts_workflows.calculators.atoms import to_atoms
+        from mdts_workflows.calculators.core.atoms import to_atoms
         from mdts_workflows.phonons.junction import Junction
 
         if problem.host is None:
@@ -153,8 +153,8 @@ class Conductance(Objective):
         """What the trials of one campaign share, kept for as long as the process lives."""
         return {}
 
-    def _transport(self, context: Context) -> tuple[Transport, ForceConstants]:
-        from mdts_workflows.calculators.atoms import to_atoms
+    def _transport(self, context: TrialContext) -> tuple[Transport, ForceConstants]:
+        from mdts_workflows.calculators.core.atoms import to_atoms
         from mdts_workflows.phonons.force_constants import ForceConstants
         from mdts_workflows.phonons.transport import Transport
 
@@ -172,9 +172,11 @@ class Conductance(Objective):
             latest.update(owner=owner, transport=transport, source=source)
         return latest["transport"], replace(latest["source"], calculator=create)
 
-    def model(self, structure: Any, context: Context) -> tuple[Transport, Model, Structure | None]:
+    def model(
+        self, structure: Any, context: TrialContext
+    ) -> tuple[Transport, Model, Structure | None]:
         """What patterns share, this one's dynamical matrix, and its structure if relaxed."""
-        from mdts_workflows.calculators.atoms import to_atoms, to_structure
+        from mdts_workflows.calculators.core.atoms import to_atoms, to_structure
 
         transport, source = self._transport(context)
         atoms = to_atoms(structure)

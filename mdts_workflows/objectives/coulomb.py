@@ -2,12 +2,11 @@
 
 import numpy as np
 from ase import units
-from numpy.typing import NDArray
 from pymatgen.core.lattice import Lattice
 from pymatgen.optimization.neighbors import find_points_in_spheres
 from scipy.special import erfc
 
-Floats = NDArray[np.float64]
+from mdts_workflows.arrays import Floats
 
 _DECAY = 4.8  # both sums stop where their terms have fallen to exp(-_DECAY²), or 1e-10
 _BATCH = 256  # rows or waves at a time, which bounds the memory

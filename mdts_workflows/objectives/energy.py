@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from mdts_workflows.calculators.settings import CalculatorSettings
+from mdts_workflows.calculators.kinds import CalculatorSettings
 from mdts_workflows.errors import CalculationError, InputError
-from mdts_workflows.objectives.base import Context, Outcome
+from mdts_workflows.objectives.base import Outcome, TrialContext
 from mdts_workflows.objectives.references import ReferencedEnergy
 from mdts_workflows.objectives.relaxation import Relaxation, RelaxSetting
 
@@ -46,10 +46,10 @@ class Energy(ReferencedEnergy):
             )
 
     def prepare(self) -> None:
-        import mdts_workflows.calculators.atoms  # noqa: F401
+        import mdts_workflows.calculators.core.atoms  # noqa: F401
 
-    def compute(self, structure: Any, context: Context) -> Outcome:
-        from mdts_workflows.calculators.atoms import results_of, to_atoms, to_structure
+    def compute(self, structure: Any, context: TrialContext) -> Outcome:
+        from mdts_workflows.calculators.core.atoms import results_of, to_atoms, to_structure
 
         start = to_atoms(structure)
         self.calculator.register_files(context, set(start.symbols))
@@ -62,11 +62,11 @@ class Energy(ReferencedEnergy):
             structure=to_structure(atoms, structure) if self.relax else None,
         )
 
-    def reference_energy(self, formula: str, structure: Any, context: Context) -> float:
+    def reference_energy(self, formula: str, structure: Any, context: TrialContext) -> float:
         import numpy as np
 
         from mdts_workflows.cache import cached
-        from mdts_workflows.calculators.atoms import results_of, to_atoms
+        from mdts_workflows.calculators.core.atoms import results_of, to_atoms
 
         atoms, relax = to_atoms(structure), self.relax
         if self.references[formula] == "bulk":  # ASE's lattice constant is not the calculator's
@@ -96,7 +96,7 @@ class Energy(ReferencedEnergy):
         """Each reference's energy as it stands, which tells one model from the next."""
         return {}
 
-    def _calculated(self, atoms: Atoms, relax: Relaxation | None, context: Context) -> Atoms:
+    def _calculated(self, atoms: Atoms, relax: Relaxation | None, context: TrialContext) -> Atoms:
         if relax:
             return relax.run(atoms, self.calculator, context)
         atoms.calc = self.calculator.create(context)

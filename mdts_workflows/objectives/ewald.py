@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from mdts_workflows.errors import InputError
-from mdts_workflows.objectives.base import Context, Outcome
+from mdts_workflows.objectives.base import Outcome, TrialContext
 from mdts_workflows.objectives.references import ReferencedEnergy
 
 if TYPE_CHECKING:
@@ -55,14 +55,14 @@ class Ewald(ReferencedEnergy):
             )
 
     def prepare(self) -> None:
-        import mdts_workflows.calculators.atoms
+        import mdts_workflows.calculators.core.atoms
         import mdts_workflows.objectives.coulomb  # noqa: F401
 
-    def compute(self, structure: Any, context: Context) -> Outcome:
+    def compute(self, structure: Any, context: TrialContext) -> Outcome:
         import numpy as np
 
-        from mdts_workflows.calculators.atoms import to_atoms
-        from mdts_workflows.problem.labels import VACANCY
+        from mdts_workflows.calculators.core.atoms import to_atoms
+        from mdts_workflows.problem.host.labels import VACANCY
 
         structure, problem = _as_structure(structure), context.problem
         if problem.host is None:
@@ -87,7 +87,7 @@ class Ewald(ReferencedEnergy):
         value = self.value_of(energy, to_atoms(structure), references)
         return Outcome(value, None, {"energy": energy, "references": references})
 
-    def reference_energy(self, formula: str, structure: Any, context: Context) -> float:
+    def reference_energy(self, formula: str, structure: Any, context: TrialContext) -> float:
         from mdts_workflows.objectives.coulomb import coulomb_matrix
 
         charges = self._charges(structure)
@@ -100,7 +100,7 @@ class Ewald(ReferencedEnergy):
         return {}
 
     def _charges(self, structure: Any) -> Any:
-        from mdts_workflows.calculators.atoms import charges_of
+        from mdts_workflows.calculators.core.atoms import charges_of
 
         if sum(structure.lattice.pbc) < 2:
             raise InputError("ewald needs a crystal or a slab: periodic along two axes or three")
@@ -126,7 +126,7 @@ class Ewald(ReferencedEnergy):
 def _as_structure(built: Any) -> Any:
     if hasattr(built, "lattice"):
         return built
-    from mdts_workflows.calculators.atoms import to_atoms, to_structure
+    from mdts_workflows.calculators.core.atoms import to_atoms, to_structure
 
     structure = to_structure(to_atoms(built))
     if built.has("initial_charges"):
@@ -139,7 +139,7 @@ def _host_terms(problem: Problem) -> dict[str, Any]:
 
     from mdts_workflows.cache import cached
     from mdts_workflows.objectives.coulomb import coulomb_matrix
-    from mdts_workflows.problem.labels import VACANCY
+    from mdts_workflows.problem.host.labels import VACANCY
 
     assert problem.host is not None
     lattice, positions = problem.host.lattice, problem.host.cart_coords

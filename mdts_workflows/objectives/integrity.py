@@ -8,9 +8,8 @@ from ase.geometry import minkowski_reduce, wrap_positions
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from mdts_workflows.calculators.failure import Failure
-
-Floats = NDArray[np.float64]
+from mdts_workflows.arrays import Floats
+from mdts_workflows.calculators.core.failure import Failure
 
 NEIGHBOURS = 12
 TORN_BONDS = 3  # what an atom has to the next close-packed plane

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from mdts_workflows.calculators.failure import Failure
-from mdts_workflows.calculators.lammps_files import (
+from mdts_workflows.calculators.core.failure import Failure
+from mdts_workflows.calculators.lammps.files import (
     LAMMPS_CITATION,
     LammpsFiles,
     as_list,
     commands_of,
 )
-from mdts_workflows.calculators.lammps_run import print_result, run_lammps
+from mdts_workflows.calculators.lammps.run import print_result, run_lammps
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.inputs.stored_file import StoredFile
-from mdts_workflows.objectives.base import Context, Outcome, UsersOwn
+from mdts_workflows.objectives.base import Outcome, TrialContext, UsersOwn
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
@@ -116,11 +116,11 @@ class LammpsScript(LammpsFiles, UsersOwn):
         self._atom_style()
 
     def prepare(self) -> None:
-        import mdts_workflows.calculators.atoms  # noqa: F401
+        import mdts_workflows.calculators.core.atoms  # noqa: F401
 
-    def compute(self, structure: Any, context: Context) -> Outcome:
-        from mdts_workflows.calculators.atoms import to_atoms
-        from mdts_workflows.calculators.lammps_box import Box
+    def compute(self, structure: Any, context: TrialContext) -> Outcome:
+        from mdts_workflows.calculators.core.atoms import to_atoms
+        from mdts_workflows.calculators.lammps.box import Box
         from mdts_workflows.objectives.checks import elements_of
 
         species = self.species or elements_of(context.problem)

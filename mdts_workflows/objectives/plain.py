@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.core.failure import Failure
 
 
 def plain(value: Any) -> Any:

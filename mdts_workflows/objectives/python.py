@@ -11,11 +11,11 @@ from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
-from mdts_workflows.calculators.arguments import Arguments
-from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.core.arguments import Arguments
+from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError, WorkerError
 from mdts_workflows.inputs.stored_function import StoredFunction
-from mdts_workflows.objectives.base import Context, Outcome, UsersOwn
+from mdts_workflows.objectives.base import Outcome, TrialContext, UsersOwn
 from mdts_workflows.objectives.plain import plain
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class PythonFunction(Arguments, UsersOwn):
             sys.path.append(self.function.location)  # a pickled model names its class's module
         _ = self._loaded
 
-    def compute(self, structure: Any, context: Context) -> Outcome:
+    def compute(self, structure: Any, context: TrialContext) -> Outcome:
         returned = self._loaded(structure, **self.keywords(context))
         uncertainty, properties = None, {}
         if isinstance(returned, tuple) and len(returned) == 2:

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import folder_of
 from mdts_workflows.inputs.stored_file import StoredFile
-from mdts_workflows.objectives.base import Context, Objective
+from mdts_workflows.objectives.base import Objective, TrialContext
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -54,7 +54,7 @@ class ReferencedEnergy(Objective):
         return "crystal"
 
     @abstractmethod
-    def reference_energy(self, formula: str, structure: Any, context: Context) -> float:
+    def reference_energy(self, formula: str, structure: Any, context: TrialContext) -> float:
         """The total energy of a reference's whole cell."""
 
     def subject(self) -> str:
@@ -66,7 +66,7 @@ class ReferencedEnergy(Objective):
     def check_references(self, problem: Problem) -> None:
         import numpy as np
 
-        from mdts_workflows.calculators.atoms import to_atoms
+        from mdts_workflows.calculators.core.atoms import to_atoms
         from mdts_workflows.objectives.checks import elements_of, sample_structures
 
         if not self.references:
@@ -94,7 +94,7 @@ class ReferencedEnergy(Objective):
             for structure in sample_structures(problem):
                 self._amounts(to_atoms(structure))
 
-    def reference_energies(self, context: Context) -> dict[str, float]:
+    def reference_energies(self, context: TrialContext) -> dict[str, float]:
         """In eV a formula unit."""
         energies = {}
         for formula, reference in self.references.items():
@@ -110,7 +110,7 @@ class ReferencedEnergy(Objective):
             energy -= float(self._amounts(atoms) @ list(references.values()))
         return energy / len(atoms) if self.per_atom else energy
 
-    def diagnose(self, structure: Any, context: Context) -> list[tuple[str, str]]:
+    def diagnose(self, structure: Any, context: TrialContext) -> list[tuple[str, str]]:
         energies = self.reference_energies(context)
         return [(f"Reference {formula}", f"{e:.6f} eV") for formula, e in energies.items()]
 
@@ -161,8 +161,8 @@ def _read(formula: str, reference: Reference) -> Any:
     from ase.build import bulk
     from ase.formula import Formula
 
-    from mdts_workflows.calculators.atoms import to_atoms
-    from mdts_workflows.problem.reading import read_crystal
+    from mdts_workflows.calculators.core.atoms import to_atoms
+    from mdts_workflows.problem.reading.read import read_crystal
 
     if not isinstance(reference, StoredFile):
         try:

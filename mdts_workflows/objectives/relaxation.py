@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
-from mdts_workflows.calculators.base import CalculatorKind, Goal
+from mdts_workflows.calculators.core.base import CalculatorKind, Convergence
 from mdts_workflows.errors import suggest
 from mdts_workflows.inputs.settings import Settings
 
 if TYPE_CHECKING:
     from ase import Atoms
 
-    from mdts_workflows.objectives.base import Context
+    from mdts_workflows.objectives.base import TrialContext
 
 
 class Relaxation(Settings):
@@ -25,15 +25,17 @@ class Relaxation(Settings):
     max_steps: PositiveInt = 500
     max_displacement: PositiveFloat = 1.5
 
-    def run(self, atoms: Atoms, calculator: CalculatorKind, context: Context) -> Atoms:
+    def run(self, atoms: Atoms, calculator: CalculatorKind, context: TrialContext) -> Atoms:
         """A relaxed copy that knows its energy. Raises if unconverged, or no longer the pattern."""
         import ase.io
         import numpy as np
 
-        from mdts_workflows.calculators.failure import Failure
+        from mdts_workflows.calculators.core.failure import Failure
         from mdts_workflows.objectives.integrity import require_same_pattern
 
-        relaxed = calculator.relax(atoms, context, Goal(self.cell, self.max_force, self.max_steps))
+        relaxed = calculator.relax(
+            atoms, context, Convergence(self.cell, self.max_force, self.max_steps)
+        )
         host = context.problem.host
         is_host = host is not None and np.allclose(host.lattice.matrix, atoms.cell[:])
         sites = host.cart_coords if host and is_host else atoms.positions

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 from ase.geometry import find_mic
 
+from mdts_workflows.arrays import Complexes, Floats, Integers
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.errors import InputError
 from mdts_workflows.phonons.force_constants import ROUNDING, ForceConstants, Range, sizes
 from mdts_workflows.phonons.lead import Lead
-from mdts_workflows.phonons.springs import Complexes, Floats, Ints, Springs, rounded, traits
+from mdts_workflows.phonons.springs import Springs, rounded, traits
 
 NEGLIGIBLE = 5e-4  # of the largest block
 PROBED_RADII = (5.0, 7.0, 9.5, 12.5)  # Å
@@ -111,7 +112,7 @@ class Bulk:
         return both[:, :, :size], both[:, :, size:]
 
     @cached_property
-    def face(self) -> tuple[Ints, Ints]:
+    def face(self) -> tuple[Integers, Integers]:
         """A layer's outer atoms, as deep as the next layer reaches, in the order of the device.
 
         For each, its number in the primitive layer and its tile.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mdts_workflows.arrays import Complexes, Floats
 from mdts_workflows.phonons.lanes import (
     LANES,
     conjugate_times_real,
@@ -16,7 +17,6 @@ from mdts_workflows.phonons.lanes import (
     store,
     to_packs,
 )
-from mdts_workflows.phonons.springs import Complexes, Floats
 
 _DOUBLINGS = 50
 

@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mdts_workflows.phonons.springs import Floats, Ints, Springs
+from mdts_workflows.arrays import Floats, Integers
+from mdts_workflows.phonons.springs import Springs
 
 
 class Device(NamedTuple):
@@ -15,8 +16,8 @@ class Device(NamedTuple):
 
     blocks: Floats  # [cell, entry], THz²
     translations: Floats  # [cell, 3]
-    first: Ints  # the first column of each atom's rows, never falling from one atom to the next
-    row_start: Ints
+    first: Integers  # the first column of each atom's rows, never falling from one atom to the next
+    row_start: Integers
 
     @classmethod
     def from_blocks(cls, matrix: Springs, cell: Floats, left_atoms: int, right_atoms: int) -> Self:

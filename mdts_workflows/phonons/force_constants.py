@@ -10,11 +10,12 @@ from ase import Atoms
 from ase.geometry import find_mic, minkowski_reduce
 from pymatgen.optimization.neighbors import find_points_in_spheres
 
+from mdts_workflows.arrays import Complexes, Floats, Integers
 from mdts_workflows.cache import Arrays, digest, recall, remember
-from mdts_workflows.calculators.atoms import results_of
-from mdts_workflows.calculators.tersoff import TersoffSiGe
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
+from mdts_workflows.calculators.core.atoms import results_of
 from mdts_workflows.errors import InputError
-from mdts_workflows.phonons.springs import Complexes, Floats, Ints, Springs, rounded, traits
+from mdts_workflows.phonons.springs import Springs, rounded, traits
 
 ROUNDING = 1e-9  # of the largest block; anything smaller is zero
 _CLEARANCE = 2.0  # Å left between the spheres of displaced atoms, so that a longer reach shows
@@ -99,7 +100,11 @@ class ForceConstants:
         return Found(Springs(first, second, shifts, blocks).where(nonzero), beyond)
 
     def _displace(
-        self, atoms: Atoms, neighbours: dict[int, tuple[Ints, Ints]], reach: Range, wary: bool
+        self,
+        atoms: Atoms,
+        neighbours: dict[int, tuple[Integers, Integers]],
+        reach: Range,
+        wary: bool,
     ) -> Iterator[tuple[int, Arrays]]:
         """Atoms that are certain not to feel each other are displaced in the same calculation."""
         if not neighbours:
@@ -130,7 +135,9 @@ def sizes(blocks: Floats | Complexes) -> Floats:
     return np.asarray(np.linalg.norm(blocks, axis=(1, 2)))
 
 
-def _neighbours(atoms: Atoms, count: int, radius: float) -> tuple[Ints, Ints, Ints, Floats]:
+def _neighbours(
+    atoms: Atoms, count: int, radius: float
+) -> tuple[Integers, Integers, Integers, Floats]:
     """Sorted by atom and then by vector, so that equal surroundings give equal rows."""
     positions, cell = np.ascontiguousarray(atoms.positions), np.ascontiguousarray(atoms.cell.array)
     first, second, images, lengths = find_points_in_spheres(
@@ -142,7 +149,9 @@ def _neighbours(atoms: Atoms, count: int, radius: float) -> tuple[Ints, Ints, In
     return first[order], second[order], images[order].astype(np.int64), vectors[order]
 
 
-def _supercell(atoms: Atoms, width: float) -> tuple[Atoms, Callable[[Ints, Ints], Ints]]:
+def _supercell(
+    atoms: Atoms, width: float
+) -> tuple[Atoms, Callable[[Integers, Integers], Integers]]:
     """No image is nearer than `width`. Also gives the index of an atom in a shifted cell."""
     cell, change = minkowski_reduce(atoms.cell.array, atoms.pbc)
     repeats = np.where(atoms.pbc, np.ceil(width / np.linalg.norm(cell, axis=1)), 1).astype(int)
@@ -157,14 +166,14 @@ def _supercell(atoms: Atoms, width: float) -> tuple[Atoms, Callable[[Ints, Ints]
     reduced.cell = cell
     to_reduced = np.rint(np.linalg.inv(change)).astype(np.int64)
 
-    def index_of(atom: Ints, shifts: Ints) -> Ints:
+    def index_of(atom: Integers, shifts: Integers) -> Integers:
         copies = np.ravel_multi_index(tuple((shifts @ to_reduced).T), tuple(repeats), mode="wrap")
         return np.asarray(copies * len(atoms) + atom, dtype=np.int64)
 
     return reduced.repeat(repeats), index_of
 
 
-def _distances(atoms: Atoms, sources: list[int], targets: Ints) -> Floats:
+def _distances(atoms: Atoms, sources: list[int], targets: Integers) -> Floats:
     vectors = atoms.positions[targets] - atoms.positions[sources][:, None]
     if vectors.size == 0:
         return np.empty(vectors.shape[:2])

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from ase import Atoms
 
-from mdts_workflows.calculators.atoms import VACUUM, require_vacuum
+from mdts_workflows.arrays import Floats
+from mdts_workflows.calculators.core.atoms import VACUUM, require_vacuum
 from mdts_workflows.errors import InputError
-from mdts_workflows.phonons.springs import Floats
 
 SAME_PLACE = 0.01  # Å; structure files round their coordinates
 _FLOOR = 0.1  # Å; an atom this little below the cell still belongs to its bottom

@@ -7,11 +7,12 @@ import numpy as np
 from ase.geometry import find_mic, minkowski_reduce
 from ase.units import _hplanck, _k
 
+from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.phonons.bulk import Bulk
 from mdts_workflows.phonons.frame import Frame
 from mdts_workflows.phonons.lanes import LANES
-from mdts_workflows.phonons.springs import Floats, Ints, rounded
+from mdts_workflows.phonons.springs import rounded
 
 THZ_PER_KELVIN = _k / _hplanck / 1e12
 # By the number of periodic directions: with fewer wave vectors to average, each needs more care.
@@ -118,12 +119,12 @@ class _Zone:
             else np.multiply.outer([1, -1], np.eye(2, dtype=int))
         )
 
-    def counts(self, width: float) -> Ints:
+    def counts(self, width: float) -> Integers:
         """Even, which avoids Γ."""
         wanted = width * np.linalg.norm(self.reciprocal[:2], axis=1) / (2 * np.pi)
         return np.where(self.frame.periodic, 2 * np.ceil(wanted.round(3) / 2), 1).astype(int)
 
-    def sample(self, basis: Floats, counts: Ints, radius: float) -> Arrays:
+    def sample(self, basis: Floats, counts: Integers, radius: float) -> Arrays:
         """A Monkhorst-Pack mesh within `radius` of Γ, with its images under the lattice's group."""
         scale = 2 * int(counts.prod())  # fractional coordinates are whole multiples of 1 / scale
         points = (2 * np.indices(tuple(counts)).reshape(2, -1).T + 1 - counts) * (

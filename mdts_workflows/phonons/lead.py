@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from ase import Atoms
 
+from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.phonons.frame import SAME_PLACE, Frame
-from mdts_workflows.phonons.springs import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Lead:
         turns = np.rint(vectors @ self.unit.cell.array[:2].T * count / (2 * np.pi)) % count
         return np.asarray(vectors[np.unique(turns, axis=0, return_index=True)[1]])
 
-    def members(self, start: int, stop: int) -> tuple[Ints, Ints, Ints]:
+    def members(self, start: int, stop: int) -> tuple[Integers, Integers, Integers]:
         """The repeat, the tile and the unit's atom, for each atom of these repeats by height."""
         repeat, tile, atom = np.indices((stop - start, len(self.tiles), len(self.unit))).reshape(
             3, -1

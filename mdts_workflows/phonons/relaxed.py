@@ -10,7 +10,7 @@ from ase.constraints import FixAtoms
 from ase.geometry import find_mic
 from pymatgen.optimization.neighbors import find_points_in_spheres
 
-from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError
 from mdts_workflows.phonons.force_constants import ForceConstants
 from mdts_workflows.phonons.frame import SAME_PLACE

@@ -6,10 +6,11 @@ from ase.geometry import find_mic, minkowski_reduce
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.errors import InputError
 from mdts_workflows.phonons.frame import SAME_PLACE, Frame
 from mdts_workflows.phonons.lead import Lead
-from mdts_workflows.phonons.springs import Floats, Ints, traits
+from mdts_workflows.phonons.springs import traits
 
 MOST_ATOMS_PER_REPEAT = 600
 
@@ -17,7 +18,7 @@ MOST_ATOMS_PER_REPEAT = 600
 class _Stack:
     """Atoms seen from one end: `depths` count inwards from the outermost."""
 
-    def __init__(self, frame: Frame, inward: Floats, positions: Floats, kinds: Ints) -> None:
+    def __init__(self, frame: Frame, inward: Floats, positions: Floats, kinds: Integers) -> None:
         self.inward, self.positions, self.kinds = inward, positions, kinds
         self.outermost = int((positions @ inward).argmin())
         self.depths = (positions - positions[self.outermost]) @ inward
@@ -29,7 +30,7 @@ class _Stack:
         across = positions @ self._inverse % 1 * self._widths % self._widths
         return np.column_stack([across, positions @ self.inward, self.kinds])
 
-    def images(self, vector: Floats) -> Ints:
+    def images(self, vector: Floats) -> Integers:
         """The atom of the same kind that `vector` carries each atom onto, or -1."""
         points = self._points(self.positions + vector)
         distances, found = self._tree.query(points, distance_upper_bound=SAME_PLACE)
@@ -102,7 +103,9 @@ def _best_repeat(end: _Stack, sites: _Stack) -> tuple[Floats | None, float]:
     return best, best_depth
 
 
-def _lead(atoms: Atoms, kinds: Ints, end: _Stack, step: Floats, frame: Frame, side: str) -> Lead:
+def _lead(
+    atoms: Atoms, kinds: Integers, end: _Stack, step: Floats, frame: Frame, side: str
+) -> Lead:
     depths = atoms.positions @ end.inward
     kept = end.depths < depths.max() - depths.min() + SAME_PLACE / 2
     innermost = depths > depths.max() - step @ end.inward + SAME_PLACE

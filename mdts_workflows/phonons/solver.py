@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdts_workflows.arrays import Complexes, Floats, Integers
 from mdts_workflows.errors import CalculationError
 from mdts_workflows.phonons.device import Device
 from mdts_workflows.phonons.lanes import (
@@ -30,7 +31,6 @@ from mdts_workflows.phonons.lanes import (
     times,
     to_packs,
 )
-from mdts_workflows.phonons.springs import Complexes, Floats, Ints
 
 _GROWTH_LIMIT = 1e9  # keeps the backward error below 1e-7 of the matrix
 _NUDGES = (0.0, 1e-7, 1e-5)  # added to ω², as a fraction of the matrix
@@ -41,8 +41,8 @@ class Contact(NamedTuple):
 
     hermitian: Floats  # Λ, packs [k, group, fold, row, column]
     couplings: Floats  # W†, packs [k, group, fold, channel, column]
-    channels: Ints  # [k, group, fold]: rows of W† in use
-    primitive_row: Ints  # of each row of the device's end layer
+    channels: Integers  # [k, group, fold]: rows of W† in use
+    primitive_row: Integers  # of each row of the device's end layer
     phases: Complexes  # [k, fold, row of the end layer]
 
 
@@ -73,10 +73,10 @@ def transmission(
 def _sweep(
     blocks: Floats,
     phases: Complexes,
-    first_of_atom: Ints,
-    start_of_row: Ints,
+    first_of_atom: Integers,
+    start_of_row: Integers,
     squares: Floats,
-    groups: Ints,
+    groups: Integers,
     left: Contact,
     right: Contact,
     weight: float,
@@ -142,7 +142,7 @@ def _bloch_sum(blocks: Floats, phases: Complexes, out: Complexes) -> None:
 
 @helper
 def _attach(
-    work: Floats, start: Ints, contact: Contact, k: int, group: int, edge: int, border: int
+    work: Floats, start: Integers, contact: Contact, k: int, group: int, edge: int, border: int
 ) -> None:
     """Subtract Λ from the layer that starts at row `edge`, and write W† from row `border` on."""
     _, groups, folds, most, width, _, _ = contact.couplings.shape
@@ -170,8 +170,8 @@ def _attach(
 def _eliminate(
     work: Floats,
     scratch: Floats,
-    first: Ints,
-    start: Ints,
+    first: Integers,
+    start: Integers,
     atoms: int,
     left_end: int,
     end: int,
@@ -217,7 +217,7 @@ def _eliminate(
 def _scatter(
     work: Floats,
     matrix: Floats,
-    start: Ints,
+    start: Integers,
     left_row: int,
     from_left: int,
     right_row: int,

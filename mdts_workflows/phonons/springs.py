@@ -6,9 +6,7 @@ import numpy as np
 from ase import Atoms
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Complexes = NDArray[np.complex128]
+from mdts_workflows.arrays import Floats, Integers
 
 THZ_SQUARED = 15.633304**2  # of a frequency, in one eV / (Å² amu)
 
@@ -19,9 +17,9 @@ class Springs(NamedTuple):
     Blocks of one pair add up.
     """
 
-    first: Ints
-    second: Ints
-    shifts: Ints  # of the second atom, in cell vectors
+    first: Integers
+    second: Integers
+    shifts: Integers  # of the second atom, in cell vectors
     blocks: Floats
 
     @classmethod

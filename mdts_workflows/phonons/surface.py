@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mdts_workflows.arrays import Complexes, Floats, Integers
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.phonons.bulk import Bulk
@@ -10,7 +11,7 @@ from mdts_workflows.phonons.force_constants import sizes
 from mdts_workflows.phonons.grid import Grid
 from mdts_workflows.phonons.lanes import LANES, to_packs
 from mdts_workflows.phonons.solver import Contact
-from mdts_workflows.phonons.springs import Complexes, Floats, Ints, rounded
+from mdts_workflows.phonons.springs import rounded
 
 # All as fractions of the frequency times the top frequency, which is the size of Γ for sound.
 _DAMPINGS = (1e-7, 1e-6, 1e-5, 1e-4)  # the least that gives a sound result is used
@@ -20,7 +21,7 @@ _RESIDUAL = 1e-6
 _MOST_GIGABYTES = 8
 
 
-def contact(bulk: Bulk, grid: Grid) -> tuple[Contact, Ints]:
+def contact(bulk: Bulk, grid: Grid) -> tuple[Contact, Integers]:
     """The self-energy on the device's end layer, and the channels at each `[k, frequency]`."""
     vectors = grid.kpoints[:, None] + bulk.lead.folds
     atoms, tiles = bulk.face
@@ -32,7 +33,7 @@ def contact(bulk: Bulk, grid: Grid) -> tuple[Contact, Ints]:
     return Contact(*parts, primitive_row.ravel(), phases), arrays["channels"]
 
 
-def _tabulate(bulk: Bulk, rows: Ints, vectors: Floats, grid: Grid) -> Arrays:
+def _tabulate(bulk: Bulk, rows: Integers, vectors: Floats, grid: Grid) -> Arrays:
     """Only the face's `rows` are kept: the others are zero."""
     (count, bins), folds, size = grid.frequencies.shape, vectors.shape[1], len(rows)
     if (gigabytes := 16e-9 * count * bins * folds * size**2) > _MOST_GIGABYTES:
@@ -62,8 +63,8 @@ def _tabulate(bulk: Bulk, rows: Ints, vectors: Floats, grid: Grid) -> Arrays:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _self_energy(
-    layer: Complexes, outward: Complexes, rows: Ints, frequencies: Floats, top: float
-) -> tuple[Complexes, Complexes, Ints]:
+    layer: Complexes, outward: Complexes, rows: Integers, frequencies: Floats, top: float
+) -> tuple[Complexes, Complexes, Integers]:
     """Σ, the rows of W† with the strongest first, and the number of channels.
 
     Decimation can lose its precision, so each result must satisfy Dyson's equation and absorb.

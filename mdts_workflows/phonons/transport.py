@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from ase import Atoms
 
+from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.errors import CalculationError
 from mdts_workflows.phonons.bulk import NEGLIGIBLE, PROBED_RADII, SLACK, Bulk, probe
@@ -14,7 +15,7 @@ from mdts_workflows.phonons.force_constants import ROUNDING, ForceConstants, Ran
 from mdts_workflows.phonons.grid import Grid, Sampling
 from mdts_workflows.phonons.junction import Junction
 from mdts_workflows.phonons.solver import Contact, transmission
-from mdts_workflows.phonons.springs import Floats, Ints, Springs, rounded, traits
+from mdts_workflows.phonons.springs import Springs, rounded, traits
 from mdts_workflows.phonons.surface import contact
 
 # Looser than for the leads, so that a block at the threshold does not enlarge the device.
@@ -34,7 +35,7 @@ class Spectrum(NamedTuple):
 
     grid: Grid
     transmission: Floats
-    channels: Ints
+    channels: Integers
 
 
 class Transport:
@@ -54,7 +55,7 @@ class Transport:
             Bulk.within(host.left, left, self.reach.radius),
             Bulk.within(host.right, right, self.reach.radius),
         )
-        self._leads: dict[Sampling, tuple[Grid, Contact, Contact, Ints]] = {}
+        self._leads: dict[Sampling, tuple[Grid, Contact, Contact, Integers]] = {}
         # Reuse is exact only if no species reaches further than the surroundings that are compared.
         for atoms in extremes:
             if self.reach.exact:

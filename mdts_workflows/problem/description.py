@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdts_workflows.problem.constraints import sublattice_name
-from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.decoration import Decoration
-from mdts_workflows.problem.diagnosis import amount
-from mdts_workflows.problem.invariance import find_symmetry
-from mdts_workflows.problem.labels import VACANCY
-from mdts_workflows.problem.layout import Layout
-from mdts_workflows.problem.spacegroup import space_group_name
-from mdts_workflows.problem.spans import spans
+from mdts_workflows.problem.host.crystal import Crystal
+from mdts_workflows.problem.host.labels import VACANCY
+from mdts_workflows.problem.host.spans import spans
+from mdts_workflows.problem.resolved.constraints import sublattice_name
+from mdts_workflows.problem.resolved.decoration import Decoration
+from mdts_workflows.problem.resolved.diagnosis import amount
+from mdts_workflows.problem.resolved.invariance import find_symmetry
+from mdts_workflows.problem.statement.layout import Layout
+from mdts_workflows.problem.symmetry.spacegroup import space_group_name
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem

@@ -12,26 +12,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError, suggest
-from mdts_workflows.problem.arrays import Pattern
-from mdts_workflows.problem.constraints import make_space
-from mdts_workflows.problem.crystal import Crystal
-from mdts_workflows.problem.decoration import Decoration
 from mdts_workflows.problem.description import describe
-from mdts_workflows.problem.diagnosis import check_possible, check_valid
-from mdts_workflows.problem.functions import Function, UserFunction
-from mdts_workflows.problem.geometry import Geometry
-from mdts_workflows.problem.invariance import find_symmetry
-from mdts_workflows.problem.labels import VACANCY, split_label
-from mdts_workflows.problem.layout import Layout, lay_out
-from mdts_workflows.problem.reading import StructureSource, read_crystal
-from mdts_workflows.problem.rules import Rules
-from mdts_workflows.problem.space import Space
-from mdts_workflows.problem.split_sites import merged
-from mdts_workflows.problem.sublattice import Sublattice
-from mdts_workflows.problem.supercell import Supercell, check_supercell
-from mdts_workflows.problem.symmetry import Symmetry
-from mdts_workflows.problem.tally import Tally, tally
+from mdts_workflows.problem.host.crystal import Crystal
+from mdts_workflows.problem.host.labels import VACANCY, split_label
+from mdts_workflows.problem.host.split_sites import merged
+from mdts_workflows.problem.host.supercell import Supercell, check_supercell
+from mdts_workflows.problem.reading.read import StructureSource, read_crystal
+from mdts_workflows.problem.resolved.constraints import make_space
+from mdts_workflows.problem.resolved.decoration import Decoration
+from mdts_workflows.problem.resolved.diagnosis import check_possible, check_valid
+from mdts_workflows.problem.resolved.geometry import Geometry
+from mdts_workflows.problem.resolved.invariance import find_symmetry
+from mdts_workflows.problem.space.space import Space
+from mdts_workflows.problem.space.tally import Tally, tally
+from mdts_workflows.problem.statement.functions import Function, UserFunction
+from mdts_workflows.problem.statement.layout import Layout, lay_out
+from mdts_workflows.problem.statement.rules import Rules
+from mdts_workflows.problem.statement.sublattice import Sublattice
+from mdts_workflows.problem.symmetry.group import Symmetry
 
 if TYPE_CHECKING:
     from pymatgen.core.structure import Structure
@@ -89,7 +89,7 @@ class Problem:
 
         If the occupancies make no whole atoms, the error lists the choices that `accept` takes.
         """
-        from mdts_workflows.problem.disorder import order
+        from mdts_workflows.problem.statement.disorder import order
 
         cell = merged(read_crystal(structure), merge_distance)
         host, parts, rules = order(cell, check_supercell(supercell), accept, Rules.parse(rules))
@@ -147,7 +147,7 @@ class Problem:
         if self.layout.crystal:
             names = np.array([split_label(label).element for label in self.species])
         sizes = np.zeros(len(space.counts.sizes), dtype=int)
-        sizes[space.cell] = [len(sites) for sites in self.positions]
+        sizes[space.pool] = [len(sites) for sites in self.positions]
         return space.table is None or all(
             space.counts.is_constant(np.outer(sizes, names == name), space.table)
             for name in set(names) - {VACANCY}

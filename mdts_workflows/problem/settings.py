@@ -8,12 +8,12 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from mdts_workflows.inputs.stored_file import StoredFile
 from mdts_workflows.inputs.stored_function import StoredFunction
-from mdts_workflows.problem.crystal import Crystal
+from mdts_workflows.problem.host.crystal import Crystal
+from mdts_workflows.problem.host.supercell import check_supercell
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.problem.reading import read_file
-from mdts_workflows.problem.rules import Rules, one_or_more
-from mdts_workflows.problem.sublattice import Composition, Sublattice
-from mdts_workflows.problem.supercell import check_supercell
+from mdts_workflows.problem.reading.read import read_file
+from mdts_workflows.problem.statement.rules import Rules, one_or_more
+from mdts_workflows.problem.statement.sublattice import Composition, Sublattice
 
 
 class ProblemSettings(Rules):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from pymatgen.core.structure import Structure
 
-    from mdts_workflows.campaign.planner import Planner
+    from mdts_workflows.campaign.control.planner import Planner
     from mdts_workflows.search.search import Search
 
 
@@ -127,7 +127,7 @@ class Campaign(ManagedCampaign):
 
     def _search(self) -> Search:
         """Rebuilt from the trials once, then told only what has changed."""
-        from mdts_workflows.campaign.planner import Planner
+        from mdts_workflows.campaign.control.planner import Planner
 
         store = self.store
         if self._mirror is None or self._mirror[0] is not store:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from html import escape
 
-from mdts_workflows.campaign.status import Status
-from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import Trial
+from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.results.failures import failures_by_cause
 from mdts_workflows.results.wording import best_value, counts, duration, one_line, placement, rate
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
-from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import Document, Trial
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.structures import final_atoms, structure_text

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import Document
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import Document
 
 NUMBERS_KEPT = 10
 

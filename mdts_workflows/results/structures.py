@@ -6,7 +6,7 @@ import warnings
 from io import StringIO
 from typing import TYPE_CHECKING
 
-from mdts_workflows.campaign.trial import Document, Trial
+from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _geometry(trial: Trial) -> Atoms:
             cell=stored["lattice"]["matrix"],
             pbc=stored["lattice"]["pbc"],
         )
-    from mdts_workflows.calculators.atoms import to_atoms
+    from mdts_workflows.calculators.core.atoms import to_atoms
 
     return to_atoms(final_structure(trial))
 

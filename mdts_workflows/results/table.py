@@ -7,8 +7,8 @@ from typing import Any
 
 from pymongo.errors import OperationFailure
 
-from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import STATES, Document, new_trial
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import STATES, Document, new_trial
 from mdts_workflows.errors import InputError, suggest
 
 # Column: field of the trial's document. Counts of labels and properties are columns too.

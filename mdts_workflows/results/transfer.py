@@ -18,14 +18,14 @@ from bson.errors import BSONError
 from bson.raw_bson import RawBSONDocument
 from pymongo.database import Database
 
-from mdts_workflows.campaign.store import (
+from mdts_workflows.campaign.storage.store import (
     FORMAT_VERSION,
     Store,
     check_format,
     check_name,
     new_campaign,
 )
-from mdts_workflows.campaign.trial import Document, new_id
+from mdts_workflows.campaign.storage.trial import Document, new_id
 from mdts_workflows.errors import InputError
 from mdts_workflows.results.files import replacing
 

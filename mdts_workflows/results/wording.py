@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mdts_workflows.campaign.status import Status
-from mdts_workflows.campaign.trial import Document
-from mdts_workflows.problem.spans import spans
+from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.problem.host.spans import spans
 
 _TIME_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mdts_workflows.search.strategy import Context, Proposal
+from mdts_workflows.search.strategy import Proposal, SearchContext
 
 
 class Random:
     """Any new pattern."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: SearchContext) -> None:
         self._unseen = context.unseen
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
@@ -24,7 +24,7 @@ class Random:
 class Exhaustive:
     """Every distinct pattern, in a fixed order."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: SearchContext) -> None:
         self._unseen = context.unseen
         self._listing = context.unseen.require_listing("exhaustive")
         self._rows = context.unseen.rows()

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdts_workflows.arrays import Pattern
 from mdts_workflows.search.record import Record
-
-Pattern = NDArray[np.int8]
 
 
 class History:

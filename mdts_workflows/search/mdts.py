@@ -6,9 +6,9 @@ from itertools import islice
 
 import numpy as np
 
+from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError, suggest
-from mdts_workflows.search.history import Pattern
-from mdts_workflows.search.strategy import Context, Proposal
+from mdts_workflows.search.strategy import Proposal, SearchContext
 from mdts_workflows.search.tree import Node, Tree
 
 _DRAWS = 4
@@ -19,7 +19,7 @@ _MOST_REPEATS = 200  # in one proposal; a symmetric space has endless subtrees o
 class Mdts:
     """`order` is "direct", "reversed", "random", or the positions from the root down."""
 
-    def __init__(self, context: Context, order: str | Sequence[int] = "reversed") -> None:
+    def __init__(self, context: SearchContext, order: str | Sequence[int] = "reversed") -> None:
         self._context = context
         self.tree = Tree(context, _positions(order, context))
         self.j: dict[Node, float] = {}  # where it has grown beyond 1
@@ -130,7 +130,7 @@ def upper_bound(node: Node, parent: Node, j: float) -> float:
     return mean + c * math.sqrt(2 * math.log(parent.visits) / node.visits)
 
 
-def _positions(order: str | Sequence[int], context: Context) -> list[int]:
+def _positions(order: str | Sequence[int], context: SearchContext) -> list[int]:
     direct = list(range(context.space.size))
     if isinstance(order, str):
         named: dict[str, list[int]] = {

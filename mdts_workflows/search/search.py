@@ -15,12 +15,12 @@ from mdts_workflows.search.known import KnownRow
 from mdts_workflows.search.record import Candidate, Record, Result, State
 from mdts_workflows.search.settings import LiveSettings, SearchSettings
 from mdts_workflows.search.stopping import stop_reason
-from mdts_workflows.search.strategy import Context, Proposal, Strategy
+from mdts_workflows.search.strategy import Proposal, SearchContext, Strategy
 from mdts_workflows.search.tree import Tree
 
 if TYPE_CHECKING:
+    from mdts_workflows.model.surrogate import Surrogate
     from mdts_workflows.problem.problem import Problem
-    from mdts_workflows.search.guided.surrogate import Surrogate
 
 
 class Search:
@@ -44,7 +44,7 @@ class Search:
         self.settings = settings
         self.started = time.time()
         self.failures: dict[int, str] = {}
-        self._context = Context(problem, settings)
+        self._context = SearchContext(problem, settings)
         self.history = self._context.history
         self._asked_at: dict[int, float] = {}
         self._unobserved: set[int] = set()
@@ -206,7 +206,7 @@ class Search:
 
     @cached_property
     def _surrogate(self) -> "Surrogate":
-        from mdts_workflows.search.guided.surrogate import Surrogate
+        from mdts_workflows.model.surrogate import Surrogate
 
         own: Surrogate | None = getattr(self._strategy, "surrogate", None)
         return Surrogate(self._context) if own is None else own
@@ -281,7 +281,7 @@ class Search:
         )
 
 
-def _build_strategy(context: Context, settings: SearchSettings) -> Strategy:
+def _build_strategy(context: SearchContext, settings: SearchSettings) -> Strategy:
     build = settings.strategy_class()
     parameters = list(inspect.signature(build).parameters.values())[1:]
     names = [parameter.name for parameter in parameters]

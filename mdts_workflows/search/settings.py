@@ -16,7 +16,7 @@ from mdts_workflows.inputs.stored_function import StoredFunction
 BUILT_IN = {
     "guided": ("guided.strategy", "Guided"),
     "mdts": ("mdts", "Mdts"),
-    "bayes": ("bayes", "Bayes"),
+    "bayes": ("bayes.strategy", "Bayes"),
     "random": ("blind", "Random"),
     "exhaustive": ("blind", "Exhaustive"),
 }

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from mdts_workflows.arrays import Pattern
 from mdts_workflows.search.effort import effort_for
-from mdts_workflows.search.history import History, Pattern
+from mdts_workflows.search.history import History
 from mdts_workflows.search.settings import SearchSettings
 from mdts_workflows.search.unseen import Unseen
 
@@ -28,7 +29,7 @@ class Proposal:
     prediction: tuple[float, float] | None = None
 
 
-class Context:
+class SearchContext:
     """The problem and the trials so far."""
 
     def __init__(self, problem: "Problem", settings: SearchSettings) -> None:

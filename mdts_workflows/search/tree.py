@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from mdts_workflows.search.history import Pattern
-from mdts_workflows.search.strategy import Context
+from mdts_workflows.arrays import Pattern
+from mdts_workflows.search.strategy import SearchContext
 
 
 class Node:
@@ -41,7 +41,7 @@ class Node:
 
 
 class Tree:
-    def __init__(self, context: Context, order: Sequence[int] | None = None) -> None:
+    def __init__(self, context: SearchContext, order: Sequence[int] | None = None) -> None:
         self._context = context
         self.order = np.array(range(context.space.size) if order is None else order, np.intp)
         # Depths and paths in a trial's origin mean something only under the same order.

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError
-from mdts_workflows.search.history import History, Pattern
+from mdts_workflows.search.history import History
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem

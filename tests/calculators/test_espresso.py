@@ -7,11 +7,11 @@ from ase.build import bulk
 from ase.constraints import FixAtoms
 from ase.io import read
 
-from mdts_workflows.calculators.base import Goal
-from mdts_workflows.calculators.espresso import Espresso
-from mdts_workflows.calculators.espresso_run import _write_input
-from mdts_workflows.calculators.failure import Failure
-from mdts_workflows.calculators.workspace import Workspace
+from mdts_workflows.calculators.core.base import Convergence
+from mdts_workflows.calculators.core.failure import Failure
+from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.calculators.espresso.run import _write_input
+from mdts_workflows.calculators.espresso.settings import Espresso
 from mdts_workflows.errors import InputError, WorkerError
 
 PSEUDOPOTENTIALS = {"Si": "Si.pz-vbc.UPF", "Al": "Al.pz-vbc.UPF", "Ge": "absent.UPF"}
@@ -57,7 +57,7 @@ def test_an_unconverged_scf_gets_a_remedy(workspace, silicon):
 
 
 def test_remedies_are_bounded(workspace, silicon, monkeypatch):
-    monkeypatch.setattr("mdts_workflows.calculators.espresso_run.REMEDIES", ({"mixing_beta": 0.3},))
+    monkeypatch.setattr("mdts_workflows.calculators.espresso.run.REMEDIES", ({"mixing_beta": 0.3},))
     with pytest.raises(Failure, match="after 1 remedies") as failure:
         espresso(electron_maxstep=2).create(workspace).get_potential_energy(silicon)
     assert failure.value.cause == "unconverged"
@@ -66,12 +66,12 @@ def test_remedies_are_bounded(workspace, silicon, monkeypatch):
 def test_a_relaxation_stops_at_its_limit_and_continues_after_a_kill(workspace, silicon, tmp_path):
     silicon.set_constraint(FixAtoms([0]))
     with pytest.raises(Failure, match="did not relax"):
-        espresso().relax(silicon, workspace, Goal(cell=True, max_force=0.01, max_steps=2))
+        espresso().relax(silicon, workspace, Convergence(cell=True, max_force=0.01, max_steps=2))
     output = workspace.path / "pw.out"
     text = output.read_text()
     output.write_text(text[: text.rindex("ATOMIC_POSITIONS") + 60])  # killed in mid-line
     again = Workspace(path=tmp_path / "again", env=workspace.env, previous_directory=workspace.path)
-    relaxed = espresso().relax(silicon, again, Goal(cell=True, max_force=0.01, max_steps=50))
+    relaxed = espresso().relax(silicon, again, Convergence(cell=True, max_force=0.01, max_steps=50))
     began = read(again.path / "pw.in", format="espresso-in")
     assert 1e-3 < np.abs(began.positions - silicon.positions).max() < 0.3
     assert 1e-3 < np.abs(began.cell - silicon.cell).max() < 0.3

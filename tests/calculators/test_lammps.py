@@ -5,9 +5,9 @@ from ase.calculators.fd import calculate_numerical_stress
 from ase.calculators.lj import LennardJones
 from ase.calculators.tersoff import Tersoff
 
-from mdts_workflows.calculators.failure import Failure
-from mdts_workflows.calculators.lammps import Lammps
-from mdts_workflows.calculators.workspace import Workspace
+from mdts_workflows.calculators.core.failure import Failure
+from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.calculators.lammps.settings import Lammps
 from mdts_workflows.errors import InputError, WorkerError
 
 TERSOFF = {"pair_style": "tersoff", "pair_coeff": "* * SiCGe.tersoff Si(D) Ge"}

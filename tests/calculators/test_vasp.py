@@ -10,10 +10,10 @@ from ase import Atoms, units
 from ase.constraints import FixAtoms
 from pymatgen.io.vasp import Incar, Kpoints, Poscar
 
-from mdts_workflows.calculators.base import Goal
-from mdts_workflows.calculators.failure import Failure
-from mdts_workflows.calculators.vasp import Vasp
-from mdts_workflows.calculators.workspace import Workspace
+from mdts_workflows.calculators.core.base import Convergence
+from mdts_workflows.calculators.core.failure import Failure
+from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.calculators.vasp.settings import Vasp
 from mdts_workflows.errors import InputError, WorkerError
 
 POTCAR = """ PAW_PBE {0} 01Jan2000
@@ -29,7 +29,7 @@ POTCAR = """ PAW_PBE {0} 01Jan2000
  End of Dataset
 """
 pytestmark = pytest.mark.filterwarnings("ignore:Overriding POTCARs")
-RELAX = Goal(cell=False, max_force=0.02, max_steps=40)
+RELAX = Convergence(cell=False, max_force=0.02, max_steps=40)
 
 
 @pytest.fixture

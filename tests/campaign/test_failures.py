@@ -11,12 +11,13 @@ import pytest
 from fireworks.core.launchpad import WFLock
 
 from mdts_workflows import MdtsError
-from mdts_workflows.campaign import job, lease
-from mdts_workflows.campaign.changes import Changes
-from mdts_workflows.campaign.controller import Controller
+from mdts_workflows.campaign.control.changes import Changes
+from mdts_workflows.campaign.control.controller import Controller
+from mdts_workflows.campaign.local.workers import LocalWorkers
+from mdts_workflows.campaign.storage import lease
+from mdts_workflows.campaign.storage.trial import new_id, now
 from mdts_workflows.campaign.sweep import step_campaigns
-from mdts_workflows.campaign.trial import new_id, now
-from mdts_workflows.campaign.workers import LocalWorkers
+from mdts_workflows.campaign.worker import job
 from tests.lab import wait_until
 
 

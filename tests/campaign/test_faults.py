@@ -12,9 +12,9 @@ import pymongo.monitoring
 from pymongo.errors import PyMongoError
 
 from mdts_workflows import Campaign
-from mdts_workflows.campaign.journal import read_journal
-from mdts_workflows.campaign.outage import patiently
-from mdts_workflows.campaign.queue import OPEN_STATES
+from mdts_workflows.campaign.control.queue import OPEN_STATES
+from mdts_workflows.campaign.storage.journal import read_journal
+from mdts_workflows.campaign.storage.outage import patiently
 from tests.lab import wait_until
 
 FAULTS = int(os.environ.get("MDTS_FAULTS", "24"))

@@ -11,8 +11,8 @@ import pytest
 from bson import json_util
 
 from mdts_workflows import Campaign
-from mdts_workflows.campaign.journal import read_journal
-from mdts_workflows.campaign.store import ensure_indexes
+from mdts_workflows.campaign.storage.journal import read_journal
+from mdts_workflows.campaign.storage.store import ensure_indexes
 
 
 @pytest.fixture

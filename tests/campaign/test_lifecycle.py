@@ -5,8 +5,8 @@ from ase.neighborlist import neighbor_list
 from fireworks import Firework, ScriptTask
 
 from mdts_workflows import Campaign, MdtsError, Problem, Search
-from mdts_workflows.campaign.preview import try_calculation
-from mdts_workflows.campaign.store import FORMAT_VERSION
+from mdts_workflows.campaign.definition.preview import try_calculation
+from mdts_workflows.campaign.storage.store import FORMAT_VERSION
 from tests.lab import true_value
 
 

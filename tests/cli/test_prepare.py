@@ -6,7 +6,7 @@ from ase.build import bulk, fcc111
 from ase.calculators.emt import EMT
 
 from mdts_workflows import Campaign
-from mdts_workflows.campaign.starter import examples
+from mdts_workflows.cli.starter import examples
 
 GOOD = """\
 name: alloy

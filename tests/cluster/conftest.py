@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mdts_workflows.database.launchers import write_launchers
+from mdts_workflows.cluster.launchers import write_launchers
 from tests.conftest import missing
 from tests.lab import wait_until
 

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from bson import json_util
 
+from mdts_workflows.cluster.launchers import check_launchers
+from mdts_workflows.cluster.scheduler import jobs_are_gone
 from mdts_workflows.database.connection import connect
-from mdts_workflows.database.launchers import check_launchers
-from mdts_workflows.database.scheduler import jobs_are_gone
 from mdts_workflows.errors import InputError
 from tests.lab import wait_until
 

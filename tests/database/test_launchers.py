@@ -7,9 +7,9 @@ import pymongo
 import pytest
 from fireworks.user_objects.queue_adapters.common_adapter import CommonAdapter
 
+from mdts_workflows.cluster.launchers import check_launchers, write_launchers
 from mdts_workflows.database.connection import connect
 from mdts_workflows.database.install import find_mongod
-from mdts_workflows.database.launchers import check_launchers, write_launchers
 from mdts_workflows.database.launchpad_file import configured_launchpad
 from mdts_workflows.database.mongod import command
 from mdts_workflows.errors import InputError

@@ -1,6 +1,6 @@
 import pytest
 
-from mdts_workflows.database.scheduler import can_ask_about, jobs_are_gone
+from mdts_workflows.cluster.scheduler import can_ask_about, jobs_are_gone
 
 QSTAT = """Job id            Name             User              Time Use S Queue
 ----------------  ---------------- ----------------  -------- - -----

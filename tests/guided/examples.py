@@ -7,7 +7,7 @@ from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.record import Record
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.settings import SearchSettings
-from mdts_workflows.search.strategy import Context
+from mdts_workflows.search.strategy import SearchContext
 
 
 def fcc(repeats=2, composition=None, **rules):
@@ -32,7 +32,7 @@ def like_bonds(problem):
 
 
 def context_of(problem, symmetry="none"):
-    return Context(problem, SearchSettings(symmetry=symmetry))
+    return SearchContext(problem, SearchSettings(symmetry=symmetry))
 
 
 def random_patterns(problem, count, seed=0):

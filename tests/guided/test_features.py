@@ -4,9 +4,9 @@ from ase.build import bulk, fcc111
 from pymatgen.analysis.ewald import EwaldSummation
 from pymatgen.core import Lattice, Structure
 
+from mdts_workflows.model.supercell.features import Features
+from mdts_workflows.model.supercell.layers import carries_waves, layers_of
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.guided.features import Features
-from mdts_workflows.search.guided.layers import carries_waves, layers_of
 from tests.guided.examples import context_of, fcc, interface, random_patterns, told
 
 

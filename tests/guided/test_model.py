@@ -3,12 +3,12 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.stats import norm
 
+from mdts_workflows.model.gaussian.kernel import Likelihood
+from mdts_workflows.model.gaussian.regression import MOST_RESULTS
+from mdts_workflows.model.gaussian.training import TrainingSet
+from mdts_workflows.model.waves import Medium, Stack
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.guided.acquisition import _log_improvement
-from mdts_workflows.search.guided.kernel import Likelihood
-from mdts_workflows.search.guided.regression import MOST_RESULTS
-from mdts_workflows.search.guided.results import Results
-from mdts_workflows.search.guided.waves import Medium, Stack
 from tests.guided.examples import fcc, like_bonds, random_patterns, told
 
 ALLOY = fcc()
@@ -96,7 +96,7 @@ def test_an_error_of_zero_says_that_values_are_exact():
 
 def test_the_choice_of_results_keeps_the_best_and_the_latest():
     values = np.random.default_rng(0).normal(size=5000)
-    chosen = Results(np.arange(5000), values, np.zeros(5000)).choice(300)
+    chosen = TrainingSet(np.arange(5000), values, np.zeros(5000)).choice(300)
     assert len(np.unique(chosen.numbers)) == 300
     assert {*np.argsort(values)[-100:], *range(4930, 5000)} <= {*chosen.numbers}
 

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mdts_workflows.model.supercell.features import Features
+from mdts_workflows.model.waves import Medium
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.guided.annealing import Model, anneal
-from mdts_workflows.search.guided.features import Features
 from mdts_workflows.search.guided.moves import limits_of, mutate
-from mdts_workflows.search.guided.waves import Medium
 from tests.guided.examples import context_of, fcc, random_patterns
 
 PROBLEMS = {

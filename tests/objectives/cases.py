@@ -2,7 +2,7 @@
 
 from ase.build import bulk
 
-from mdts_workflows.objectives.base import Context
+from mdts_workflows.objectives.base import TrialContext
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
 
@@ -18,5 +18,5 @@ def compute(problem, objective, labels, directory, folder=None, **workspace):
     stored = parse_objective(objective.model_dump(mode="json"))
     assert stored == objective
     labels = tuple(labels.split())
-    context = Context(problem=problem, labels=labels, path=directory, **workspace)
+    context = TrialContext(problem=problem, labels=labels, path=directory, **workspace)
     return stored.compute(problem.build(labels), context)

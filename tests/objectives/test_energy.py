@@ -5,8 +5,8 @@ from ase.build import bulk, fcc111
 from ase.calculators.emt import EMT
 from ase.constraints import FixAtoms
 
-from mdts_workflows.calculators.atoms import to_atoms
-from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.core.atoms import to_atoms
+from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.integrity import require_same_pattern
 from mdts_workflows.objectives.kinds import parse_objective
@@ -102,7 +102,7 @@ def test_a_spoilt_calculation_is_never_scored(problem, spied, tmp_path, spoils, 
 
 
 def test_a_killed_relaxation_continues(problem, spied, tmp_path, monkeypatch):
-    monkeypatch.setattr("mdts_workflows.calculators.optimiser.SAVE_SECONDS", 0)
+    monkeypatch.setattr("mdts_workflows.calculators.core.optimiser.SAVE_SECONDS", 0)
     relax = {"relax": "cell"}
     whole = compute(problem, spied("whole") | relax, PATTERN, tmp_path / "0")
     with pytest.raises(KeyboardInterrupt):

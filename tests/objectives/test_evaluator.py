@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mdts_workflows.objectives.evaluator import Evaluator
+from mdts_workflows.evaluation.evaluator import Evaluator
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
 from tests.objectives.cases import alloy
@@ -117,7 +117,7 @@ def test_the_time_limit_ends_the_calculation_and_what_it_started(physics, tmp_pa
 
 def test_nothing_outlives_a_killed_parent(physics, tmp_path):
     code = (
-        "from mdts_workflows.objectives.evaluator import Evaluator\n"
+        "from mdts_workflows.evaluation.evaluator import Evaluator\n"
         f"Evaluator(*{physics!r}).evaluate(['hangs'], '.')"
     )
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as parent:

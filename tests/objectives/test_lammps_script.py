@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from ase.build import bulk
 
-from mdts_workflows.calculators.failure import Failure
+from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem

@@ -96,7 +96,8 @@ def test_errors_name_the_file_and_the_key(objective, message):
 def test_settings_are_read_without_heavy_imports():
     code = """
 import sys
-from mdts_workflows.objectives import evaluator, kinds
+from mdts_workflows.evaluation import evaluator
+from mdts_workflows.objectives import kinds
 lammps = {"kind": "lammps", "pair_style": "zero 3", "pair_coeff": "* *", "species": "Si"}
 espresso = {"kind": "espresso", "pseudopotentials": {}, "parameters": {"ecutwfc": 9}, "kspacing": 1}
 imported = {"kind": "ase", "class": "ase.calculators.emt:EMT"}

@@ -9,8 +9,8 @@ from ase.calculators.calculator import Calculator
 from matscipy.neighbours import neighbour_list
 from pymatgen.core import Lattice, Structure
 
-from mdts_workflows.calculators.tersoff import TersoffSiGe
-from mdts_workflows.objectives.base import Context
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
+from mdts_workflows.objectives.base import TrialContext
 from mdts_workflows.objectives.conductance import Conductance
 from mdts_workflows.problem.problem import Problem
 
@@ -84,7 +84,7 @@ def conductance(calculator="tersoff-sige", **settings):
 
 def trial(problem, pattern):
     labels = labels_of(pattern) if isinstance(pattern, str) else tuple(pattern)
-    return problem.build(labels), Context(problem=problem, labels=labels, path=Path("trial"))
+    return problem.build(labels), TrialContext(problem=problem, labels=labels, path=Path("trial"))
 
 
 def value(objective, problem, pattern):

@@ -6,7 +6,7 @@ from ase.build import bulk
 from ase.calculators.calculator import Calculator
 from matscipy.neighbours import neighbour_list
 
-from mdts_workflows.calculators.tersoff import TersoffSiGe
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
 from mdts_workflows.errors import CalculationError, InputError
 from tests.phonons.systems import (
     COARSE,

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from ase.build import bulk
 
-from mdts_workflows.calculators.atoms import to_atoms
-from mdts_workflows.calculators.tersoff import TersoffSiGe
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
+from mdts_workflows.calculators.core.atoms import to_atoms
 from mdts_workflows.errors import CalculationError, InputError
 from tests.phonons.systems import COARSE, LEAST, conductance, problem_on, silicon, trial, value
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from ase.data import atomic_masses
 
-from mdts_workflows.calculators.atoms import to_atoms
-from mdts_workflows.calculators.tersoff import TersoffSiGe
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
+from mdts_workflows.calculators.core.atoms import to_atoms
 from mdts_workflows.errors import CalculationError
 from mdts_workflows.phonons.device import Device
 from mdts_workflows.phonons.lanes import to_packs

@@ -7,7 +7,7 @@ from matscipy.calculators.manybody.explicit_forms.tersoff_brenner import (
     TersoffBrenner,
 )
 
-from mdts_workflows.calculators.tersoff import TersoffSiGe
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
 from mdts_workflows.errors import CalculationError
 from tests.phonons.systems import silicon
 

@@ -3,7 +3,7 @@ from ase import Atom
 from pymatgen.core import Lattice, Structure
 
 from mdts_workflows import Campaign
-from mdts_workflows.campaign.starter import write_starter
+from mdts_workflows.cli.starter import write_starter
 
 
 @pytest.mark.parametrize(("lithium", "cobalt"), [(0.5, "Co"), (0.75, "Co3+")])

@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 
 from mdts_workflows import Problem, Search, Sublattice
 from mdts_workflows.errors import InputError
-from mdts_workflows.problem.integer_programs import solve_pattern, solve_table
 from mdts_workflows.problem.settings import ProblemSettings
+from mdts_workflows.problem.space.integer_programs import solve_pattern, solve_table
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 CATIONS = {"species": "Mg"}

@@ -10,7 +10,7 @@ from pymatgen.io.cif import CifWriter
 
 from mdts_workflows import Problem, Sublattice
 from mdts_workflows.errors import InputError
-from mdts_workflows.problem.reading import read_crystal
+from mdts_workflows.problem.reading.read import read_crystal
 
 ORIGIN_2 = "O1 O 0.263 0.263 0.263 1\nMg1 Mg 0.125 0.125 0.125 1\nAl1 Al 0.5 0.5 0.5 1\n"
 ORIGIN_1 = "O1 O 0.388 0.388 0.388 1\nMg1 Mg 0 0 0 1\nAl1 Al 0.625 0.625 0.625 1\n"

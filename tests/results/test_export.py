@@ -9,7 +9,7 @@ from ase.calculators.emt import EMT
 from pymatgen.core import Lattice, Structure
 
 from mdts_workflows import MdtsError
-from mdts_workflows.campaign.trial import Trial, new_trial
+from mdts_workflows.campaign.storage.trial import Trial, new_trial
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.structures import final_atoms, structure_text
 from mdts_workflows.search.known import read_known

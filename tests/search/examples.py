@@ -7,7 +7,7 @@ import numpy as np
 from pymatgen.core import Lattice, Structure
 
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.problem.sublattice import Sublattice
+from mdts_workflows.problem.statement.sublattice import Sublattice
 from mdts_workflows.search.record import Record
 from mdts_workflows.search.strategy import Proposal
 

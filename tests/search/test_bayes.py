@@ -6,8 +6,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mdts_workflows.errors import InputError
-from mdts_workflows.search.cholesky import add_outer_product
-from mdts_workflows.search.random_features import RandomFeatures
+from mdts_workflows.search.bayes.cholesky import add_outer_product
+from mdts_workflows.search.bayes.random_features import RandomFeatures
 from mdts_workflows.search.search import Search
 from tests.search.examples import drive, energy, row
 

@@ -7,7 +7,7 @@ import numpy as np
 from ase.data import atomic_numbers
 from ase.data.colors import jmol_colors
 
-from mdts_workflows.problem.labels import VACANCY, split_label
+from mdts_workflows.problem.host.labels import VACANCY, split_label
 
 INK, MUTED, ACCENT, FAULT = "#1c2733", "#9aa7b4", "#1f62b5", "#c8442c"
 

@@ -4,11 +4,11 @@ from numbers import Real
 
 import pandas as pd
 
-from mdts_workflows.campaign.definition import Definition
-from mdts_workflows.campaign.planner import Planner
-from mdts_workflows.campaign.status import Status
-from mdts_workflows.campaign.store import Store
-from mdts_workflows.campaign.trial import Document, Trial, now
+from mdts_workflows.campaign.control.planner import Planner
+from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import Document, Trial, now
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.results.failures import failures_by_cause
 from mdts_workflows.results.report import methods, plots, sites

@@ -3,8 +3,8 @@
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 
-from mdts_workflows.campaign.trial import Document, Trial
-from mdts_workflows.problem.layout import Layout
+from mdts_workflows.campaign.storage.trial import Document, Trial
+from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.results.report.scenes import trial_scene
 from mdts_workflows.results.structures import final_structure, has_structure, structure_text
 

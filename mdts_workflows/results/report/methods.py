@@ -7,8 +7,8 @@ from importlib.metadata import version
 from itertools import takewhile
 from typing import Any
 
-from mdts_workflows.campaign.definition import Definition
-from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.storage.status import Status
 from mdts_workflows.inputs.stored_file import without_contents
 from mdts_workflows.problem.description import describe
 from mdts_workflows.results.wording import best_value, one_line

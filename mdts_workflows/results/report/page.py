@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment
 
-from mdts_workflows.campaign.store import Store
+from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.errors import InputError
 from mdts_workflows.results import wording
 from mdts_workflows.results.files import replacing

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mdts_workflows.campaign.trial import Document, Trial
-from mdts_workflows.problem.arrays import Floats
+from mdts_workflows.arrays import Floats
+from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.results.report.colours import ACCENT, FAULT, INK, MUTED, paler, shade
 from mdts_workflows.results.wording import time_unit
 

@@ -9,10 +9,10 @@ import numpy as np
 from ase.data import atomic_numbers, covalent_radii
 from scipy.spatial import KDTree
 
-from mdts_workflows.campaign.trial import Document
-from mdts_workflows.problem.arrays import Floats, Ints
-from mdts_workflows.problem.labels import VACANCY, split_label
-from mdts_workflows.problem.layout import Layout
+from mdts_workflows.arrays import Floats, Ints
+from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.problem.host.labels import VACANCY, split_label
+from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.results.report.colours import assign_colours, paler
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdts_workflows.campaign.trial import Trial
-from mdts_workflows.problem.arrays import Floats
+from mdts_workflows.arrays import Floats
+from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.problem.problem import Problem
 
 MOST_TRIALS = 30

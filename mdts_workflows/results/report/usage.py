@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mdts_workflows.problem.arrays import Floats
+from mdts_workflows.arrays import Floats
 
 _BINS = 100
 

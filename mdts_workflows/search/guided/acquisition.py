@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.special import erfcx, ndtr
 
-from mdts_workflows.search.guided.neighbours import Floats, Integers
-from mdts_workflows.search.guided.surrogate import Surrogate
-from mdts_workflows.search.history import Pattern
+from mdts_workflows.arrays import Floats, Integers, Pattern
+from mdts_workflows.model.surrogate import Surrogate
 
 MOST_PENDING = 256
 _LAST_RESORT = 1e8  # beyond any logarithm of an expected improvement

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from mdts_workflows.search.guided.counting import Incidence, rows_of
+from mdts_workflows.arrays import Floats, Integers, Pattern
+from mdts_workflows.model.supercell.counting import Incidence, rows_of
+from mdts_workflows.model.waves import Stack, reflect
 from mdts_workflows.search.guided.moves import Limits, admit, choose, exchange, rule_sums
-from mdts_workflows.search.guided.neighbours import Floats, Integers
-from mdts_workflows.search.guided.waves import Stack, reflect
-from mdts_workflows.search.history import Pattern
 
 _PROBES = 24  # moves that measure the energy scale, and are not made
 _COOLING = 0.08  # the last temperature over the first

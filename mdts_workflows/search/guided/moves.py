@@ -6,11 +6,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from mdts_workflows.search.guided.neighbours import Integers
-from mdts_workflows.search.history import Pattern
+from mdts_workflows.arrays import Integers, Pattern
 
 if TYPE_CHECKING:
-    from mdts_workflows.problem.space import Space
+    from mdts_workflows.problem.space.space import Space
 
 _SLIDE = 0.3  # share of the moves
 _SHORT = 0.6  # share of the swaps
@@ -21,9 +20,9 @@ class Limits(NamedTuple):
 
     allowed: NDArray[np.bool_]
     block: Integers
-    cell: Integers
+    pool: Integers
     weights: Integers
-    """By cell, species and rule."""
+    """By pool, species and rule."""
     bounds: Integers
     starts: Integers
     conflicts: Integers
@@ -43,7 +42,7 @@ def limits_of(space: "Space", nearest: Integers, line: Integers) -> Limits:
     return Limits(
         np.array(space.allowed, bool, order="C"),
         np.array(space.block, np.int64),
-        np.array(space.cell, np.int64),
+        np.array(space.pool, np.int64),
         np.array(space.counts.weights.transpose(1, 2, 0), np.int64, order="C"),
         np.array([space.counts.low, space.counts.high], np.int64),
         np.searchsorted(entries[order], np.arange(space.allowed.size + 1)),
@@ -169,9 +168,9 @@ def exchange(
 ) -> None:
     for index in range(count):
         position = where[index]
-        cell, old, new = limits.cell[position], pattern[position], what[index]
+        pool, old, new = limits.pool[position], pattern[position], what[index]
         for rule in range(len(sums)):
-            sums[rule] += limits.weights[cell, new, rule] - limits.weights[cell, old, rule]
+            sums[rule] += limits.weights[pool, new, rule] - limits.weights[pool, old, rule]
         pattern[position], what[index] = new, old
 
 
@@ -180,5 +179,5 @@ def rule_sums(limits: Limits, pattern: Pattern) -> Integers:
     sums = np.zeros(limits.weights.shape[2], np.int64)
     for position in range(len(pattern)):
         for rule in range(len(sums)):
-            sums[rule] += limits.weights[limits.cell[position], pattern[position], rule]
+            sums[rule] += limits.weights[limits.pool[position], pattern[position], rule]
     return sums

@@ -6,15 +6,14 @@ from itertools import islice
 
 import numpy as np
 
+from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.model.supercell.features import Features
+from mdts_workflows.model.waves import Medium
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.annealing import Model, anneal
-from mdts_workflows.search.guided.features import Features
 from mdts_workflows.search.guided.moves import limits_of, mutate
-from mdts_workflows.search.guided.neighbours import Floats
-from mdts_workflows.search.guided.waves import Medium
-from mdts_workflows.search.history import Pattern
 from mdts_workflows.search.mdts import upper_bound
-from mdts_workflows.search.strategy import Context
+from mdts_workflows.search.strategy import SearchContext
 from mdts_workflows.search.tree import Node, Tree
 
 PLAYOUTS = 6
@@ -36,7 +35,7 @@ class Pool:
 
 
 class Playouts:
-    def __init__(self, context: Context, features: Features, tree: Tree) -> None:
+    def __init__(self, context: SearchContext, features: Features, tree: Tree) -> None:
         self._context, self._features, self._tree = context, features, tree
         self._limits = limits_of(context.space, features.nearest, tree.order)
 

@@ -5,13 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.model.supercell.layers import layers_of
+from mdts_workflows.model.surrogate import Surrogate, one_thread
 from mdts_workflows.search.guided.acquisition import Acquisition
-from mdts_workflows.search.guided.layers import layers_of
-from mdts_workflows.search.guided.neighbours import Floats
 from mdts_workflows.search.guided.playouts import Playouts
-from mdts_workflows.search.guided.surrogate import Surrogate, one_thread
-from mdts_workflows.search.history import Pattern
-from mdts_workflows.search.strategy import Context, Proposal
+from mdts_workflows.search.strategy import Proposal, SearchContext
 from mdts_workflows.search.tree import Tree
 
 RANDOM_STARTS = 3
@@ -20,7 +19,7 @@ MOST_SCORED = 2500  # distinct patterns
 
 
 class Guided:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: SearchContext) -> None:
         self._context = context
         self.surrogate = Surrogate(context)
         self.tree = Tree(context, layers_of(context).line.tolist())

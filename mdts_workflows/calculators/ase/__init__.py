@@ -1,0 +1,1 @@
+"""Calculators that run in Python."""

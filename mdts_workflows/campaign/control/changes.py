@@ -1,0 +1,113 @@
+"""The changes of state that a trial can go through, as writes that are safe to repeat."""
+
+from collections import Counter
+
+from pymongo import UpdateOne
+
+from mdts_workflows.campaign.storage.journal import trial_directory
+from mdts_workflows.campaign.storage.lease import Lease
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import (
+    NO_RESULT,
+    Document,
+    machine_failure,
+    new_id,
+    now,
+    time_of,
+)
+
+
+class Changes:
+    """Collects writes until `commit`. Each applies only if its trial is still as it was read."""
+
+    def __init__(self, store: Store, lease: Lease) -> None:
+        self._store, self._lease = store, lease
+        self._writes: list[UpdateOne] = []
+        self._replacements: dict[str, str] = {}
+        self.tally: Counter[str] = Counter()
+
+    @property
+    def replaced_jobs(self) -> list[str]:
+        return list(self._replacements)
+
+    def commit(self) -> bool:
+        if not self._writes:
+            return False
+        self._lease.check()
+        self._store.trials.bulk_write(self._writes)
+        self._writes = []
+        return True
+
+    def record(self, trial: Document, result: Document) -> None:
+        """Take in what a worker reported."""
+        failure = result["failure"] or self._foreign_files(result)
+        if failure and failure["retry"]:
+            self.lose(trial, failure)
+            return
+        times = {key: time_of(result[key]) for key in ("started_at", "finished_at")}
+        self._write(trial, {**result, **times, "state": "failed" if failure else "done"})
+
+    def lose(self, trial: Document, failure: Document, blame: bool = True) -> None:
+        """The machine kept the trial from finishing: give it a new job, unless it had too many."""
+        losses = trial["losses"] + blame
+        if losses > self._lease.campaign["queue"]["retries"]:
+            message = f"gave up after {losses} attempts; the last: {failure['message']}"
+            given_up = {"failure": {**failure, "message": message}, "finished_at": now()}
+            self._write(trial, {"state": "failed", "losses": losses, **given_up})
+        else:
+            job = self._replacements.setdefault(trial["job"], new_id())
+            self.reopen({**trial, "failure": failure}, job=job, fw_id=None, reruns=0, losses=losses)
+
+    def reopen(self, trial: Document, **values: object) -> None:
+        """Back to pending. What had become of the trial is kept in `attempts`."""
+        attempt: Document = {key: trial.get(key) for key in ("state", "fw_id", *NO_RESULT)}
+        if trial["worker"]:
+            attempt["journal"] = trial["worker"]["journal"]
+            attempt["directory"] = str(trial_directory(attempt["journal"], trial["number"]))
+        fresh = {**NO_RESULT, "state": "pending", "worker": None, **values}
+        self._write(trial, fresh, attempt if trial["worker"] or attempt["failure"] else None)
+
+    def cancel(self, trial: Document) -> None:
+        """The user removed the Firework. If that was a rerun, the earlier result stands."""
+        stored = self._store.trials.find_one({"_id": trial["_id"]}, ["attempts"]) or {}
+        if done := [each for each in stored.get("attempts", []) if each["state"] == "done"]:
+            earlier = {key: done[-1][key] for key in ("state", *NO_RESULT)}
+            self._write(trial, {**earlier, "reruns": trial["reruns"] - 1})
+        else:
+            self._write(trial, {"state": "cancelled"})
+
+    def note(self, trial: Document, **values: object) -> None:
+        """A write that leaves the state alone."""
+        self._writes.append(UpdateOne(_unchanged(trial), {"$set": values}))
+
+    def _write(self, trial: Document, values: Document, attempt: Document | None = None) -> None:
+        update: Document = {"$set": {**values, "revision": self._lease.revision}}
+        if attempt:
+            update["$push"] = {"attempts": attempt}
+        # A result that arrived late waits in the inbox until its trial is pending again.
+        if trial["state"] == "pending" and "inbox" in trial:
+            update["$unset"] = {"inbox": True}
+        self._writes.append(UpdateOne(_unchanged(trial), update))
+        self.tally[values["state"]] += 1
+
+    def _foreign_files(self, result: Document) -> Document | None:
+        """The first result fixes the hash of each file that only workers have."""
+        known = dict(self._lease.campaign["worker_files"])
+        for name, digest in result["worker_files"].items():
+            if known.setdefault(name, digest) != digest:
+                message = f"this worker's {name} differs from the one that earlier trials used"
+                return machine_failure("worker", message)
+        if len(known) > len(self._lease.campaign["worker_files"]):
+            self._lease.campaign["worker_files"] = list(known.items())
+            self._store.update(worker_files=list(known.items()))
+        return None
+
+
+def _unchanged(trial: Document) -> Document:
+    return {
+        "_id": trial["_id"],
+        "state": trial["state"],
+        "job": trial["job"],
+        "worker.journal": trial["worker"] and trial["worker"]["journal"],
+        "inbox": {"$exists": "inbox" in trial},
+    }

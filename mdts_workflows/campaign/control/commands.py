@@ -1,0 +1,70 @@
+"""What users ask of a stored campaign besides stepping it. Each waits for the lease."""
+
+from collections.abc import Sequence
+
+from mdts_workflows.campaign.control.changes import Changes
+from mdts_workflows.campaign.control.controller import Controller
+from mdts_workflows.campaign.control.queue import WAITING_STATES
+from mdts_workflows.campaign.storage.trial import new_id
+from mdts_workflows.errors import InputError
+
+
+def pause(controller: Controller) -> None:
+    """Propose nothing more, and hold the Fireworks that have not started."""
+    store, queue = controller.store, controller.queue
+    with controller.holding():
+        waiting = {j: fw for j, fw in queue.fireworks([]).items() if fw["state"] in WAITING_STATES}
+        held = sorted({*controller.lease.campaign["paused_jobs"], *waiting})
+        store.update(paused=True, paused_jobs=held)
+        for firework in waiting.values():
+            queue.set_state(firework, "PAUSED")
+
+
+def resume(controller: Controller) -> None:
+    """Undo `pause`, though not the user's own `lpad pause_fws`, and forgive earlier failures."""
+    with controller.holding() as outcome:
+        held = controller.lease.campaign["paused_jobs"]
+        for job, firework in controller.queue.fireworks([]).items() if held else ():
+            if job in held and firework["state"] == "PAUSED":
+                controller.queue.set_state(firework, "READY")
+        outcome |= {"paused": False, "paused_jobs": [], "progress.halted": None}
+        outcome["resumed_revision"] = controller.lease.revision
+
+
+def retry(controller: Controller, states: Sequence[str], numbers: Sequence[int]) -> list[int]:
+    """Give new Fireworks to the trials in `states`, or only to those of them in `numbers`."""
+    store = controller.store
+    query = store.where(state={"$in": states})
+    if numbers:
+        query["number"] = {"$in": [number for number in numbers if 0 <= number < 2**63]}
+    with controller.holding() as outcome:
+        trials = list(store.trials.find(query, {"structure": False}, sort=[("number", 1)]))
+        if others := sorted(set(numbers) - {trial["number"] for trial in trials}):
+            raise InputError(f"trial {others[0]} of '{store.name}' is not {' or '.join(states)}")
+        changes, pack = (
+            Changes(store, controller.lease),
+            controller.lease.campaign["search"]["pack"],
+        )
+        for first in range(0, len(trials), pack):
+            job = new_id()
+            for trial in trials[first : first + pack]:
+                changes.reopen(trial, job=job, fw_id=None, reruns=0, losses=0)
+        changes.commit()
+        old_jobs = list({trial["job"] for trial in trials})
+        unused = set(old_jobs) - set(store.trials.distinct("job", {"job": {"$in": old_jobs}}))
+        for job, firework in controller.queue.fireworks(unused).items():
+            if job in unused:
+                controller.queue.close(firework, "ARCHIVED")
+        if trials:
+            outcome |= {"resumed_revision": controller.lease.revision, "progress.halted": None}
+    return [trial["number"] for trial in trials]
+
+
+def delete(controller: Controller) -> None:
+    """The campaign's document goes last, so a deletion that was cut short can be repeated."""
+    store = controller.store
+    store.update(deleting=True)
+    with controller.holding():
+        controller.queue.delete_all()
+        store.trials.delete_many(store.where())
+        store.campaigns.delete_one({"_id": store.id})

@@ -1,0 +1,204 @@
+"""The controller's step. It may be killed anywhere, and run by any number of processes."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bson.errors import InvalidDocument
+from fireworks import LaunchPad
+from pymongo import UpdateMany
+
+from mdts_workflows.campaign.control.queue import Queue
+from mdts_workflows.campaign.control.reconcile import Reconciler, Slots
+from mdts_workflows.campaign.storage.halting import reason_to_halt
+from mdts_workflows.campaign.storage.lease import Lease
+from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
+from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.cluster.scheduler import jobs_are_gone
+from mdts_workflows.errors import InputError
+
+if TYPE_CHECKING:
+    from mdts_workflows.campaign.control.planner import Planner
+    from mdts_workflows.search.known import KnownRow
+
+SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
+
+
+class Controller:
+    def __init__(self, store: Store, launchpad: LaunchPad, resident: bool = False) -> None:
+        self.store = store
+        self.connect(launchpad)
+        self.lease = Lease(store, resident)
+        self._scheduler_asked = -float("inf")
+        self._warm = False
+
+    def connect(self, launchpad: LaunchPad) -> None:
+        """Go on through this connection to the same database, keeping the search."""
+        self.store.db = launchpad.db
+        self.queue = Queue(self.store, launchpad)
+
+    @cached_property
+    def planner(self) -> Planner:
+        from mdts_workflows.campaign.control.planner import Planner
+
+        return Planner(self.store)
+
+    def step(self, propose: bool = True, blame: bool = True) -> Document:
+        """Collect, reconcile and fill the free slots. Returns the campaign's `progress`.
+
+        Without `blame`, jobs found dead were stopped on purpose, and cost their trials no retry.
+        """
+        if propose:
+            self._warm_up()
+        with self.holding() as outcome:
+            return self._step(outcome, propose, blame)
+
+    def see_stepped(self, propose: bool = True) -> Document:
+        """Return once a step that began after this call has ended, whoever took it."""
+        begun, pause = None, 0.002
+        while True:
+            # A resident controller takes the step, and then no search need be rebuilt here.
+            if propose and not self._warm and not _has_resident(self.store.campaign()):
+                self._warm_up()
+            if self.lease.try_take(defer_to_resident=True):
+                with self._kept() as outcome:
+                    return self._step(outcome, propose, blame=True)
+            campaign = self.store.campaign()
+            begun = campaign["lease"]["revision"] if begun is None else begun
+            progress: Document = campaign["progress"]
+            if progress["planned" if propose else "revision"] > begun:
+                return progress
+            self.lease.clear_dead(campaign)
+            time.sleep(pause)
+            pause = min(1.5 * pause, 0.5)
+
+    def import_known(self, rows: Sequence[KnownRow]) -> None:
+        with self.holding():
+            self.planner.sync(self.lease.campaign, self.lease.revision)
+            self._insert(self.planner.import_known(rows))
+
+    @contextmanager
+    def holding(self) -> Iterator[Document]:
+        """Wait for the lease, and keep it until the block ends."""
+        while not self.lease.try_take():
+            self.lease.clear_dead(self.store.campaign())
+            time.sleep(0.02)
+        with self._kept() as outcome:
+            yield outcome
+
+    @contextmanager
+    def _kept(self) -> Iterator[Document]:
+        try:
+            with self.lease.kept() as outcome:
+                yield outcome
+        except BaseException:
+            if self._warm:
+                self.planner.forget()
+            self._warm = False
+            raise
+
+    def _warm_up(self) -> None:
+        """Rebuild the search before taking the lease, so that others need not wait for it."""
+        if not self._warm:
+            campaign = self.store.campaign()
+            self.planner.forget()
+            self.planner.sync(campaign, campaign["progress"]["revision"])
+            self._warm = True
+
+    def _step(self, outcome: Document, propose: bool, blame: bool) -> Document:
+        campaign, revision = self.lease.campaign, self.lease.revision
+        if campaign["deleting"]:
+            raise CampaignDeleted(f"the campaign '{self.store.name}' is being deleted")
+        if campaign["progress"]["revision"] != revision - 1:  # the last holder ended no step
+            self.queue.remove_empty_workflows()
+        slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
+        progress = {**campaign["progress"], "revision": revision, "error": None}
+        if not campaign["paused"]:
+            self._resubmit(slots)
+        if propose:
+            self._warm = True
+            progress |= self._plan(slots)
+        outcome["progress"] = {**progress, **asdict(slots), "unsent": len(slots.unsent)}
+        return dict(outcome["progress"])
+
+    @property
+    def _parallel(self) -> int:
+        campaign = self.lease.campaign
+        return int(campaign["search"]["parallel"] or campaign["workers"])
+
+    def _resubmit(self, slots: Slots) -> None:
+        """Retries wait for a slot like new trials, but go before them."""
+        free = max(0, self._parallel - slots.queued - slots.running)
+        due, slots.unsent = slots.unsent[:free], slots.unsent[free:]
+        jobs = defaultdict(list)
+        if due:
+            query = {"job": {"$in": due}, "state": "pending"}
+            for trial in self.store.trials.find(query, sort=[("number", 1)]):
+                jobs[trial["job"]].append(trial)
+        self._submit(list(jobs.values()), slots)
+
+    def _plan(self, slots: Slots) -> Document:
+        campaign, planner = self.lease.campaign, self.planner
+        planner.sync(campaign, self.lease.revision)
+        halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
+        found: Document = {"planned": self.lease.revision, "halted": halted}
+        if planner.has_news:
+            found["estimates"] = planner.estimates()
+        if not (campaign["paused"] or halted):
+            self._fill(slots, campaign["search"]["pack"])
+        return {**found, "stop_reason": planner.search.stop_reason}
+
+    def _fill(self, slots: Slots, pack: int) -> None:
+        jobs: list[list[Document]] = []
+        sent = time.monotonic()
+        while slots.taken + len(jobs) < self._parallel and (trials := self.planner.propose(pack)):
+            jobs.append(trials)
+            # Idle workers should not wait for all of a long round of proposals.
+            if time.monotonic() - sent > 0.1:
+                self._launch(jobs, slots)
+                jobs, sent = [], time.monotonic()
+        self._launch(jobs, slots)
+
+    def _launch(self, jobs: list[list[Document]], slots: Slots) -> None:
+        self._insert([trial for trials in jobs for trial in trials])
+        self._submit(jobs, slots)
+
+    def _insert(self, trials: list[Document]) -> None:
+        # Numbers are unique, so even a controller that lost its lease cannot pass the budget.
+        if trials:
+            self.lease.check()
+            try:
+                self.store.trials.insert_many(trials)
+            except InvalidDocument as error:
+                raise InputError(f"a proposal's origin must be plain JSON: {error}") from None
+
+    def _submit(self, jobs: list[list[Document]], slots: Slots) -> None:
+        if not jobs:
+            return
+        self.lease.check()
+        fw_ids = self.queue.submit(jobs, self.lease.campaign)
+        self.store.trials.bulk_write(
+            [
+                UpdateMany({"job": trials[0]["job"]}, {"$set": {"fw_id": fw_id}})
+                for trials, fw_id in zip(jobs, fw_ids, strict=True)
+            ]
+        )
+        slots.queued += len(jobs)
+        slots.changed = True
+
+    def _find_gone(self, reservations: list[str]) -> set[str]:
+        pause = min(SCHEDULER_SECONDS, self.lease.campaign["queue"]["lost_after"])
+        if not reservations or time.monotonic() - self._scheduler_asked < pause:
+            return set()
+        self._scheduler_asked = time.monotonic()
+        return {job for job, gone in jobs_are_gone(reservations).items() if gone}
+
+
+def _has_resident(campaign: Document) -> bool:
+    return bool(campaign["resident"] and campaign["resident"]["holder"])

@@ -1,0 +1,153 @@
+"""A campaign as its user states it, checked, and matched against what is stored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import bson
+from bson.errors import BSONError
+from pymongo.database import Database
+
+from mdts_workflows.campaign.definition.file import CampaignFile
+from mdts_workflows.campaign.definition.settings import QueueSettings, RunSettings
+from mdts_workflows.campaign.storage.physics import Physics, describe_differences, frozen
+from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
+from mdts_workflows.campaign.storage.trial import Document, now
+from mdts_workflows.errors import InputError, blaming
+from mdts_workflows.objectives.base import Objective
+from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.problem.problem import Problem
+from mdts_workflows.search.known import KnownRow, read_known
+from mdts_workflows.search.search import Search
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    problem: Problem
+    objective: Objective
+    search: RunSettings
+    queue: QueueSettings
+    source: str = "Campaign"  # what an error message names
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
+        file = CampaignFile.read(path)
+        problem = file.build_problem(path)
+        return cls(file.name, problem, file.objective, file.search, file.queue, str(path)).checked()
+
+    @classmethod
+    def from_python(
+        cls, name: str, problem: Problem, objective: object, search: object, queue: object
+    ) -> Self:
+        if not isinstance(problem, Problem):
+            raise InputError(f"Campaign: problem: must be a Problem, not {type(problem).__name__}")
+        return cls(
+            name,
+            problem,
+            parse_objective(objective, "Campaign"),
+            RunSettings.parse(search, "Campaign"),
+            QueueSettings.parse(queue or {}, "Campaign: queue"),
+        ).checked()
+
+    @classmethod
+    def from_store(cls, store: Store) -> Self:
+        campaign, physics = store.campaign(), store.physics()
+        return cls(
+            store.name,
+            Problem.from_dict(physics["problem"]),
+            parse_objective(physics["objective"]),
+            RunSettings.parse(campaign["search"], store.name),
+            QueueSettings.parse(campaign["queue"], store.name),
+            store.name,
+        )
+
+    def checked(self) -> Self:
+        check_name(self.name, f"{self.source}: name")
+        with blaming(f"{self.source}: objective"):
+            self.objective.check(self.problem)
+        return self
+
+    def with_settings(self, **changes: Any) -> Self:
+        """The same physics with other run settings. None leaves a setting as it is."""
+        given = {key: value for key, value in changes.items() if value is not None}
+        search = RunSettings.parse({**dict(self.search), **given}, self.source)
+        return replace(self, search=search)
+
+    @property
+    def symmetry(self) -> str:
+        return self.search.symmetry or self.objective.declared_symmetry
+
+    @cached_property
+    def physics(self) -> Physics:
+        objective = self.objective.model_dump(mode="json")
+        return frozen(self.problem.to_dict(), objective, self.symmetry)
+
+    def new_search(self) -> Search:
+        """Also finds the faults that only show once the strategy is built."""
+        with blaming(f"{self.source}: search"):
+            settings = self.search.model_copy(update={"symmetry": self.symmetry})
+            return Search.from_settings(self.problem, settings)
+
+    def check_can_run(self) -> None:
+        search = self.search
+        if (search.budget, search.target, search.patience, search.wall_time) == (None,) * 4:
+            raise InputError(f"{self.source}: search.budget: say how many calculations to spend")
+        self.new_search()
+        self._settings()
+
+    def check_matches(self, store: Store) -> None:
+        if differences := describe_differences(store.physics(), self.physics):
+            raise InputError(
+                f"{self.source}: the campaign '{self.name}' is stored with other physics, and "
+                f"their values cannot be mixed:{differences}\n"
+                "Give this one another name, or remove the stored one with `mdts delete`."
+            )
+
+    def save(self, db: Database[Document]) -> Store:
+        """Create the campaign, or bring a stored one's run settings up to date."""
+        settings = self._settings()
+        store = Store.find(db, self.name) or Store.create(
+            db, new_campaign(self.name, self.physics, self.objective.unit, settings)
+        )
+        self.check_matches(store)
+        update: Document = {"$set": {**settings, "started_at": now(), "progress.stop_reason": None}}
+        if store.physics()["objective"].get("time_limit") != self.objective.time_limit:
+            update["$set"]["physics.objective.time_limit"] = self.objective.time_limit
+            update["$inc"] = {"physics_revision": 1}
+        store.campaigns.update_one({"_id": store.id}, update)
+        return store
+
+    def known_from_files(self) -> list[KnownRow]:
+        paths = [source for source in self.search.known if isinstance(source, Path)]
+        return [row for path in paths for row in read_known(path, self.problem)]
+
+    def known_from_campaigns(self, db: Database[Document]) -> Iterator[KnownRow]:
+        for source in self.search.known:
+            if isinstance(source, Path):
+                continue
+            earlier = Store.open(db, source.campaign)
+            # A pattern's value does not depend on which copies the search left out.
+            physics = {**earlier.physics(), "symmetry": self.symmetry}
+            if differences := describe_differences(physics, self.physics):
+                raise InputError(
+                    f"{self.source}: search.known: the campaign '{earlier.name}' has other "
+                    f"physics:{differences}"
+                )
+            done = earlier.where(state="done")
+            for trial in earlier.trials.find(done, ["labels", "value", "uncertainty"]).sort(
+                "number"
+            ):
+                yield trial["labels"], trial["value"], trial["uncertainty"]
+
+    def _settings(self) -> Document:
+        settings = {}
+        try:
+            for key, section in [("search", self.search), ("queue", self.queue)]:
+                settings[key] = section.model_dump(mode="json")
+                bson.encode(settings[key])
+        except (ValueError, OverflowError, BSONError) as error:
+            raise InputError(f"{self.source}: {key}: cannot be stored: {error}") from None
+        return settings

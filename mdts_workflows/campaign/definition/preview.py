@@ -1,0 +1,71 @@
+"""Trying a campaign without queueing it."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from mdts_workflows.campaign.definition.by_hand import local_evaluator
+from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.storage.halting import describe
+from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.errors import CalculationError
+
+Row = tuple[str, str]
+
+QUICK_SECONDS = 60  # a first calculation this quick is followed by a second, with caches warm
+JOB_SECONDS = 0.03  # what FireWorks and the controller add to a job
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`seconds` is one calculation's; the others are for the whole budget."""
+
+    calculations: int
+    seconds: float
+    total_seconds: float
+    wall_seconds: float
+
+
+def describe_campaign(definition: Definition) -> Iterator[Row]:
+    definition.check_can_run()
+    definition.physics  # noqa: B018  (refuses what a worker could not load)
+    yield from definition.problem.describe(definition.symmetry)
+    yield "Methods text", definition.objective.summary()
+    search = definition.search
+    budget = "no budget" if search.budget is None else f"a budget of {search.budget:,}"
+    yield "Search", f"{search.goal} by {search.strategy_name}, with {budget}"
+    if known := definition.known_from_files():
+        yield "Known results", f"{len(known):,} from files"
+
+
+def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cost]:
+    """Computes the search's first candidates."""
+    unstopped = definition.search.model_copy(update={"budget": 2, "wall_time": None})
+    search = replace(definition, search=unstopped).new_search()
+    with local_evaluator(definition, env) as (evaluator, folder):
+        for candidate in (candidates := search.ask(2)):
+            start = time.monotonic()
+            result = evaluator.evaluate(candidate.labels, folder / f"trial-{candidate.number}")
+            if result["failure"]:
+                raise CalculationError(
+                    f"the trial calculation failed: {describe(result['failure'])}"
+                )
+            took = f"{result['seconds']:.3g} s" + ", with set-up" * (candidate.number == 0)
+            yield (
+                "Trial calculation",
+                f"{result['value']:.7g} {definition.objective.unit} in {took}",
+            )
+            if time.monotonic() - start > QUICK_SECONDS:
+                break
+        yield _cost(definition, result["seconds"])
+        yield from evaluator.diagnose(candidates[0].labels, folder / "diagnosis")
+
+
+def _cost(definition: Definition, seconds: float) -> Cost:
+    search = definition.search
+    distinct = definition.problem.tally(definition.symmetry).value
+    calculations = min(distinct, search.budget or distinct, 10**9)
+    rounds = math.ceil(math.ceil(calculations / search.pack) / (search.parallel or 1))
+    job = min(search.pack, calculations) * seconds + JOB_SECONDS
+    return Cost(calculations, seconds, calculations * seconds, rounds * job)

@@ -1,0 +1,1 @@
+"""Workers on this machine, for `mdts run`."""

@@ -1,0 +1,1 @@
+"""What is kept in MongoDB and in launch directories."""

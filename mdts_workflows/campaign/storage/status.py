@@ -1,0 +1,108 @@
+"""How far a campaign has come."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import Document, Trial
+
+RATE_WINDOW = 50  # the latest results, from which the rate is taken
+
+
+@dataclass(frozen=True)
+class Status:
+    """`state` is "running", "finished", "paused", "halted" or "waiting", and `reason` says why.
+
+    `done` includes the `imported` results, which `spent` of the budget does not.
+    """
+
+    name: str
+    state: str
+    reason: str | None
+    goal: str
+    unit: str
+    budget: int | None
+    spent: int
+    done: int
+    pending: int
+    failed: int
+    cancelled: int
+    imported: int
+    running_jobs: int
+    best: Trial | None
+    failures: dict[str, int]
+    trials_per_hour: float | None
+    seconds_left: float | None
+
+    @classmethod
+    def of(cls, store: Store) -> Self:
+        campaign, counts = store.campaign(), store.counts()
+        spent = counts["done"] + counts["failed"] + counts["pending"] - counts["imported"]
+        budget, rate = campaign["search"]["budget"], _trials_per_second(store)
+        state, reason = _state(campaign, counts["pending"], spent)
+        to_go = None if budget is None else max(budget - spent, 0) + counts["pending"]
+        return cls(
+            name=store.name,
+            state=state,
+            reason=reason,
+            goal=campaign["search"]["goal"],
+            unit=campaign["unit"],
+            budget=budget,
+            spent=spent,
+            running_jobs=campaign["progress"].get("running", 0),
+            best=next(iter(store.ranking(1)), None),
+            failures=_failures_by_cause(store) if counts["failed"] else {},
+            trials_per_hour=rate and 3600 * rate,
+            seconds_left=to_go / rate if rate and to_go and state == "running" else None,
+            **counts,
+        )
+
+    def as_dict(self) -> Document:
+        """In plain JSON types."""
+        keys = ("number", "value", "estimate", "uncertainty", "labels")
+        return {**vars(self), "best": self.best and {key: getattr(self.best, key) for key in keys}}
+
+
+def _state(campaign: Document, pending: int, spent: int) -> tuple[str, str | None]:
+    progress, budget = campaign["progress"], campaign["search"]["budget"]
+    reason = progress.get("stop_reason")
+    if not reason and budget is not None and spent >= budget:
+        reason = "the budget is spent"
+    if campaign["deleting"]:
+        return "halted", "it is being loaded or deleted; if that was cut short, use `mdts delete`"
+    if campaign["paused"]:
+        return "paused", "`mdts resume` continues it"
+    if reason and not pending:
+        return "finished", reason
+    if progress.get("halted"):
+        return "halted", progress["halted"]
+    if progress.get("error"):
+        return "halted", f"the controller's step failed with {progress['error']}"
+    if not pending or (progress.get("unsent") and not progress["queued"] + progress["running"]):
+        return "waiting", "nothing is queued; `mdts run` or `mdts step` continues it"
+    if progress.get("paused") and not progress["queued"] + progress["running"]:
+        return "waiting", "its last Fireworks are paused; `lpad resume_fws` continues it"
+    return "running", None
+
+
+def _failures_by_cause(store: Store) -> dict[str, int]:
+    pipeline: list[Document] = [
+        {"$match": store.where(state="failed")},
+        {"$sortByCount": "$failure.cause"},
+    ]
+    return {row["_id"]: row["count"] for row in store.trials.aggregate(pipeline)}
+
+
+def _trials_per_second(store: Store) -> float | None:
+    recent = store.trials.find(
+        store.where(state={"$in": ["done", "failed"]}, started_at={"$ne": None}),
+        ["started_at", "finished_at"],
+        sort=[("revision", -1)],
+        hint=[("campaign", 1), ("revision", 1)],
+        limit=RATE_WINDOW,
+    )
+    times = [(trial["started_at"], trial["finished_at"]) for trial in recent]
+    if len(times) < 2:
+        return None
+    span = (max(end for _, end in times) - min(start for start, _ in times)).total_seconds()
+    return len(times) / span if span > 0 else None

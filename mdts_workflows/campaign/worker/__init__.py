@@ -1,0 +1,1 @@
+"""What a Firework does on a worker."""

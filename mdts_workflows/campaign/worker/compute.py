@@ -1,0 +1,118 @@
+"""Computing one job's trials on a worker, each result written to disk first."""
+
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import bson
+from bson.errors import BSONError
+
+from mdts_workflows.campaign.storage.journal import append, read_journal, trial_directory
+from mdts_workflows.campaign.storage.physics import MAX_BYTES, Physics
+from mdts_workflows.campaign.storage.trial import NO_RESULT, Document, machine_failure
+from mdts_workflows.evaluation.evaluator import Evaluator
+
+# Forcing a result onto the disk takes milliseconds: not worth it for one that took less than this.
+WORTH_SYNCING_SECONDS = 0.5
+EVALUATORS_KEPT = 4
+MAX_NESTING = 100  # MongoDB's limit is a little higher, and the trial's document adds levels
+
+# A launcher runs job after job, and starting an evaluator for each would cost seconds.
+_evaluators: OrderedDict[str, Evaluator] = OrderedDict()
+
+
+def evaluator_for(key: str, physics: Callable[[], Physics], env: Document) -> Evaluator:
+    key = f"{key} {env}"
+    if key not in _evaluators:
+        found = physics()
+        _evaluators[key] = Evaluator(found["problem"], found["objective"], env)
+    _evaluators.move_to_end(key)
+    if len(_evaluators) > EVALUATORS_KEPT:
+        _evaluators.popitem(last=False)[1].close()
+    return _evaluators[key]
+
+
+def close_evaluators() -> None:
+    while _evaluators:
+        _evaluators.popitem()[1].close()
+
+
+def compute_each(
+    trials: list[Document],
+    evaluator: Evaluator,
+    journal: Path,
+    known_files: dict[str, str],
+    online: bool = False,
+) -> Iterator[tuple[Document, Document]]:
+    for trial in trials:
+        result = _left_by_lost_job(trial) or calculate(trial, evaluator, journal, known_files)
+        try:
+            append(journal, {"trial": trial["_id"], "result": result}, sync=is_costly(result))
+        except OSError:
+            if not online:  # online, the database still takes what a full disk would not
+                raise
+        yield trial, result
+
+
+def is_costly(result: Document) -> bool:
+    return bool(result["finished_at"] - result["started_at"] > WORTH_SYNCING_SECONDS)
+
+
+def calculate(
+    trial: Document, evaluator: Evaluator, journal: Path, known_files: dict[str, str]
+) -> Document:
+    earlier = [attempt["directory"] for attempt in _cut_short(trial)]
+    previous = next(filter(os.path.isdir, earlier), None)  # Path.is_dir raises if it may not look
+    started = time.time()
+    directory = trial_directory(journal, trial["number"])
+    try:
+        result = evaluator.evaluate(trial["labels"], directory, previous, known_files)
+    except Exception as error:  # the job must live to report this, and to take the step
+        message = f"the worker could not run the calculation: {type(error).__name__}: {error}"
+        result = {**NO_RESULT, "failure": machine_failure("machine", message)}
+    if fault := _why_unstorable(result):
+        failure = {"cause": "unstorable", "message": fault, "directory": None, "retry": False}
+        result = {**NO_RESULT, "failure": failure}
+    return {**result, "started_at": started, "finished_at": time.time()}
+
+
+def _why_unstorable(result: Document) -> str | None:
+    try:
+        size = len(bson.encode(result))
+    except (BSONError, OverflowError, ValueError) as error:
+        return f"MongoDB cannot store the result: {error}"
+    if size > MAX_BYTES / 2:
+        return f"the result takes {size / 1e6:.0f} MB; at most {MAX_BYTES / 2e6} MB are stored"
+    if _nesting(result["properties"]) > MAX_NESTING:
+        return f"the result's properties are nested more than {MAX_NESTING} deep"
+    return None
+
+
+def _nesting(value: object) -> int:
+    depth, level = 0, [value]
+    while nests := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
+    return depth
+
+
+def _cut_short(trial: Document) -> Iterator[Document]:
+    """The trial's attempts that never finished, latest first, back to the last one that did."""
+    for attempt in reversed(trial["attempts"]):
+        if attempt["state"] == "done" or (attempt["failure"] and not attempt["failure"]["retry"]):
+            return
+        if "journal" in attempt:
+            yield attempt
+
+
+def _left_by_lost_job(trial: Document) -> Document | None:
+    """A result in a directory that this worker sees and the controller did not."""
+    for attempt in _cut_short(trial):
+        journal = read_journal(attempt["journal"])
+        result = journal and journal.results.get(trial["_id"])
+        was_refused = attempt["failure"] and attempt["failure"]["cause"] != "lost"
+        if result and not result["failure"] and not was_refused:
+            return result
+    return None

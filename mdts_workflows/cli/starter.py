@@ -1,0 +1,60 @@
+"""Writes a first campaign file, from an example or for the user's own structure."""
+
+import os
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from mdts_workflows.errors import InputError, suggest
+
+
+def examples() -> dict[str, Path]:
+    folder = Path(str(files("mdts_workflows.workflows")))
+    found = sorted(folder.glob("*.yaml")) + sorted(folder.glob("dft/*.yaml"))
+    return {path.stem: path for path in found if not path.name.startswith("my_")}
+
+
+def purpose(example: Path) -> str:
+    """An example's first line says what it asks."""
+    return example.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+
+
+def write_starter(source: str, folder: Path) -> list[Path]:
+    """Returns the campaign file, and then the files that it needs. Nothing is overwritten."""
+    if Path(source).is_file():
+        contents = _for_structure(Path(source), folder)
+    elif example := examples().get(source.lower().replace("-", "_").removesuffix(".yaml")):
+        text = example.read_text(encoding="utf-8")
+        words = set(re.findall(r"[\w.-]+", text)) | {
+            f"{m}.py" for m in re.findall(r"(\w+):\w", text)
+        }
+        needed = [path for path in sorted(example.parent.iterdir()) if path.name in words]
+        contents = {path.name: path.read_bytes() for path in [example, *needed] if path.is_file()}
+    else:
+        advice = suggest(source, examples())
+        raise InputError(f"'{source}' is neither a structure file nor an example; {advice}")
+    for name, data in contents.items():
+        if (folder / name).exists() and (folder / name).read_bytes() != data:
+            raise InputError(f"{folder / name} is already there; move it, or choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in contents.items():
+        (folder / name).write_bytes(data)
+    return [folder / name for name in contents]
+
+
+def _for_structure(path: Path, folder: Path) -> dict[str, bytes]:
+    from jinja2 import Environment, StrictUndefined
+
+    from mdts_workflows.cli.first_guess import first_guess
+
+    values = first_guess(path)
+    # Formulas have points in them, as in Li0.5CoO2.cif.
+    name = re.sub(r"(\.[A-Za-z][\w-]*)+$", "", path.name) or "campaign"
+    template = files("mdts_workflows.templates").joinpath("campaign.yaml.j2")
+    jinja = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    jinja.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    structure = os.path.relpath(path, folder)
+    text = jinja.from_string(template.read_text(encoding="utf-8")).render(
+        name=name, structure=structure, **values
+    )
+    return {f"{name}.yaml": text.encode()}

@@ -1,0 +1,1 @@
+"""Batch queues: launcher files, their checks, and asking the scheduler."""

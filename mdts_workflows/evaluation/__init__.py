@@ -1,0 +1,1 @@
+"""Running an objective in a process of its own."""

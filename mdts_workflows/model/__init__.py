@@ -1,0 +1,1 @@
+"""What the results say about any pattern, and how surely."""

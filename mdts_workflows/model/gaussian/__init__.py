@@ -1,0 +1,1 @@
+"""A robust Gaussian process on any features."""

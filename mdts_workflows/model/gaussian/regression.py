@@ -1,0 +1,109 @@
+"""Fitting a Gaussian process: when to refit, and whether the values are noisy."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats, Integers, Pattern
+from mdts_workflows.model.gaussian.kernel import Kernel, Likelihood, factorise, rough_kernel
+from mdts_workflows.model.gaussian.posterior import Fit, Posterior
+from mdts_workflows.model.gaussian.training import (
+    WILD_VARIANCE,
+    TrainingSet,
+    standardised,
+    usual_range,
+)
+from mdts_workflows.model.waves import Medium, Stack, fit_medium
+
+MOST_RESULTS = 600
+MOST_FITTED = 250  # results that the kernel's weights are fitted to
+LEAST_FOR_WAVES = 10
+SLIGHT_NOISE = 1e-3  # of the values' variance
+NOISE_EVIDENCE = 4.0  # logarithm of the odds at which values count as noisy
+TWINS = 0.01  # of the mean squared distance between features
+
+
+class Regression:
+    """Refits the kernel at set numbers of results, so it depends on the results alone."""
+
+    def __init__(
+        self,
+        look_up: Callable[[Integers], tuple[Pattern, Floats]],
+        group_of: Integers,
+        stack: Stack | None = None,
+    ) -> None:
+        """`look_up` gives trials' patterns and correlations. Only a `stack` has waves."""
+        self._look_up, self._group_of, self._stack = look_up, group_of, stack
+        self._fit: tuple[bytes, Fit] | None = None
+        self._posterior: tuple[bytes, Posterior] | None = None
+
+    def posterior(self, results: TrainingSet) -> Posterior:
+        chosen = results.choice(MOST_RESULTS)
+        fitted = results[: _last_refit(len(results))].choice(MOST_FITTED)
+        if fitted.values.min() == fitted.values.max():
+            fitted = results.choice(MOST_FITTED)
+        if self._fit is None or self._fit[0] != fitted.fingerprint():
+            self._fit, self._posterior = (fitted.fingerprint(), self._refit(fitted)), None
+        if self._posterior is None or self._posterior[0] != chosen.fingerprint():
+            fit = self._fit[1]
+            posterior = Posterior(fit, chosen, fit.describe(*self._look_up(chosen.numbers)))
+            self._posterior = chosen.fingerprint(), posterior
+        return self._posterior[1]
+
+    def _refit(self, results: TrainingSet) -> Fit:
+        patterns, features = self._look_up(results.numbers)
+        tame = np.clip(results.values, *usual_range(results.values))
+        centre = float(np.median(tame))
+        spread = float(np.abs(tame - centre).max())
+        # Divided before it is squared, which could overflow.
+        scale = spread * float(((tame - centre) / spread).std()) if spread else abs(centre) or 1.0
+        scale = max(scale, float(np.median(results.errors)))
+        targets, stated = standardised(results, centre, scale)
+        medium, group_of = Medium.absent(), self._group_of
+        if self._stack is not None and len(results) >= LEAST_FOR_WAVES:
+            rough = rough_kernel(group_of)
+            lower = factorise(rough.between(features, features), stated + rough.noise)
+            medium = fit_medium(self._stack, patterns, targets, lower)
+            features = np.hstack([features, medium.of(patterns)])
+            group_of = np.append(group_of, np.full(len(medium.offset), group_of.max() + 1))
+        variances, outliers, doubted = stated, 0, results.numbers[:0]
+        for _ in range(3):
+            kernel, is_noisy = _fit_kernel(features, group_of, targets, variances)
+            fit = Fit(kernel, medium, centre, scale, is_noisy, doubted)
+            posterior = Posterior(fit, results, features)
+            gross = results.numbers[posterior.gross]
+            if not np.array_equal(gross, doubted):
+                variances, doubted = stated + WILD_VARIANCE * posterior.gross, gross
+            elif posterior.outliers.sum() > outliers:
+                variances, outliers = posterior.variances, posterior.outliers.sum()
+            else:
+                break
+        return fit
+
+
+def _fit_kernel(
+    features: Floats, group_of: Integers, targets: Floats, variances: Floats
+) -> tuple[Kernel, bool]:
+    """The best kernel, and whether no kernel can do without noise.
+
+    A rugged landscape can pass for a noisy one, and then an exact optimum would be smoothed away.
+    """
+    kernel, cost = Likelihood(features, group_of, targets, variances).fit()
+    if kernel.noise < 3 * SLIGHT_NOISE:
+        return kernel, False
+    # Patterns that the features hardly tell apart may differ without any noise.
+    products = features @ features.T
+    squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
+    has_twin = (squares < TWINS * squares.mean()).sum(axis=1) > 1
+    excused = variances + kernel.noise * has_twin
+    exact, exact_cost = Likelihood(features, group_of, targets, excused).fit(SLIGHT_NOISE)
+    if exact_cost < cost and not has_twin.any():
+        return exact, False
+    return kernel, exact_cost - cost > NOISE_EVIDENCE
+
+
+def _last_refit(count: int) -> int:
+    refit = 1
+    while (following := refit + min(1 + refit // 10, 50)) <= count:
+        refit = following
+    return refit

@@ -1,0 +1,1 @@
+"""Features of the patterns of one supercell."""

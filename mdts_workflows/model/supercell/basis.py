@@ -1,0 +1,109 @@
+"""From a family of clusters to its correlation functions, as in a cluster expansion."""
+
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import block_diag, csr_array
+from scipy.sparse.csgraph import connected_components
+
+from mdts_workflows.arrays import Floats, Integers, Pattern
+from mdts_workflows.model.supercell.clusters import Family
+
+_HASH = np.random.default_rng(0).integers(2**62, size=5)
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """`table` turns the counts of the family's rows into one column for each function."""
+
+    members: Integers
+    strides: Integers
+    first_rows: Integers
+    table: csr_array
+    tags: Integers
+    """By column, like the next two."""
+    sizes: Floats
+    terms: Integers
+    """Equal for the columns of different classes that are the same function of the species."""
+
+
+class Basis:
+    """Species that can replace each other form an alphabet, in which each has a digit."""
+
+    def __init__(self, allowed: NDArray[np.bool_], fixed_species: Integers, sample: Pattern):
+        count, alphabet = connected_components(allowed.T @ allowed, directed=False)
+        self._alphabet_of_node = alphabet[np.append(allowed.argmax(axis=1), fixed_species)]
+        self.digit = np.zeros(allowed.shape[1], np.int32)
+        frequency = np.bincount(sample.ravel(), minlength=len(alphabet)) / len(sample) + 0.5
+        self._contrasts = []
+        for letters in (np.flatnonzero(alphabet == index) for index in range(count)):
+            self.digit[letters] = np.arange(len(letters))
+            self._contrasts.append(_contrasts(frequency[letters]))
+        self._tables: dict[tuple[tuple[int, int], ...], csr_array] = {}
+
+    def correlations(self, family: Family, most: int) -> Correlations | None:
+        """Those of the smallest classes, up to `most` columns; None if none can vary."""
+        radix = np.array([len(contrasts) for contrasts in self._contrasts])
+        family = family.where((radix[self._alphabet_of_node[family.members]] > 1).all(axis=1))
+        roles = family.roles * len(radix) + self._alphabet_of_node[family.members]
+        # By alphabet first, so that a term means the same in every class.
+        by_role = np.lexsort((roles, roles % len(radix)), axis=1)
+        members = np.take_along_axis(family.members, by_role, axis=1)
+        roles = np.take_along_axis(roles, by_role, axis=1)
+        hashes = np.column_stack([family.tags, roles]) @ _HASH[: roles.shape[1] + 1]
+        _, first, class_of = np.unique(hashes, return_index=True, return_inverse=True)
+
+        sizes, radices = family.sizes[first], radix[roles[first] % len(radix)]
+        by_size = np.argsort(sizes, kind="stable")
+        too_many = np.cumsum((radices - 1).prod(axis=1)[by_size]) > most
+        kept = sizes < sizes[by_size][too_many].min(initial=np.inf)
+        if not kept.any():
+            return None
+        shapes = [
+            tuple((role % len(radix), row.index(role)) for role in row)
+            for row in roles[first[kept]].tolist()
+        ]
+        tables = [self._table(shape) for shape in shapes]
+        heights, widths = np.array([table.shape for table in tables]).T
+        names = {shape: index for index, shape in enumerate(dict.fromkeys(shapes))}
+        terms = [names[s] * most + np.arange(w) for s, w in zip(shapes, widths, strict=True)]
+        strides = heights[:, None] // np.cumprod(radices[kept], axis=1)
+        classes = (np.cumsum(kept) - 1)[class_of[kept[class_of]]]
+        return Correlations(
+            members[kept[class_of]],
+            strides[classes],
+            (np.cumsum(heights) - heights)[classes],
+            block_diag(tables, format="csr"),
+            np.repeat(family.tags[first[kept]], widths),
+            np.repeat(sizes[kept], widths),
+            np.concatenate(terms),
+        )
+
+    def _table(self, shape: tuple[tuple[int, int], ...]) -> csr_array:
+        """Products of contrasts, summed over interchangeable members.
+
+        `shape` gives each member's alphabet, and the first member that has the same role.
+        """
+        if shape not in self._tables:
+            factors = [self._contrasts[alphabet] for alphabet, _ in shape]
+            roles = [role for _, role in shape]
+            indices = product(*(range(factor.shape[1]) for factor in factors))
+            names = [sorted(zip(roles, index, strict=True)) for index in indices]
+            _, column = np.unique(np.array(names), axis=0, return_inverse=True)
+            count = prod(factor.shape[1] for factor in factors)
+            summing = np.eye(column.max() + 1)[column.reshape(count)]
+            products: Floats = reduce(lambda one, other: np.asarray(np.kron(one, other)), factors)
+            table = products @ (summing / np.sqrt(summing.sum(axis=0)))
+            self._tables[shape] = csr_array(table).tocoo()
+        return self._tables[shape]
+
+
+def _contrasts(frequency: Floats) -> Floats:
+    """Functions of the digit with zero mean, unit variance and no correlation."""
+    root = np.sqrt(frequency / frequency.sum())
+    orthogonal, _ = np.linalg.qr(root[:, None], mode="complete")
+    return np.asarray(orthogonal[:, 1:] / root[:, None])

@@ -1,0 +1,129 @@
+"""What the surrogate sees of a pattern: groups of cluster correlations that symmetry keeps."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse import block_diag, csr_array, hstack
+
+from mdts_workflows.arrays import Floats, Integers, Pattern
+from mdts_workflows.model.supercell import clusters
+from mdts_workflows.model.supercell.basis import Basis, Correlations
+from mdts_workflows.model.supercell.counting import Incidence, count_features
+from mdts_workflows.model.supercell.neighbours import Neighbours, find_neighbours
+
+if TYPE_CHECKING:
+    from mdts_workflows.search.strategy import SearchContext
+
+# A group is a family's columns, weighted and summed: (name, columns of the family × features).
+Group = tuple[str, csr_array]
+
+
+class Features:
+    """Over random patterns, every feature has zero mean and every group unit total variance."""
+
+    def __init__(self, context: "SearchContext") -> None:
+        space = context.space
+        near = find_neighbours(
+            context.problem.geometry(context.symmetry_kind), context.problem.species
+        )
+        self.nearest = near.nearest(12)
+        sample = _random_patterns(context)
+        basis = Basis(space.allowed, near.fixed_species, sample)
+        generators = np.vstack([np.arange(space.size), context.symmetry.generators])
+        families = list(_families(near, basis, generators))
+        self.incidence = _incidence([f for f, _ in families], basis, near)
+        blocks = [f.table @ hstack([mix for _, mix in groups]) for f, groups in families]
+        self._use(csr_array(block_diag(blocks) if blocks else (1, 0)))
+
+        groups = [group for _, groups in families for group in groups]
+        group_of = np.repeat(np.arange(len(groups)), [mix.shape[1] for _, mix in groups])
+        features = self.of(sample)
+        variance = np.bincount(group_of, features.var(axis=0), len(groups))
+        magnitude = np.bincount(group_of, (features**2).mean(axis=0), len(groups))
+        varies = variance > 1e-14 * (1 + magnitude)
+        keep = varies[group_of]
+        scale = variance[group_of[keep]] ** -0.5
+        self._use(csr_array(self._table[:, keep].multiply(scale)))
+        self._offset = -features.mean(axis=0)[keep] * scale
+        self.names = [name for (name, _), kept in zip(groups, varies, strict=True) if kept]
+        self.group_of: Integers = (np.cumsum(varies) - 1)[group_of[keep]]
+
+    def _use(self, table: csr_array) -> None:
+        self._table = table
+        self._arrays = table.indptr.astype(np.int64), table.indices.astype(np.uint32), table.data
+        self._offset = np.zeros(table.shape[1])
+
+    def of(self, patterns: Pattern) -> Floats:
+        features = np.tile(self._offset, (len(patterns), 1))
+        count_features(self.incidence, *self._arrays, np.array(patterns, np.int8), features)
+        return features
+
+    def row_gains(self, weights: Floats) -> Floats:
+        """What one cluster in each row adds to the features' weighted sum."""
+        return np.asarray(self._table @ weights)
+
+
+def _families(
+    near: Neighbours, basis: Basis, generators: Integers
+) -> Iterator[tuple[Correlations, list[Group]]]:
+    orbits = clusters.orbits(generators)
+    kinds = len(np.unique(near.surroundings))
+    if found := basis.correlations(clusters.sites(near.surroundings), 1000):
+        yield found, [("surroundings", _decaying(found, 0))]
+    if orbits.max() + 1 > kinds and (found := basis.correlations(clusters.sites(orbits), 4100)):
+        yield found, [("sites", _decaying(found, 0))]
+    if found := basis.correlations(clusters.pairs_by_distance(near), 1000):
+        images, distance = near.images[found.tags], near.distance[found.tags]
+        shells = _summed(found, near.shell[found.tags], images * distance**-4.0)
+        potentials = [_summed(found, 0 * images, p[found.tags]) for p in near.potential.T]
+        groups = [("shells", shells), ("electrostatics", hstack(potentials))]
+        yield found, [*groups, ("far pairs", _decaying(found, 0.5))]
+    if kinds > 1 and (found := basis.correlations(clusters.pairs_by_surroundings(near), 200)):
+        yield found, [("pairs by surroundings", _decaying(found, 3))]
+    by_orbit = clusters.pairs_by_orbit(near, generators)
+    are_finer = len(np.unique(by_orbit.tags)) > len(near.shell)
+    if are_finer and (found := basis.correlations(by_orbit, 400)):
+        yield found, [("pairs by orbit", _decaying(found, 1.5))]
+    for name, order, most in ("triplets", 3, 400), ("quadruplets", 4, 200):
+        if found := basis.correlations(clusters.compact_clusters(near, order), most):
+            yield found, [(name, _decaying(found, 2))]
+
+
+def _decaying(found: Correlations, power: float) -> csr_array:
+    return _summed(found, np.arange(len(found.sizes)), found.sizes**-power)
+
+
+def _summed(found: Correlations, bins: Integers, weights: Floats) -> csr_array:
+    """Adds up the columns that have the same term and bin."""
+    _, feature = np.unique(bins * (found.terms.max() + 1) + found.terms, return_inverse=True)
+    return csr_array((weights, (np.arange(len(feature)), feature)))
+
+
+def _incidence(families: list[Correlations], basis: Basis, near: Neighbours) -> Incidence:
+    size = len(near.surroundings)
+    digits: Integers = np.append(np.zeros(size, np.int64), basis.digit[near.fixed_species])
+    bases, entries = [np.zeros(0)], [np.zeros((3, 0), np.int64)]
+    rows = count = 0
+    for family in families:
+        members, strides = family.members, family.strides
+        bases.append(rows + family.first_rows + (strides * digits[members]).sum(axis=1))
+        numbers = np.repeat(count + np.arange(len(members)), members.shape[1])
+        entries.append(np.stack([members.ravel(), numbers, strides.ravel()]))
+        rows, count = rows + family.table.shape[0], count + len(members)
+    table = np.hstack(entries)
+    node, cluster, stride = table[:, np.argsort(table[0], kind="stable")]
+    return Incidence(
+        np.concatenate(bases).astype(np.int32),
+        basis.digit,
+        np.searchsorted(node, np.arange(size + 1)),
+        cluster.astype(np.uint32),
+        stride.astype(np.int32),
+    )
+
+
+def _random_patterns(context: "SearchContext") -> Pattern:
+    """The same for every seed. They set only scales, so they skip the slow kinds of constraint."""
+    space, rng = context.space, np.random.default_rng(0)
+    count = 48 if space.size < 300 else 12
+    return np.array([space.draw(space.empty(), rng) for _ in range(count)], np.int8)

@@ -1,0 +1,1 @@
+"""The crystal that the labels go on."""

@@ -1,0 +1,1 @@
+"""From a file, a `Structure` or `Atoms` to a crystal."""

@@ -1,0 +1,73 @@
+"""Which constraint a pattern breaks, and which constraints leave no pattern at all."""
+
+import numpy as np
+
+from mdts_workflows.arrays import Pattern
+from mdts_workflows.errors import InputError
+from mdts_workflows.problem.resolved.constraints import NEUTRAL
+from mdts_workflows.problem.space.space import Rule, Space
+from mdts_workflows.problem.statement.layout import Layout
+
+
+def amount(low: int, high: int) -> str:
+    return str(low) if low == high else f"{low} to {high}"
+
+
+def check_valid(layout: Layout, space: Space, pattern: Pattern) -> None:
+    def placement(position: int) -> str:
+        return f"{layout.species[pattern[position]]} on site {layout.positions[position][0]}"
+
+    for position in np.flatnonzero(~space.allowed[np.arange(space.size), pattern]).tolist():
+        choices = ", ".join(np.array(layout.species)[space.allowed[position]])
+        raise InputError(f"{placement(position)} is not allowed; that site takes {choices}")
+    for rule in space.rules:
+        total = rule.weights[space.block, pattern].sum()
+        if rule.name == NEUTRAL and total != rule.low:
+            raise InputError("these labels break charge neutrality")
+        if not rule.low <= total <= rule.high:
+            wanted = amount(rule.low, rule.high)
+            raise InputError(f"these labels have {total} {rule.name}, where {wanted} are wanted")
+    if space.pairs is not None:
+        for one, _, other, _ in space.conflicts[space.pairs.broken(pattern)].tolist():
+            raise InputError(f"{placement(one)} and {placement(other)} break {_pair_keys(layout)}")
+    if space.predicate is not None and not space.predicate(pattern):
+        raise InputError("the predicate refuses these labels")
+
+
+def check_possible(layout: Layout, space: Space) -> None:
+    if space.table is None:
+        names = [
+            rule.name if rule.name == NEUTRAL else f"{amount(rule.low, rule.high)} {rule.name}"
+            for rule in _clashing(space)
+        ]
+        limited = [key for key in ("allowed", "min_distance", "exclusive") if getattr(layout, key)]
+        within = f", on the sites that `{'` and `'.join(limited)}` leave" if limited else ""
+        raise InputError(f"no pattern is possible: none has {' and '.join(names)}{within}")
+    if (space.pairs is None and not space.has_predicate) or space.example is not None:
+        return
+    if space.has_predicate:
+        check_possible(layout, Space(space.allowed, space.block, space.rules, space.conflicts))
+        if space.listed is not None:
+            raise InputError("no pattern is possible: the predicate refuses every one")
+        raise InputError(
+            "the predicate refused every one of thousands of random patterns; state as much of it "
+            "as you can with counts, `allowed`, `group` or `min_distance`"
+        )
+    raise InputError(
+        f"no pattern {'is possible' if space.sampler.is_proven_empty else 'was found'}: "
+        f"the counts do not fit with {_pair_keys(layout)}"
+    )
+
+
+def _pair_keys(layout: Layout) -> str:
+    return " or ".join(f"`{key}`" for key in ("min_distance", "exclusive") if getattr(layout, key))
+
+
+def _clashing(space: Space) -> list[Rule]:
+    """Rules that cannot hold together, none of which can be spared."""
+    rules = list(space.rules)
+    for rule in space.rules:
+        others = [other for other in rules if other is not rule]
+        if Space(space.allowed, space.block, others, space.conflicts[:0]).table is None:
+            rules = others
+    return rules

@@ -1,0 +1,1 @@
+"""The valid patterns: counting, listing and drawing them."""

@@ -1,0 +1,1 @@
+"""What the user says: sites, compositions and rules."""

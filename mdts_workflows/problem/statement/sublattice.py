@@ -1,0 +1,138 @@
+"""A set of sites, and the species that share them."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, TypeAdapter
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.settings import Settings
+from mdts_workflows.problem.host.crystal import Crystal
+from mdts_workflows.problem.host.labels import as_text
+from mdts_workflows.problem.statement.selection import SPAN, Selection, Sites, Word
+
+Amount = int | tuple[int, int] | Literal["free"]
+# Sites belong to one layer unless a gap wider than this, in Å, parts them.
+_LAYER_GAP = 0.25
+
+
+def _is_count(value: Any) -> bool:
+    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+    return is_number and value >= 0 and float(value).is_integer()
+
+
+def _amount(value: Any) -> Amount:
+    if isinstance(value, str):
+        if value.strip().lower() in ("free", "rest"):
+            return "free"
+        if span := SPAN.fullmatch(value.strip()):
+            value = (int(span[1]), int(span[2] or span[1]))
+    if isinstance(value, range) and value.step == 1:
+        value = (value.start, value.stop - 1)
+    if _is_count(value):
+        return int(value)
+    if (
+        isinstance(value, list | tuple | np.ndarray)
+        and len(value) == 2
+        and all(map(_is_count, value))
+    ):
+        low, high = map(int, value)
+        if low <= high:
+            return low if low == high else (low, high)
+    raise ValueError(
+        f"{value!r} is no count; write a whole number of sites (not a fraction), "
+        "a range like [2, 6], or free"
+    )
+
+
+def _composition(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        labels = [as_text(label) for label in value]
+        # A list with repeats is meant as counts, which it would not fix.
+        if all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels):
+            value = dict.fromkeys(labels, "free")
+    if not isinstance(value, Mapping) or not value:
+        raise ValueError("write counts like {Si: 8, Ge: 8}, or free species once each: [Si, Ge]")
+    return dict(value)
+
+
+def _grouping(value: Any) -> Any:
+    if isinstance(value, str):
+        if value.strip().lower() not in tuple("xyzabc"):
+            raise ValueError(f"'{value}' is no axis; write x, y, z, a, b, c, a size or a list")
+        return value.strip().lower()
+    if _is_count(value) and value > 0:
+        return int(value)
+    if not isinstance(value, list | tuple | np.ndarray):
+        raise ValueError("write an axis like z, a number of sites, or a list of groups")
+    return TypeAdapter(tuple[Sites, ...]).validate_python(list(value))
+
+
+Composition = Annotated[
+    dict[Word, Annotated[Amount, BeforeValidator(_amount)]], BeforeValidator(_composition)
+]
+
+
+def bounds(amount: Amount, size: int) -> tuple[int, int]:
+    if amount == "free":
+        return 0, size
+    return (amount, amount) if isinstance(amount, int) else amount
+
+
+def cleaned(by_label: Mapping[str, Any], clean: Callable[[str], str]) -> dict[str, Any]:
+    result = {clean(label): value for label, value in by_label.items()}
+    if len(result) < len(by_label):
+        raise InputError(f"a species is given twice in {', '.join(by_label)}")
+    return result
+
+
+class Sublattice(Settings):
+    """`composition` counts positions: sites, or groups of sites if `group` is given."""
+
+    sites: Sites = Field(default_factory=Selection)
+    composition: Composition
+    group: Annotated[str | int | tuple[Selection, ...], BeforeValidator(_grouping)] | None = None
+    name: str | None = None
+
+    def positions(self, crystal: Crystal | int, tolerance: float) -> list[list[int]]:
+        sites = self.sites.resolve(crystal, tolerance)
+        if self.group is None:
+            return [[site] for site in sites]
+        if isinstance(self.group, str):
+            if isinstance(crystal, int):
+                raise InputError("group: layers need a structure")
+            return _layers(crystal, sites, self.group)
+        if isinstance(self.group, int):
+            if len(sites) % self.group:
+                raise InputError(f"group: {len(sites)} sites make no groups of {self.group}")
+            return [sites[start : start + self.group] for start in range(0, len(sites), self.group)]
+        return _listed_groups([part.resolve(crystal, tolerance) for part in self.group], sites)
+
+
+def _listed_groups(selected: list[list[int]], sites: list[int]) -> list[list[int]]:
+    """The groups, cut to the sublattice's sites, then each remaining site alone."""
+    own, left = set(sites), dict.fromkeys(sites)
+    groups = [[site for site in group if site in own] for group in selected]
+    for number, group in enumerate(groups):
+        if not group:
+            raise InputError(f"group[{number}] has none of this sublattice's sites")
+        for site in group:
+            if site not in left:
+                raise InputError(f"group: site {site} is in two groups")
+            del left[site]
+    return groups + [[site] for site in left]
+
+
+def _layers(crystal: Crystal, sites: list[int], axis: str) -> list[list[int]]:
+    number = "xyzabc".index(axis) % 3
+    thickness = crystal.heights[number]
+    fractions = crystal.fractions[sites]
+    if crystal.periodic[number]:
+        # An atom that relaxed through the cell's floor still belongs to the lowest layer.
+        fractions[:, number] -= np.floor(fractions[:, number] + _LAYER_GAP / thickness)
+    cartesian = axis in "xyz"
+    heights = (fractions @ crystal.lattice if cartesian else fractions * thickness)[:, number]
+    order = np.argsort(heights, kind="stable")
+    layers = np.split(order, np.flatnonzero(np.diff(heights[order]) > _LAYER_GAP) + 1)
+    return [sorted(sites[member] for member in layer) for layer in layers]

@@ -1,0 +1,1 @@
+"""A crystal's operations, as permutations of its sites."""

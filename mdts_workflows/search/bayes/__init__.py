@@ -1,0 +1,1 @@
+"""The papers' Bayesian optimisation, for one output in one cell."""
