@@ -15,6 +15,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
+from mdts_workflows.drafts import draft_of
+
 Arrays = dict[str, NDArray[Any]]
 
 _RELEASE = version("mdts-workflows")  # part of every key: results depend on the code too
@@ -87,12 +89,5 @@ def _read(path: Path) -> Arrays | None:
 
 
 def _write(path: Path, arrays: Arrays) -> None:
-    # A name of its own, since some cluster file systems lock only within one node.
-    partial = path.with_suffix(f".{os.urandom(8).hex()}.partial")
-    try:
-        with partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
-        partial.replace(path)
-    except OSError:
-        with suppress(OSError):
-            partial.unlink()
+    with suppress(OSError), draft_of(path) as draft:
+        np.savez(draft, allow_pickle=False, **arrays)

@@ -14,7 +14,7 @@ from pymatgen.analysis.ewald import EwaldSummation
 
 from mdts_workflows import Ewald, Problem, PythonFunction
 from mdts_workflows.calculators.core.workspace import Workspace
-from mdts_workflows.calculators.lammps.settings import Lammps
+from mdts_workflows.calculators.lammps.calculator import Lammps
 from mdts_workflows.evaluation.evaluator import Evaluator
 from mdts_workflows.objectives.base import TrialContext
 

@@ -11,9 +11,9 @@ KINDS = {
     "emt": "mdts_workflows.calculators.ase.presets:Emt",
     "tersoff-sige": "mdts_workflows.calculators.ase.presets:TersoffPreset",
     "ase": "mdts_workflows.calculators.ase.imported:AseCalculator",
-    "lammps": "mdts_workflows.calculators.lammps.settings:Lammps",
-    "espresso": "mdts_workflows.calculators.espresso.settings:Espresso",
-    "vasp": "mdts_workflows.calculators.vasp.settings:Vasp",
+    "lammps": "mdts_workflows.calculators.lammps.calculator:Lammps",
+    "espresso": "mdts_workflows.calculators.espresso.calculator:Espresso",
+    "vasp": "mdts_workflows.calculators.vasp.calculator:Vasp",
 }
 
 

@@ -18,6 +18,8 @@ from typing import IO, Any
 
 import psutil
 
+from mdts_workflows.drafts import draft_of
+
 PRIVATE_FOLDER = Path("mdts-data")
 
 # A supervisor touches its record every few seconds. Other hosts can tell only from that
@@ -121,9 +123,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_secret(path: Path, text: str) -> None:
     """Replace the file in one step with one that only its owner can read."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with draft_of(path) as draft, draft.open("w") as file:
+        draft.chmod(0o600)
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
-from mdts_workflows.calculators.core.base import CalculatorKind, Convergence
+from mdts_workflows.calculators.core.base import CalculatorKind
+from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.errors import suggest
 from mdts_workflows.inputs.settings import Settings
 

@@ -4,29 +4,27 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY
 from mdts_workflows.problem.host.spans import spans
+from mdts_workflows.problem.resolved.census import Census
 from mdts_workflows.problem.resolved.constraints import sublattice_name
 from mdts_workflows.problem.resolved.decoration import Decoration
 from mdts_workflows.problem.resolved.diagnosis import amount
+from mdts_workflows.problem.resolved.geometry import Geometry
 from mdts_workflows.problem.resolved.invariance import find_symmetry
 from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.problem.symmetry.spacegroup import space_group_name
-
-if TYPE_CHECKING:
-    from mdts_workflows.problem.problem import Problem
 
 Row = tuple[str, str]
 _LOOSER = (0.03, 0.06, 0.1, 0.15, 0.2)
 
 
-def describe(problem: Problem, kind: str) -> Iterator[Row]:
-    layout = problem.layout
+def describe(census: Census, kind: str) -> Iterator[Row]:
+    layout = census.layout
     if layout.crystal is None:
         yield "Positions", f"{len(layout.position_of_site)}, with no crystal"
     else:
@@ -44,20 +42,20 @@ def describe(problem: Problem, kind: str) -> Iterator[Row]:
     if layout.crystal is not None:
         yield from _charges_and_moments(Decoration(layout, layout.crystal))
     yield from (("Constraint", text) for text in _constraints(layout))
-    if problem.space.has_predicate:
+    if census.space.has_predicate:
         yield "Constraint", "the predicate"
-    yield "Symmetry", _symmetry(problem, kind)
-    yield "Patterns", str(problem.tally())
+    yield "Symmetry", _symmetry(census, kind)
+    yield "Patterns", str(census.tally("none"))
     if kind != "none":
-        yield "Distinct patterns", str(problem.tally(kind))
-    elif (order := problem.symmetry("crystal").order) > 1:
+        yield "Distinct patterns", str(census.tally(kind))
+    elif (order := census.symmetry("crystal").order) > 1:
         yield (
             "Unused symmetry",
             f"`symmetry: crystal` would use {order:,} operations and leave "
-            f"{problem.tally('crystal')} distinct patterns; declare it if the objective has it",
+            f"{census.tally('crystal')} distinct patterns; declare it if the objective has it",
         )
-    if layout.crystal is not None and not problem.space.has_predicate:
-        yield "Tolerance", _tolerance(problem, "crystal" if kind == "none" else kind)
+    if layout.crystal is not None and not census.space.has_predicate:
+        yield "Tolerance", _tolerance(census, "crystal" if kind == "none" else kind)
 
 
 def _structure(layout: Layout, crystal: Crystal) -> str:
@@ -120,25 +118,25 @@ def _constraints(layout: Layout) -> Iterator[str]:
         yield f"at most one atom on each of: {shown}{'; …' * (len(layout.exclusive) > 6)}"
 
 
-def _symmetry(problem: Problem, kind: str) -> str:
+def _symmetry(census: Census, kind: str) -> str:
     if kind == "none":
         return "none declared"
-    if problem.space.has_predicate:
+    if census.space.has_predicate:
         return f"{kind}, but unused: a predicate may tell symmetric patterns apart"
-    order = problem.symmetry(kind).order
+    order = census.symmetry(kind).order
     text = f"{kind}: {order:,} operation{'s' * (order > 1)} on the positions"
-    if kind != "crystal" and problem.layout.crystal is not None:
-        is_open = problem.geometry(kind).periodic != problem.layout.crystal.periodic
+    if kind != "crystal" and census.layout.crystal is not None:
+        is_open = Geometry.of(census.layout, kind).periodic != census.layout.crystal.periodic
         text += "; the fixed ends continue as leads" * is_open
     return text
 
 
-def _tolerance(problem: Problem, kind: str) -> str:
-    tolerance, order = problem.layout.tolerance, problem.symmetry(kind).order
+def _tolerance(census: Census, kind: str) -> str:
+    tolerance, order = census.layout.tolerance, census.symmetry(kind).order
     looser = [value for value in _LOOSER if value > tolerance]
     best = None
     for value in reversed(looser):
-        found = find_symmetry(problem.layout, problem.space, kind, value).order
+        found = find_symmetry(census.layout, census.space, kind, value).order
         if found < (best[1] if best else order + 1):
             break
         best = value, found

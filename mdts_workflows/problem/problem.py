@@ -20,13 +20,13 @@ from mdts_workflows.problem.host.labels import VACANCY, split_label
 from mdts_workflows.problem.host.split_sites import merged
 from mdts_workflows.problem.host.supercell import Supercell, check_supercell
 from mdts_workflows.problem.reading.read import StructureSource, read_crystal
+from mdts_workflows.problem.resolved.census import Census
 from mdts_workflows.problem.resolved.constraints import make_space
 from mdts_workflows.problem.resolved.decoration import Decoration
 from mdts_workflows.problem.resolved.diagnosis import check_possible, check_valid
 from mdts_workflows.problem.resolved.geometry import Geometry
-from mdts_workflows.problem.resolved.invariance import find_symmetry
 from mdts_workflows.problem.space.space import Space
-from mdts_workflows.problem.space.tally import Tally, tally
+from mdts_workflows.problem.space.tally import Tally
 from mdts_workflows.problem.statement.functions import Function, UserFunction
 from mdts_workflows.problem.statement.layout import Layout, lay_out
 from mdts_workflows.problem.statement.rules import Rules
@@ -126,13 +126,15 @@ class Problem:
         self._predicate = None if predicate is None else UserFunction("predicate", predicate)
         self._builder = None if builder is None else UserFunction("builder", builder)
         self._decoration = Decoration(layout, layout.crystal) if layout.crystal else None
-        self._symmetries: dict[str, Symmetry] = {}
-        self._tallies: dict[str, Tally] = {}
 
     @cached_property
     def space(self) -> Space:
         is_slow = self._predicate is not None and self._predicate.wants_structure
         return make_space(self.layout, self._pattern_test(), is_slow)
+
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.layout, self.space)
 
     @cached_property
     def host(self) -> Structure | None:
@@ -178,21 +180,15 @@ class Problem:
         return self._builder(labels) if self._builder else labels
 
     def symmetry(self, kind: str) -> Symmetry:
-        kind = _symmetry_kind(kind)
-        if kind not in self._symmetries:
-            tolerance = self.layout.tolerance
-            self._symmetries[kind] = find_symmetry(self.layout, self.space, kind, tolerance)
-        return self._symmetries[kind]
+        """The operations of this kind (crystal, x, y, z or none) that keep every constraint."""
+        return self.census.symmetry(_symmetry_kind(kind))
 
     def geometry(self, kind: str) -> Geometry:
         return Geometry.of(self.layout, _symmetry_kind(kind))
 
     def tally(self, symmetry: str = "none") -> Tally:
         """The number of distinct patterns, whether it is exact, and if not an estimate."""
-        kind = _symmetry_kind(symmetry)
-        if kind not in self._tallies:
-            self._tallies[kind] = tally(self.space, self.symmetry(kind))
-        return self._tallies[kind]
+        return self.census.tally(_symmetry_kind(symmetry))
 
     def count(self, symmetry: str = "none") -> int:
         """The number of distinct patterns. Where that is out of reach, a bound and a warning."""
@@ -203,7 +199,7 @@ class Problem:
 
     def describe(self, symmetry: str = "crystal") -> list[tuple[str, str]]:
         """Rows of a heading and a text."""
-        return list(describe(self, _symmetry_kind(symmetry)))
+        return list(describe(self.census, _symmetry_kind(symmetry)))
 
     def __repr__(self) -> str:
         return f"<Problem: {', '.join(self.species)} on {len(self.positions)} positions>"

@@ -2,7 +2,8 @@ import numpy as np
 from pymatgen.core import Lattice, Species, Structure
 from pymatgen.electronic_structure.core import Magmom
 
-from mdts_workflows.calculators.core.atoms import fixed_directions, to_atoms, to_structure
+from mdts_workflows.calculators.core.atoms import to_atoms, to_structure
+from mdts_workflows.problem.reading.conversion import fixed_directions
 
 LATTICE = Lattice([[4, 0, 0], [1, 4, 0], [0, 0, 9]], pbc=(True, True, False))
 PLACES = [[0, 0, 0], [0.5, 0.5, 0.1], [0.5, 0, 0.3]]

@@ -7,11 +7,11 @@ from ase.build import bulk
 from ase.constraints import FixAtoms
 from ase.io import read
 
-from mdts_workflows.calculators.core.base import Convergence
+from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.calculators.espresso.calculator import Espresso
 from mdts_workflows.calculators.espresso.run import _write_input
-from mdts_workflows.calculators.espresso.settings import Espresso
 from mdts_workflows.errors import InputError, WorkerError
 
 PSEUDOPOTENTIALS = {"Si": "Si.pz-vbc.UPF", "Al": "Al.pz-vbc.UPF", "Ge": "absent.UPF"}

@@ -7,7 +7,7 @@ from ase.calculators.tersoff import Tersoff
 
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.workspace import Workspace
-from mdts_workflows.calculators.lammps.settings import Lammps
+from mdts_workflows.calculators.lammps.calculator import Lammps
 from mdts_workflows.errors import InputError, WorkerError
 
 TERSOFF = {"pair_style": "tersoff", "pair_coeff": "* * SiCGe.tersoff Si(D) Ge"}

@@ -10,10 +10,10 @@ from ase import Atoms, units
 from ase.constraints import FixAtoms
 from pymatgen.io.vasp import Incar, Kpoints, Poscar
 
-from mdts_workflows.calculators.core.base import Convergence
+from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.workspace import Workspace
-from mdts_workflows.calculators.vasp.settings import Vasp
+from mdts_workflows.calculators.vasp.calculator import Vasp
 from mdts_workflows.errors import InputError, WorkerError
 
 POTCAR = """ PAW_PBE {0} 01Jan2000

@@ -10,11 +10,11 @@ from ase.calculators.calculator import PropertyNotImplementedError, SCFError
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms, FixScaled
 from numpy.typing import ArrayLike, NDArray
-from pymatgen.core.lattice import Lattice
 from pymatgen.core.structure import IStructure, Structure
 
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError
+from mdts_workflows.problem.built import with_geometry
 
 VACUUM = 6.0  # Å; wider than any van der Waals gap
 
@@ -68,16 +68,6 @@ def _constraints(fixed: NDArray[np.bool_]) -> list[Any]:
     return constraints
 
 
-def fixed_directions(atoms: Atoms) -> NDArray[np.bool_]:
-    """bool[atoms, 3]: the lattice vectors along which each atom may not move."""
-    fixed = np.zeros((len(atoms), 3), dtype=bool)
-    for constraint in atoms.constraints:
-        if not isinstance(constraint, FixAtoms | FixScaled):
-            raise InputError(f"this calculator cannot apply the constraint {constraint!r:.80}")
-        fixed[constraint.index] |= getattr(constraint, "mask", True)
-    return fixed
-
-
 def require_vacuum(atoms: Atoms, axes: Iterable[int]) -> None:
     """For a method that repeats the cell along these axes, whether or not the structure does."""
     inverse = np.linalg.inv(atoms.cell.complete())
@@ -92,14 +82,9 @@ def require_vacuum(atoms: Atoms, axes: Iterable[int]) -> None:
 
 def to_structure(atoms: Atoms, like: Any = None) -> Structure:
     """The geometry of `atoms`, with the species and site properties of `like`."""
-    alike = isinstance(like, IStructure)
-    return Structure(
-        Lattice(atoms.cell.complete()[:], pbc=tuple(atoms.pbc.tolist())),
-        like.species if alike else atoms.get_chemical_symbols(),
-        atoms.positions,
-        coords_are_cartesian=True,
-        site_properties=like.site_properties if alike else None,
-    )
+    if isinstance(like, IStructure):
+        return with_geometry(atoms, like.species, like.site_properties)
+    return with_geometry(atoms, atoms.get_chemical_symbols(), {})
 
 
 def results_of(atoms: Atoms, with_energy: bool = True) -> dict[str, Any]:

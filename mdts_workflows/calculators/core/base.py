@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.inputs.stored_file import without_contents
@@ -20,15 +21,6 @@ if TYPE_CHECKING:
 ASE_CITATION = "A. H. Larsen et al., J. Phys.: Condens. Matter 29, 273002 (2017)"
 
 
-@dataclass(frozen=True)
-class Convergence:
-    """When a relaxation is over. `max_force` is in eV/Å."""
-
-    cell: bool
-    max_force: float
-    max_steps: int
-
-
 class CalculatorKind(Settings):
     kind: str
 
@@ -36,11 +28,11 @@ class CalculatorKind(Settings):
     def create(self, workspace: Workspace) -> BaseCalculator:
         """A calculator that takes any number of structures, one after another."""
 
-    def relax(self, atoms: Atoms, workspace: Workspace, goal: Convergence) -> Atoms:
+    def relax(self, atoms: Atoms, workspace: Workspace, convergence: Convergence) -> Atoms:
         """A relaxed copy that knows its energy. It continues the workspace's killed attempt."""
         from mdts_workflows.calculators.core.optimiser import optimise
 
-        return optimise(atoms, self.create(workspace), workspace, goal)
+        return optimise(atoms, self.create(workspace), workspace, convergence)
 
     @property
     def suits_any_cell(self) -> bool:

@@ -9,6 +9,7 @@ from ase import Atoms
 from mdts_workflows.cache import digest
 from mdts_workflows.calculators.core.atoms import moved
 from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.drafts import draft_of
 
 
 class Checkpoint:
@@ -36,10 +37,9 @@ class Checkpoint:
         return moved(self.start, self.start.cell[:], self.start.positions)
 
     def save(self, atoms: Atoms) -> None:
-        draft = self.workspace.directory / f"{self.name}.part"
         bare = Atoms(atoms.numbers, atoms.positions, cell=atoms.cell, pbc=atoms.pbc)
-        ase.io.write(draft, bare, format="extxyz")
-        draft.replace(draft.with_suffix(""))
+        with draft_of(self.workspace.directory / self.name) as draft:
+            ase.io.write(draft, bare, format="extxyz")
 
     def discard(self) -> None:
         (self.workspace.path / self.name).unlink(missing_ok=True)

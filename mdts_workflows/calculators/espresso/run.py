@@ -12,15 +12,16 @@ from ase.constraints import FixCartesian
 from ase.io.espresso import write_espresso_in
 from ase.stress import full_3x3_to_voigt_6_stress
 
-from mdts_workflows.calculators.core.atoms import fixed_directions, moved
-from mdts_workflows.calculators.core.base import Convergence
+from mdts_workflows.calculators.core.atoms import moved
 from mdts_workflows.calculators.core.checkpoint import Checkpoint
+from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.plane_waves import require_computable
 from mdts_workflows.calculators.core.program import Program, last_lines
 from mdts_workflows.calculators.core.workspace import Workspace
-from mdts_workflows.calculators.espresso.settings import Espresso, Value, namelists
+from mdts_workflows.calculators.espresso.settings import EspressoSettings, Value, namelists
 from mdts_workflows.errors import WorkerError
+from mdts_workflows.problem.reading.conversion import fixed_directions
 
 # Each changes the way to the ground state, and none changes the ground state.
 REMEDIES: tuple[dict[str, Value], ...] = (
@@ -37,7 +38,7 @@ _MAX_RUNS = 4
 _SAME_BASIS = 0.02
 
 
-def single_point(settings: Espresso, atoms: Atoms, workspace: Workspace) -> dict[str, Any]:
+def single_point(settings: EspressoSettings, atoms: Atoms, workspace: Workspace) -> dict[str, Any]:
     results: dict[str, Any] = _solve(settings, atoms, workspace, {"calculation": "scf"})[
         0
     ].calc.results
@@ -51,16 +52,19 @@ def can_constrain(atoms: Atoms) -> bool:
     return bool(aligned or (fixed.all(axis=1) == fixed.any(axis=1)).all())
 
 
-def relax(settings: Espresso, start: Atoms, workspace: Workspace, goal: Convergence) -> Atoms:
+def relax(
+    settings: EspressoSettings, start: Atoms, workspace: Workspace, convergence: Convergence
+) -> Atoms:
     checkpoint = Checkpoint(start, workspace)
     atoms = checkpoint.resume()
     if workspace.previous_directory and checkpoint.was_begun():
         atoms = last_geometry(atoms, workspace.previous_directory / "pw.out")
     checkpoint.save(atoms)
     task: dict[str, Value] = {
-        "calculation": "vc-relax" if goal.cell else "relax",
-        "nstep": goal.max_steps,
-        "forc_conv_thr": goal.max_force / 3**0.5 / (units.Ry / units.Bohr),  # on each component
+        "calculation": "vc-relax" if convergence.cell else "relax",
+        "nstep": convergence.max_steps,
+        # On each component.
+        "forc_conv_thr": convergence.max_force / 3**0.5 / (units.Ry / units.Bohr),
     }
     for _ in range(_MAX_RUNS):
         volume = atoms.cell.volume
@@ -73,7 +77,8 @@ def relax(settings: Espresso, start: Atoms, workspace: Workspace, goal: Converge
             checkpoint.discard()
             return atoms
         checkpoint.save(atoms)
-    raise Failure("unconverged", f"pw.x did not relax the structure (max_steps = {goal.max_steps})")
+    steps = convergence.max_steps
+    raise Failure("unconverged", f"pw.x did not relax the structure (max_steps = {steps})")
 
 
 def last_geometry(atoms: Atoms, output: Path) -> Atoms:
@@ -93,7 +98,7 @@ def last_geometry(atoms: Atoms, output: Path) -> Atoms:
 
 
 def _solve(
-    settings: Espresso, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
+    settings: EspressoSettings, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
 ) -> tuple[Atoms, str]:
     require_computable(atoms)
     settings.register_files(workspace, set(atoms.symbols))
@@ -121,7 +126,7 @@ def _solve(
 
 
 def _write_input(
-    settings: Espresso, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
+    settings: EspressoSettings, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
 ) -> None:
     smears = settings.parameters.get("occupations", "smearing") == "smearing"
     parameters: dict[str, Value] = {

@@ -1,4 +1,4 @@
-"""Quantum ESPRESSO's pw.x as a calculator."""
+"""The settings of Quantum ESPRESSO's pw.x, and their checks."""
 
 from __future__ import annotations
 
@@ -10,14 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from mdts_workflows.calculators.core.base import Convergence, require_elements
+from mdts_workflows.calculators.core.base import require_elements
 from mdts_workflows.calculators.core.plane_waves import PlaneWaveCode, refuse_reserved
 from mdts_workflows.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from ase import Atoms
-    from ase.calculators.calculator import BaseCalculator
-
     from mdts_workflows.calculators.core.workspace import Workspace
 
 Value = bool | int | float | str
@@ -56,7 +53,7 @@ def _by_element(value: Any) -> Any:
     return {str(key).capitalize(): item for key, item in value.items()} if is_mapping else value
 
 
-class Espresso(PlaneWaveCode):
+class EspressoSettings(PlaneWaveCode):
     """`parameters` are pw.x's own, in its units, with or without their namelists."""
 
     kind: Literal["espresso"] = "espresso"
@@ -93,21 +90,6 @@ class Espresso(PlaneWaveCode):
     def check(self, elements: Collection[str]) -> None:
         require_elements(elements, self.pseudopotentials, "`pseudopotentials`")
         namelists(self.parameters)
-
-    def create(self, workspace: Workspace) -> BaseCalculator:
-        from mdts_workflows.calculators.core.adapter import FunctionCalculator
-        from mdts_workflows.calculators.espresso.run import single_point
-
-        return FunctionCalculator(lambda atoms: single_point(self, atoms, workspace))
-
-    def relax(self, atoms: Atoms, workspace: Workspace, goal: Convergence) -> Atoms:
-        from mdts_workflows.calculators.espresso.run import can_constrain, relax
-
-        # The first cell's grid throughout, or it could jump between one pattern and the next.
-        fixed = self.model_copy(update={"kpoints": self.grid(atoms), "kspacing": None})
-        if can_constrain(atoms):
-            return relax(fixed, atoms, workspace, goal)
-        return PlaneWaveCode.relax(fixed, atoms, workspace, goal)
 
     def pseudo_folder(self, workspace: Workspace) -> Path:
         if "espresso_pseudo_dir" not in workspace.env and "ESPRESSO_PSEUDO" in os.environ:

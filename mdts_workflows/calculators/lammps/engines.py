@@ -19,7 +19,7 @@ from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.calculators.lammps.box import Box
 from mdts_workflows.calculators.lammps.run import explain, print_result, refuse_warnings, run_lammps
-from mdts_workflows.calculators.lammps.settings import Lammps
+from mdts_workflows.calculators.lammps.settings import LammpsSettings
 from mdts_workflows.errors import InputError, WorkerError
 
 # For each system: its energy unit in eV, and its pressure units in one energy unit per Å³.
@@ -27,19 +27,19 @@ _UNITS = {"metal": (1.0, 1.6021765e6), "real": (units.kcal / units.mol, 68568.41
 _QUANTITIES = ("pe", "pxx", "pyy", "pzz", "pyz", "pxz", "pxy")  # at rest, the virial alone
 
 
-def _opening(settings: Lammps, box: Box) -> list[str]:
+def _opening(settings: LammpsSettings, box: Box) -> list[str]:
     style = ["atom_style charge", "atom_modify map array sort 0 0"]
     return [f"units {settings.units}", f"boundary {box.boundary}", *style]
 
 
-def _potential(settings: Lammps, box: Box) -> list[str]:
+def _potential(settings: LammpsSettings, box: Box) -> list[str]:
     if settings.needs_charges and not any(box.charges):
         raise InputError("the pair style needs charges: state `charges` in the problem")
     return [*settings.potential_lines(), f"thermo_style custom step {' '.join(_QUANTITIES)}"]
 
 
 def _results(
-    settings: Lammps, atoms: Atoms, box: Box, numbers: list[float], forces: ArrayLike
+    settings: LammpsSettings, atoms: Atoms, box: Box, numbers: list[float], forces: ArrayLike
 ) -> dict[str, Any]:
     energy_unit, pressure_units = _UNITS[settings.units]
     results = {"energy": numbers[0] * energy_unit, "forces": forces @ box.rotation * energy_unit}
@@ -53,7 +53,7 @@ def _results(
 class ByCommand:
     """One run of `lammps_command` a structure, on as many MPI ranks as it starts."""
 
-    def __init__(self, settings: Lammps, workspace: Workspace) -> None:
+    def __init__(self, settings: LammpsSettings, workspace: Workspace) -> None:
         self.settings, self.workspace = settings, workspace
 
     def compute(self, atoms: Atoms) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class ByCommand:
 class InProcess:
     """Keeps LAMMPS set up while only the geometry changes, as in a relaxation."""
 
-    def __init__(self, settings: Lammps, workspace: Workspace) -> None:
+    def __init__(self, settings: LammpsSettings, workspace: Workspace) -> None:
         self.settings, self.workspace = settings, workspace
         settings.register_files(workspace, ())
         try:

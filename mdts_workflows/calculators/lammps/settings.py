@@ -1,4 +1,4 @@
-"""LAMMPS as a calculator, from a pair style and its potential files."""
+"""The settings of LAMMPS: a pair style and its potential files."""
 
 from __future__ import annotations
 
@@ -14,8 +14,6 @@ from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import AnyCase
 
 if TYPE_CHECKING:
-    from ase.calculators.calculator import BaseCalculator
-
     from mdts_workflows.calculators.core.workspace import Workspace
 
 _SINGLES_OUT = re.compile(r"\s*(region|set\s+atom|fix\s+\S+\s+\S+\s+(?!qeq|acks2)\S)")
@@ -30,7 +28,7 @@ def _lines(value: Any) -> Any:
 Lines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
 
 
-class Lammps(LammpsFiles, CalculatorKind):
+class LammpsSettings(LammpsFiles, CalculatorKind):
     """`commands` follow the pair style: a `kspace_style`, a `pair_modify`, a `fix qeq`."""
 
     kind: Literal["lammps"] = "lammps"
@@ -54,13 +52,6 @@ class Lammps(LammpsFiles, CalculatorKind):
 
     def potential_lines(self) -> list[str]:
         return [self.localised(line) for line in self._stated_lines()]
-
-    def create(self, workspace: Workspace) -> BaseCalculator:
-        from mdts_workflows.calculators.core.adapter import FunctionCalculator
-        from mdts_workflows.calculators.lammps.engines import ByCommand, InProcess
-
-        engine = ByCommand if workspace.env.get("lammps_command") else InProcess
-        return FunctionCalculator(engine(self, workspace).compute)
 
     @property
     def keeps_symmetry(self) -> bool:

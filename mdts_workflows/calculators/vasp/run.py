@@ -17,15 +17,16 @@ from monty.io import zopen
 from pymatgen.io.vasp.inputs import Incar, Kpoints, Poscar
 from pymatgen.io.vasp.outputs import Vasprun
 
-from mdts_workflows.calculators.core.atoms import fixed_directions, moved, to_structure
-from mdts_workflows.calculators.core.base import Convergence
+from mdts_workflows.calculators.core.atoms import moved, to_structure
 from mdts_workflows.calculators.core.checkpoint import Checkpoint
+from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.plane_waves import require_computable
 from mdts_workflows.calculators.core.program import Program, last_lines
 from mdts_workflows.calculators.core.workspace import Workspace
-from mdts_workflows.calculators.vasp.settings import WORKER_TAGS, Vasp
+from mdts_workflows.calculators.vasp.settings import WORKER_TAGS, VaspSettings
 from mdts_workflows.errors import WorkerError
+from mdts_workflows.problem.reading.conversion import fixed_directions
 
 MAX_REMEDIES = 5
 # A remedy that changes one of these gives an energy that the other trials' cannot be ranked with.
@@ -37,7 +38,7 @@ _POLL_SECONDS, _MONITOR_SECONDS = 0.1, 300
 class VaspRun:
     """Calculations of one set of atoms. VASP sees them grouped by element; callers never do."""
 
-    def __init__(self, settings: Vasp, start: Atoms, workspace: Workspace) -> None:
+    def __init__(self, settings: VaspSettings, start: Atoms, workspace: Workspace) -> None:
         require_computable(start)
         self.settings, self.start, self.workspace = settings, start, workspace
         self.order = np.argsort(start.numbers, kind="stable")
@@ -46,19 +47,23 @@ class VaspRun:
         self.potcars = settings.potcar_paths(workspace, elements)
         self.program = Program(workspace, "vasp_command", "vasp_std")
 
-    def relax(self, goal: Convergence) -> Atoms:
+    def relax(self, convergence: Convergence) -> Atoms:
         checkpoint = Checkpoint(self.start, self.workspace)
         atoms = checkpoint.resume()
         if self.workspace.previous_directory and checkpoint.was_begun():
             with suppress(OSError, ValueError, IndexError):  # empty, or cut short by the kill
                 contcar = (self.workspace.previous_directory / "CONTCAR").read_text()
                 atoms = self._in_our_order(Poscar.from_str(contcar).structure)
-        tags = {"NSW": goal.max_steps, "ISIF": 3 if goal.cell else 2, "EDIFFG": -goal.max_force}
+        tags = {
+            "NSW": convergence.max_steps,
+            "ISIF": 3 if convergence.cell else 2,
+            "EDIFFG": -convergence.max_force,
+        }
         # The basis belongs to the cell that a run began with, so a new cell is relaxed again.
-        for _ in range(2 if goal.cell else 1):
+        for _ in range(2 if convergence.cell else 1):
             checkpoint.save(atoms)
             atoms = self.run(atoms, IBRION=2, **tags)
-        if goal.cell:
+        if convergence.cell:
             checkpoint.save(atoms)
             atoms = self.run(atoms)
         checkpoint.discard()

@@ -1,4 +1,4 @@
-"""VASP as a calculator, with one of pymatgen's input sets."""
+"""The settings of VASP, from one of pymatgen's input sets, and their checks."""
 
 from __future__ import annotations
 
@@ -11,14 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from mdts_workflows.calculators.core.base import Convergence
 from mdts_workflows.calculators.core.plane_waves import PlaneWaveCode, refuse_reserved
 from mdts_workflows.errors import InputError, WorkerError, suggest
 
 if TYPE_CHECKING:
-    from ase import Atoms
-    from ase.calculators.calculator import BaseCalculator
-
     from mdts_workflows.calculators.core.workspace import Workspace
 
 _RESERVED = dict.fromkeys(("NSW", "ISIF", "EDIFFG"), "the objective's `relax` sets it")
@@ -33,7 +29,7 @@ def _upper_keys(value: Any) -> Any:
     return {str(key).strip().upper(): item for key, item in value.items()} if is_mapping else value
 
 
-class Vasp(PlaneWaveCode):
+class VaspSettings(PlaneWaveCode):
     """`incar` and `potcars` change the input set, as pymatgen's `user_*_settings` do."""
 
     kind: Literal["vasp"] = "vasp"
@@ -88,17 +84,6 @@ class Vasp(PlaneWaveCode):
         except ValueError as error:
             raise InputError(f"{self.input_set}: {error}") from None
         _refuse_misspelt(self.incar)
-
-    def create(self, workspace: Workspace) -> BaseCalculator:
-        from mdts_workflows.calculators.core.adapter import FunctionCalculator
-        from mdts_workflows.calculators.vasp.run import VaspRun
-
-        return FunctionCalculator(lambda atoms: VaspRun(self, atoms, workspace).run().calc.results)
-
-    def relax(self, atoms: Atoms, workspace: Workspace, goal: Convergence) -> Atoms:
-        from mdts_workflows.calculators.vasp.run import VaspRun
-
-        return VaspRun(self, atoms, workspace).relax(goal)
 
     def potcar_paths(self, workspace: Workspace, elements: Collection[str]) -> list[Path]:
         """The registered POTCAR of each element, in VASP's own layout or pymatgen's."""

@@ -1,6 +1,8 @@
 """A CIF's sites in the file's order: each row, then its images in the order of the operations.
 
-pymatgen splits the file into its tags. Its own structure would be sorted by element.
+Users select sites by number, so the order is part of their input, and no library keeps it.
+pymatgen's structure is sorted by element; here it only splits the file into its tags. gemmi orders
+the images otherwise, and merges split sites before `merge_distance` can decide.
 """
 
 from __future__ import annotations

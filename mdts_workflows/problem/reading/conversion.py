@@ -88,7 +88,7 @@ def _from_atoms(atoms: Atoms) -> Crystal:
             {str(Label(symbol, float(state))): share for symbol, share in site.items()}
             for site, state in zip(occupancies, properties.pop("oxi_states"), strict=True)
         ]
-    if (fixed := _fixed_directions(atoms)).any():
+    if (fixed := fixed_directions(atoms)).any():
         properties["selective_dynamics"] = ~fixed
     lattice = np.array(atoms.cell[:])
     fractions = atoms.positions @ np.linalg.pinv(lattice)
@@ -106,7 +106,8 @@ def _occupancies(atoms: Atoms) -> Iterator[dict[str, float]]:
         yield {label: float(share) for label, share in shares.items() if label != "X"}
 
 
-def _fixed_directions(atoms: Atoms) -> Mask:
+def fixed_directions(atoms: Atoms) -> Mask:
+    """bool[atoms, 3]: the lattice vectors along which each atom may not move."""
     from ase.constraints import FixAtoms, FixCartesian, FixScaled
 
     fixed = np.zeros((len(atoms), 3), dtype=bool)

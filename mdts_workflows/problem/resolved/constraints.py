@@ -15,7 +15,8 @@ from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY
 from mdts_workflows.problem.host.limits import MAX_CLOSE_PAIRS, refuse_above
 from mdts_workflows.problem.resolved.decoration import Decoration
-from mdts_workflows.problem.space.space import Rule, Space
+from mdts_workflows.problem.space.conditions import Rule
+from mdts_workflows.problem.space.space import Space
 from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.problem.symmetry.spacegroup import numbered
 

@@ -5,7 +5,8 @@ import numpy as np
 from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError
 from mdts_workflows.problem.resolved.constraints import NEUTRAL
-from mdts_workflows.problem.space.space import Rule, Space
+from mdts_workflows.problem.space.conditions import Rule
+from mdts_workflows.problem.space.space import Space
 from mdts_workflows.problem.statement.layout import Layout
 
 

@@ -34,7 +34,7 @@ def count_distinct(counts: Counts, pool: Ints, symmetry: Symmetry) -> int | None
         types[tuple(orbit.tolist()), tuple(codes.tolist()), tuple(positions.tolist())] += copies
     total, budget = 0, [_MAX_TERMS]
     for (orbit_of, kinds, numbers), copies in types.items():
-        # Cells that the operation exchanges hold the same table row, so they count as one.
+        # Pools that the operation exchanges hold the same table row, so they count as one.
         leaders = sorted(set(orbit_of))
         cycles: dict[int, dict[int, int]] = {leader: {} for leader in leaders}
         for code, number in zip(kinds, numbers, strict=True):
@@ -45,7 +45,7 @@ def count_distinct(counts: Counts, pool: Ints, symmetry: Symmetry) -> int | None
         merged = counts
         if len(leaders) < len(orbit_of):
             weights = np.einsum(
-                "rck,cl->rlk", counts.weights, np.equal.outer(orbit_of, leaders) * 1
+                "rpk,pl->rlk", counts.weights, np.equal.outer(orbit_of, leaders) * 1
             )
             sizes, allowed = counts.sizes[leaders], counts.allowed[leaders]
             merged = Counts(sizes, allowed, weights, counts.low, counts.high)

@@ -73,7 +73,7 @@ class Counts:
                 pass
         from mdts_workflows.problem.space.integer_programs import solve_table
 
-        return solve_table(self, free, sums, rng)
+        return solve_table(self.allowed, self.weights, self.low - sums, self.high - sums, free, rng)
 
     def is_constant(self, weights: Ints, table: Ints) -> bool:
         """Whether every solution has the weighted sum that the solution `table` has."""

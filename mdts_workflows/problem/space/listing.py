@@ -1,18 +1,17 @@
-"""Every pattern that meets the counts and conflicts, found depth first, many at a time."""
+"""Every valid pattern, found depth first, many at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from mdts_workflows.arrays import Ints, Mask, Pattern
+from mdts_workflows.problem.space.conditions import LISTABLE, Conditions
 from mdts_workflows.problem.space.counts import Numbers
-
-if TYPE_CHECKING:
-    from mdts_workflows.problem.space.space import Space
 
 # Array elements that a search may handle before it gives up; about a second's work.
 _MAX_WORK = 300_000_000
@@ -27,11 +26,52 @@ class _Batch(NamedTuple):
 
 
 class Listing:
-    def __init__(self, space: Space) -> None:
-        self._space = space
+    def __init__(self, conditions: Conditions) -> None:
+        self._conditions = conditions
 
-    def up_to(self, partial: Pattern, limit: int) -> Pattern | None:
-        """All of them, unless there are more than `limit` or they take too long to find."""
+    def in_order(self, partial: Pattern) -> Iterator[Pattern]:
+        conditions = self._conditions
+        if (conditions.pairs or conditions.predicate) and (
+            rows := self.listed_below(partial)
+        ) is not None:
+            yield from rows
+            return
+        refused = 0
+        for pattern in chain.from_iterable(self._batches(partial)):
+            if conditions.predicate is None or conditions.predicate(pattern):
+                refused = 0
+                yield pattern
+            elif (refused := refused + 1) > conditions.predicate_calls // 10:
+                return
+
+    def listed_below(self, partial: Pattern) -> Pattern | None:
+        if self.listed is None:
+            return None
+        assigned = np.flatnonzero(partial >= 0)
+        return np.asarray(self.listed[(self.listed[:, assigned] == partial[assigned]).all(axis=1)])
+
+    def all_patterns(self, limit: int) -> Pattern | None:
+        """Every valid pattern; None if there are more than `limit`, or finding them is too slow."""
+        conditions = self._conditions
+        # A predicate can only be tried on each pattern in turn.
+        most = max(limit, conditions.predicate_calls) if conditions.predicate else limit
+        if conditions.pairs is None and (conditions.bound or 0) > most:
+            return None
+        rows = self._up_to(conditions.empty(), most)
+        if rows is not None and conditions.predicate is not None:
+            kept = list(islice(filter(conditions.predicate, rows), limit + 1))
+            rows = np.array(kept, dtype=np.int8).reshape(-1, conditions.size)
+        return rows if rows is not None and len(rows) <= limit else None
+
+    @cached_property
+    def listed(self) -> Pattern | None:
+        conditions = self._conditions
+        return self.all_patterns(
+            min(LISTABLE, conditions.predicate_calls, 20_000_000 // conditions.size)
+        )
+
+    def _up_to(self, partial: Pattern, limit: int) -> Pattern | None:
+        """Those within the counts and conflicts, unless over `limit` or too slow to find."""
         found, total = [np.empty((0, len(partial)), dtype=np.int8)], 0
         allowance = _MAX_WORK * max(1, limit // 200_000)
         for rows in self._steps(partial, 4096):
@@ -44,7 +84,7 @@ class Listing:
                 return None
         return np.concatenate(found)
 
-    def batches(self, partial: Pattern) -> Iterator[Pattern]:
+    def _batches(self, partial: Pattern) -> Iterator[Pattern]:
         """Arrays of patterns, until there are no more or the next takes too long to find."""
         allowance = _MAX_WORK
         for rows in self._steps(partial, 64):
@@ -56,11 +96,11 @@ class Listing:
 
     def _steps(self, partial: Pattern, width: int) -> Iterator[Pattern | int]:
         """Arrays of whole patterns, and between them the work that might have been in vain."""
-        space = self._space
-        free, sums = space.state(partial)
+        conditions = self._conditions
+        free, sums = conditions.state(partial)
         order = np.flatnonzero(partial < 0).tolist()
         domains = self._domains(partial)[None]
-        if not self._viable(domains).all() or (not order and not space.meets_counts(partial)):
+        if not self._viable(domains).all() or (not order and not conditions.meets_counts(partial)):
             return
         width = max(1, min(width, 100_000_000 // (domains.size * (len(order) + 1))))
         frees = [free]
@@ -72,11 +112,11 @@ class Listing:
                 continue
             position = order[batch.depth]
             if len(frees) == batch.depth + 1:
-                pool, last = space.pool[position], frees[-1]
+                pool, last = conditions.pool[position], frees[-1]
                 frees.append((*last[:pool], last[pool] - 1, *last[pool + 1 :]))
             domains, after = self._extended(batch, position, frees[batch.depth])
             # Without conflicts no branch is a dead end.
-            if space.pairs is not None:
+            if conditions.pairs is not None:
                 yield domains.size + _WORK_A_STEP
             for start in reversed(range(0, len(domains), width)):
                 rows = slice(start, start + width)
@@ -90,15 +130,15 @@ class Listing:
         return [int(kind) for kind in kept[self._viable(placed)]]
 
     def _domains(self, partial: Pattern) -> Mask:
-        pairs = self._space.pairs
-        placed = partial[:, None] == np.arange(self._space.allowed.shape[1])
-        domains: Mask = self._space.allowed & (placed | (partial < 0)[:, None])
+        pairs = self._conditions.pairs
+        placed = partial[:, None] == np.arange(self._conditions.allowed.shape[1])
+        domains: Mask = self._conditions.allowed & (placed | (partial < 0)[:, None])
         if pairs is not None:
             domains.ravel()[pairs.targets[placed.ravel()[pairs.sources]]] = False
         return domains
 
     def _extended(self, batch: _Batch, position: int, free: Numbers) -> tuple[Mask, Ints]:
-        counts, pool = self._space.counts, int(self._space.pool[position])
+        counts, pool = self._conditions.counts, int(self._conditions.pool[position])
         # Rows are told apart by one number each, as sorting whole rows is slow.
         _, firsts, state = np.unique(
             batch.sums @ self._mixer, return_index=True, return_inverse=True
@@ -109,16 +149,16 @@ class Listing:
         rows, species = np.nonzero(options[state] & batch.domains[:, position])
         domains = self._placed(batch.domains[rows], position, species)
         sums = batch.sums[rows] + counts.weights[:, pool, species].T
-        if self._space.pairs is None:
+        if self._conditions.pairs is None:
             return domains, sums
         viable = self._viable(domains)
         return domains[viable], sums[viable]
 
     def _placed(self, domains: Mask, position: int, species: Ints) -> Mask:
-        pairs, kinds = self._space.pairs, domains.shape[2]
+        pairs, kinds = self._conditions.pairs, domains.shape[2]
         domains[:, position] = species[:, None] == np.arange(kinds)
         if pairs is not None:
-            flat = domains.reshape(len(domains), self._space.allowed.size)
+            flat = domains.reshape(len(domains), self._conditions.allowed.size)
             for kind in range(kinds):
                 rivals = pairs.rivals(position * kinds + kind)
                 if len(rivals):
@@ -132,7 +172,7 @@ class Listing:
         for kind in range(1, domains.shape[2]):
             has_species |= domains[:, :, kind]
         viable = has_species.all(axis=1)
-        flat = domains.reshape(len(domains), self._space.allowed.size)
+        flat = domains.reshape(len(domains), self._conditions.allowed.size)
         for least, parts in self._needs:
             viable &= flat[:, parts].any(axis=1).sum(axis=1) >= least
         return np.asarray(viable)
@@ -140,12 +180,14 @@ class Listing:
     @cached_property
     def _needs(self) -> list[tuple[int, Ints]]:
         """Each least count, and its placements in columns of which at most one each can occur."""
-        space, pairs = self._space, self._space.pairs
+        conditions, pairs = self._conditions, self._conditions.pairs
         if pairs is None:
             return []
         needs = []
-        for weights, least in zip(space.counts.weights, space.counts.low.tolist(), strict=True):
-            left = set(np.flatnonzero(weights[space.pool]).tolist())
+        for weights, least in zip(
+            conditions.counts.weights, conditions.counts.low.tolist(), strict=True
+        ):
+            left = set(np.flatnonzero(weights[conditions.pool]).tolist())
             if least <= 0 or not left or not np.isin(weights, (0, 1)).all():
                 continue
             parts = []
@@ -162,4 +204,4 @@ class Listing:
 
     @cached_property
     def _mixer(self) -> Ints:
-        return np.random.default_rng(0).integers(2**62, size=len(self._space.counts.low))
+        return np.random.default_rng(0).integers(2**62, size=len(self._conditions.counts.low))

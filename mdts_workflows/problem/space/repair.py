@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numba import njit
 
 from mdts_workflows.arrays import Ints, Mask, Pattern
+from mdts_workflows.problem.space.conditions import Conditions
 from mdts_workflows.problem.space.conflicts import Conflicts
-
-if TYPE_CHECKING:
-    from mdts_workflows.problem.space.space import Space
 
 # In conflicts. Cold, a loose constraint is met at once; a tight one needs the sites to order.
 _COLD, _HOT = 0.12, 0.6
 
 
 def repaired(
-    space: Space,
+    conditions: Conditions,
     pairs: Conflicts,
     pattern: Pattern,
     free: Mask,
@@ -26,15 +22,15 @@ def repaired(
     rng: np.random.Generator,
 ) -> Pattern | None:
     """`pattern` meets the count rules. Each attempt is four times as long, up to `sweeps`."""
-    counts, movable = space.counts, np.flatnonzero(free)
+    counts, movable = conditions.counts, np.flatnonzero(free)
     if not len(movable):
         return None
     species = pattern.astype(np.int64)
     is_met = _anneal(
         species,
         movable,
-        space.pool,
-        space.allowed,
+        conditions.pool,
+        conditions.allowed,
         np.ascontiguousarray(counts.weights.transpose(1, 2, 0)),
         counts.low,
         counts.high,

@@ -73,7 +73,7 @@ def citations(definition: Definition) -> list[str]:
 
 def problem_rows(definition: Definition) -> list[tuple[str, str]]:
     """As `mdts check` gives them, without its advice."""
-    rows = describe(definition.problem, definition.symmetry)
+    rows = describe(definition.problem.census, definition.symmetry)
     return list(takewhile(lambda row: row[0] not in ("Unused symmetry", "Tolerance"), rows))
 
 

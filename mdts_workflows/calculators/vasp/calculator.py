@@ -1,0 +1,27 @@
+"""VASP as a calculator."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mdts_workflows.calculators.core.convergence import Convergence
+from mdts_workflows.calculators.vasp.settings import VaspSettings
+
+if TYPE_CHECKING:
+    from ase import Atoms
+    from ase.calculators.calculator import BaseCalculator
+
+    from mdts_workflows.calculators.core.workspace import Workspace
+
+
+class Vasp(VaspSettings):
+    def create(self, workspace: Workspace) -> BaseCalculator:
+        from mdts_workflows.calculators.core.adapter import FunctionCalculator
+        from mdts_workflows.calculators.vasp.run import VaspRun
+
+        return FunctionCalculator(lambda atoms: VaspRun(self, atoms, workspace).run().calc.results)
+
+    def relax(self, atoms: Atoms, workspace: Workspace, convergence: Convergence) -> Atoms:
+        from mdts_workflows.calculators.vasp.run import VaspRun
+
+        return VaspRun(self, atoms, workspace).relax(convergence)
