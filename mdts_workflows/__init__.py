@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mdts_workflows.api import Campaign as Campaign
     from mdts_workflows.errors import MdtsError as MdtsError
     from mdts_workflows.objectives.conductance import Conductance as Conductance
     from mdts_workflows.objectives.energy import Energy as Energy
@@ -12,13 +13,12 @@ if TYPE_CHECKING:
     from mdts_workflows.objectives.python import PythonFunction as PythonFunction
     from mdts_workflows.problem.problem import Problem as Problem
     from mdts_workflows.problem.statement.sublattice import Sublattice as Sublattice
-    from mdts_workflows.results.campaign import Campaign as Campaign
     from mdts_workflows.search.search import Search as Search
     from mdts_workflows.search.strategy import Proposal as Proposal
 
 # Imported on first use, because a worker starts once a job and `mdts --help` needs none of them.
 _MODULE_OF = {
-    "Campaign": "results.campaign",
+    "Campaign": "api",
     "Conductance": "objectives.conductance",
     "Energy": "objectives.energy",
     "Ewald": "objectives.ewald",

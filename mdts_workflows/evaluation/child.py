@@ -17,7 +17,7 @@ from typing import Any
 
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import CalculationError, InputError, MdtsError, WorkerError
-from mdts_workflows.evaluation.evaluator import OUTSIDE_SIGNALS
+from mdts_workflows.evaluation.signals import OUTSIDE_SIGNALS
 from mdts_workflows.objectives.base import Objective, Outcome, TrialContext
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.objectives.plain import plain

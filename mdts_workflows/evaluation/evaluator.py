@@ -13,18 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mdts_workflows.errors import CalculationError, WorkerError
-from mdts_workflows.evaluation.watchdog import kill_family
-
-# What a scheduler, the kernel or a person sends; a fault in the code raises other signals.
-OUTSIDE_SIGNALS = {
-    signal.SIGKILL,
-    signal.SIGTERM,
-    signal.SIGINT,
-    signal.SIGHUP,
-    signal.SIGXCPU,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-}
+from mdts_workflows.evaluation.signals import OUTSIDE_SIGNALS, kill_family
 
 
 class Evaluator:

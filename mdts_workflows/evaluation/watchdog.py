@@ -3,22 +3,8 @@
 import os
 import signal
 import sys
-from contextlib import suppress
 
-
-def kill_family(leader: int) -> None:
-    """Kill a session's leader, its group, and descendants that left the group, as MPI ranks do."""
-    import psutil
-
-    family = []
-    with suppress(psutil.Error):
-        family = psutil.Process(leader).children(recursive=True)
-    for member in family:
-        if member.pid != os.getpid():
-            with suppress(psutil.Error):
-                member.kill()
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
+from mdts_workflows.evaluation.signals import kill_family
 
 
 def _start(requests: int, replies: int, lifeline: int) -> None:

@@ -14,7 +14,7 @@ from pymongo.errors import PyMongoError
 from mdts_workflows import Campaign
 from mdts_workflows.campaign.control.queue import OPEN_STATES
 from mdts_workflows.campaign.storage.journal import read_journal
-from mdts_workflows.campaign.storage.outage import patiently
+from mdts_workflows.campaign.storage.outage import retry_during_outage
 from tests.lab import wait_until
 
 FAULTS = int(os.environ.get("MDTS_FAULTS", "24"))
@@ -106,7 +106,7 @@ def test_random_kills_lose_and_repeat_nothing(lab, mongod):
     running = [start() for start in starters]
 
     def done():
-        return patiently(lambda: campaign.store.counts()["done"])
+        return retry_during_outage(lambda: campaign.store.counts()["done"])
 
     def keep_running():
         # A stock launcher exits when the database dies under it.

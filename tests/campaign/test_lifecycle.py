@@ -1,3 +1,6 @@
+import inspect
+from datetime import datetime
+
 import numpy as np
 import pytest
 from ase.build import bulk
@@ -6,6 +9,7 @@ from fireworks import Firework, ScriptTask
 
 from mdts_workflows import Campaign, MdtsError, Problem, Search
 from mdts_workflows.campaign.definition.preview import try_calculation
+from mdts_workflows.campaign.definition.settings import RunSettings
 from mdts_workflows.campaign.storage.store import FORMAT_VERSION
 from tests.lab import true_value
 
@@ -249,3 +253,21 @@ def test_a_built_in_objective_is_never_taken_for_noisy(lab):
     assert own.submit().best.estimate is not None
     best = built_in.submit().best
     assert (best.value, best.estimate) == (values.min(), None)
+
+
+def test_only_run_and_submit_start_the_wall_time_again(lab):
+    campaign = lab.submit(budget=50, parallel=1, wall_time="1 h")
+    lab.db.mdts_campaigns.update_one({}, {"$set": {"started_at": datetime(2020, 1, 1)}})
+    lab.launch()
+    made_by_cron = lab.campaign(budget=50, parallel=1, wall_time="1 h")
+    for status in (made_by_cron.step(), campaign.resume(budget=60)):
+        assert (status.state, status.spent) == ("finished", 1)
+        assert "wall time" in status.reason
+    assert campaign.submit().pending == 1
+
+
+def test_every_run_setting_is_a_documented_keyword_with_its_default():
+    parameters = inspect.signature(Campaign).parameters
+    for name, field in RunSettings.model_fields.items():
+        assert parameters[name].default == (None if field.default_factory else field.default)
+        assert f" {name}: " in Campaign.__doc__

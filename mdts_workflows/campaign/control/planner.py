@@ -84,6 +84,12 @@ class Planner:
         self.has_seen_failure |= any(record.state == "failed" for record in records)
         self.has_news |= bool(records)
 
+    def as_stored(self) -> Search:
+        """The search as the last step left it, for a reader that holds no lease."""
+        campaign = self._store.campaign()
+        self.sync(campaign, campaign["progress"]["revision"])
+        return self.search
+
     def propose(self, count: int) -> list[Document]:
         """Up to `count` new trials, as one job. They must be stored, or the mirror forgotten."""
         start = time.perf_counter()

@@ -14,7 +14,7 @@ from mdts_workflows.campaign.definition.file import CampaignFile
 from mdts_workflows.campaign.definition.settings import QueueSettings, RunSettings
 from mdts_workflows.campaign.storage.physics import Physics, describe_differences, frozen
 from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
-from mdts_workflows.campaign.storage.trial import Document, now
+from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.objectives.base import Objective
 from mdts_workflows.objectives.kinds import parse_objective
@@ -113,7 +113,7 @@ class Definition:
             db, new_campaign(self.name, self.physics, self.objective.unit, settings)
         )
         self.check_matches(store)
-        update: Document = {"$set": {**settings, "started_at": now(), "progress.stop_reason": None}}
+        update: Document = {"$set": {**settings, "progress.stop_reason": None}}
         if store.physics()["objective"].get("time_limit") != self.objective.time_limit:
             update["$set"]["physics.objective.time_limit"] = self.objective.time_limit
             update["$inc"] = {"physics_revision": 1}

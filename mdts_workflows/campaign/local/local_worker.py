@@ -18,8 +18,8 @@ from fireworks import FWorker
 from fireworks.core.rocket_launcher import launch_rocket
 from fireworks.utilities.fw_utilities import create_datestamp_dir
 
-from mdts_workflows.campaign.storage.outage import patiently
-from mdts_workflows.campaign.worker.compute import calculate, close_evaluators
+from mdts_workflows.campaign.storage.outage import retry_during_outage
+from mdts_workflows.campaign.worker.compute import close_evaluators, is_calculating
 from mdts_workflows.campaign.worker.job import STEP_KEY
 from mdts_workflows.database.connection import connect
 
@@ -45,7 +45,7 @@ class LocalWorker:
         )
         while not self._stop.is_set():
             self._wake.clear()
-            if not patiently(lambda: launchpad.run_exists(fworker)):
+            if not retry_during_outage(lambda: launchpad.run_exists(fworker)):
                 self._wake.wait(2)
                 continue
             directory = Path(create_datestamp_dir(folder, launchpad.m_logger, prefix="launcher_"))
@@ -67,10 +67,10 @@ class LocalWorker:
             time.sleep(0.05)
         os._exit(1)
 
-    def _interrupt_calculation(self, _signal: int, frame: FrameType | None) -> None:
+    def _interrupt_calculation(self, _signal: int, _frame: FrameType | None) -> None:
         """Anything else that the worker does is quick, and is left to finish cleanly."""
         self._stop.set()
-        if any(f.f_code is calculate.__code__ for f, _ in traceback.walk_stack(frame)):
+        if is_calculating():
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             raise KeyboardInterrupt
 

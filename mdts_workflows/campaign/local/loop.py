@@ -13,7 +13,7 @@ from pymongo.errors import BulkWriteError, PyMongoError
 from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.local.workers import LocalWorkers
 from mdts_workflows.campaign.storage.lease import LeaseLost
-from mdts_workflows.campaign.storage.outage import patiently
+from mdts_workflows.campaign.storage.outage import retry_during_outage
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.errors import MdtsError
 
@@ -58,8 +58,8 @@ def _loop(
     last_news = time.monotonic()
     workers.wait(0)  # they start up while the search does
     while True:
-        progress = patiently(step, revive)
-        patiently(report, revive)
+        progress = retry_during_outage(step, revive)
+        retry_during_outage(report, revive)
         if progress["changed"]:
             last_news = time.monotonic()
         quiet = time.monotonic() - last_news

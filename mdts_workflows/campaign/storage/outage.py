@@ -23,7 +23,7 @@ def is_outage(error: BaseException) -> bool:
     )
 
 
-def patiently(action: Callable[[], T], revive: Callable[[], None] = lambda: None) -> T:
+def retry_during_outage(action: Callable[[], T], revive: Callable[[], None] = lambda: None) -> T:
     """Repeat `action`, which must be safe to repeat, for as long as the database is away."""
     warned = False
     while True:

@@ -1,6 +1,7 @@
 """Computing one job's trials on a worker, each result written to disk first."""
 
 import os
+import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ MAX_NESTING = 100  # MongoDB's limit is a little higher, and the trial's documen
 
 # A launcher runs job after job, and starting an evaluator for each would cost seconds.
 _evaluators: OrderedDict[str, Evaluator] = OrderedDict()
+_calculating = threading.Event()
 
 
 def evaluator_for(key: str, physics: Callable[[], Physics], env: Document) -> Evaluator:
@@ -60,6 +62,11 @@ def is_costly(result: Document) -> bool:
     return bool(result["finished_at"] - result["started_at"] > WORTH_SYNCING_SECONDS)
 
 
+def is_calculating() -> bool:
+    """Whether this process waits for a calculation, and so may be interrupted at no loss."""
+    return _calculating.is_set()
+
+
 def calculate(
     trial: Document, evaluator: Evaluator, journal: Path, known_files: dict[str, str]
 ) -> Document:
@@ -68,10 +75,13 @@ def calculate(
     started = time.time()
     directory = trial_directory(journal, trial["number"])
     try:
+        _calculating.set()
         result = evaluator.evaluate(trial["labels"], directory, previous, known_files)
     except Exception as error:  # the job must live to report this, and to take the step
         message = f"the worker could not run the calculation: {type(error).__name__}: {error}"
         result = {**NO_RESULT, "failure": machine_failure("machine", message)}
+    finally:
+        _calculating.clear()
     if fault := _why_unstorable(result):
         failure = {"cause": "unstorable", "message": fault, "directory": None, "retry": False}
         result = {**NO_RESULT, "failure": failure}

@@ -15,7 +15,7 @@ from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.definition.settings import heartbeat_seconds
 from mdts_workflows.campaign.storage.halting import describe
 from mdts_workflows.campaign.storage.journal import append, journal_path
-from mdts_workflows.campaign.storage.outage import patiently, repeating
+from mdts_workflows.campaign.storage.outage import repeating, retry_during_outage
 from mdts_workflows.campaign.storage.process import this_process
 from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
 from mdts_workflows.campaign.storage.trial import Document
@@ -24,7 +24,7 @@ from mdts_workflows.errors import CalculationError, WorkerError
 
 logger = logging.getLogger("mdts_workflows")
 
-Results = list[tuple[Document, Document]]
+ComputedTrials = list[tuple[Document, Document]]  # each trial with its result
 
 STEP_KEY = "mdts_step"  # in a worker's env; false leaves the stepping to others
 DELIVERY_SECONDS = 1  # results that come faster than this travel together
@@ -43,7 +43,7 @@ def run_online(tag: Document, env: Document, launchpad: LaunchPad, fw_id: int) -
         controller.connect(launchpad)
         return OnlineJob(controller, tag, fw_id)
 
-    return _summary(patiently(attach).run(env))
+    return _summary(retry_during_outage(attach).run(env))
 
 
 def run_offline(tag: Document, env: Document, parcel: str | None) -> Document:
@@ -77,11 +77,11 @@ class OnlineJob:
         self._journal = journal_path(Path.cwd(), job, self._launch_id)
         self._mine = {"job": job, "worker.journal": str(self._journal)}
 
-    def run(self, env: Document) -> Results:
-        if self._is_rerun or not (trials := patiently(self._claim)):
+    def run(self, env: Document) -> ComputedTrials:
+        if self._is_rerun or not (trials := retry_during_outage(self._claim)):
             # Only the controller reopens a trial that was rerun or reignited with `lpad`.
-            patiently(lambda: self._controller.see_stepped(propose=False))
-            trials = patiently(self._claim)
+            retry_during_outage(lambda: self._controller.see_stepped(propose=False))
+            trials = retry_during_outage(self._claim)
         with repeating(self._give_sign_of_life, self._beat):
             results = self._compute(trials, env) if trials else []
             if env.get(STEP_KEY, True):
@@ -107,11 +107,11 @@ class OnlineJob:
         with suppress(ValueError):  # the user has deleted the launch
             self._controller.queue.launchpad.ping_launch(self._launch_id)
 
-    def _compute(self, trials: list[Document], env: Document) -> Results:
+    def _compute(self, trials: list[Document], env: Document) -> ComputedTrials:
         key = f"{self._store.id} {self._campaign['physics_revision']}"
-        evaluator = evaluator_for(key, lambda: patiently(self._store.physics), env)
+        evaluator = evaluator_for(key, lambda: retry_during_outage(self._store.physics), env)
         known_files = dict(self._campaign["worker_files"])
-        results: Results = []
+        results: ComputedTrials = []
         delivered, last_delivery = 0, time.monotonic()
         for finished in compute_each(trials, evaluator, self._journal, known_files, online=True):
             results.append(finished)
@@ -120,7 +120,7 @@ class OnlineJob:
                 delivered, last_delivery = len(results), time.monotonic()
         return results
 
-    def _deliver(self, results: Results) -> None:
+    def _deliver(self, results: ComputedTrials) -> None:
         """A value is welcome even from a job that was given up; a failure only from its own."""
         writes = [
             UpdateOne(
@@ -137,13 +137,15 @@ class OnlineJob:
             for trial, result in results
         ]
         costly = any(is_costly(result) for _, result in results)
-        patiently(lambda: (self._durable if costly else self._store.trials).bulk_write(writes))
+        retry_during_outage(
+            lambda: (self._durable if costly else self._store.trials).bulk_write(writes)
+        )
 
     def _continue_campaign(self) -> None:
         """The results are safe by now, so a step that fails must not fizzle the Firework."""
         for _ in range(STEP_TRIES):
             try:
-                while _is_last_hope(patiently(self._controller.see_stepped)):
+                while _all_other_jobs_are_silent(retry_during_outage(self._controller.see_stepped)):
                     time.sleep(self._beat)
                 return
             except CampaignDeleted:
@@ -151,15 +153,15 @@ class OnlineJob:
             except Exception as error:
                 logger.exception("The controller's step failed.")
                 fault = {"progress.error": f"{type(error).__name__}: {error}"}
-        patiently(lambda: self._store.update(**fault))
+        retry_during_outage(lambda: self._store.update(**fault))
 
 
 def _without_structure(result: Document) -> Document:
     return {key: value for key, value in result.items() if key != "structure"}
 
 
-def _is_last_hope(progress: Document) -> bool:
-    """Every other job has gone silent, so nobody else would be there to retry them."""
+def _all_other_jobs_are_silent(progress: Document) -> bool:
+    """Then nobody else would be there to retry them."""
     return bool(0 < progress["overdue"] == progress["running"] and not progress["queued"])
 
 
@@ -167,7 +169,7 @@ def _worker(journal: Path, offline: bool) -> Document:
     return {**this_process(), "journal": str(journal), "offline": offline}
 
 
-def _summary(results: Results) -> Document:
+def _summary(results: ComputedTrials) -> Document:
     """The Firework's `stored_data`. A failure fizzles it, so that `lpad rerun_fws` finds it."""
     if failures := [
         f"trial {trial['number']}: {describe(result['failure'])}"

@@ -124,9 +124,7 @@ def _has_spectrum(trial: Trial) -> bool:
 
 
 def _add_tree(page: Document, store: Store, problem: Problem) -> None:
-    planner, campaign = Planner(store), store.campaign()
-    planner.sync(campaign, campaign["progress"]["revision"])
-    page["tree"] = tree = planner.search.tree(_TREE_NODES)
+    page["tree"] = tree = Planner(store).as_stored().tree(_TREE_NODES)
     if tree["depth"]:
         names, word = (
             sites.position_names(problem),

@@ -1,0 +1,497 @@
+"""`Campaign`: one object through which users run a campaign and read its results.
+
+Heavy imports wait in the methods, so that reading a stored campaign is quick.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from mdts_workflows.campaign.local.fworker import FWorkerLike, load_fworker
+from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import STATES, Document, Trial, now
+from mdts_workflows.database.connection import Database, LaunchPadLike, connect
+from mdts_workflows.errors import CalculationError, InputError, suggest
+from mdts_workflows.inputs.paths import expand_home
+from mdts_workflows.results import transfer
+from mdts_workflows.results.export import best_trials, export
+from mdts_workflows.results.structures import final_atoms, final_structure
+from mdts_workflows.results.table import fetch_columns, read_columns
+
+if TYPE_CHECKING:
+    from ase import Atoms
+    from pandas import DataFrame
+    from pymatgen.core.structure import Structure
+
+    from mdts_workflows.campaign.control.controller import Controller
+    from mdts_workflows.campaign.control.planner import Planner
+    from mdts_workflows.campaign.definition.definition import Definition
+    from mdts_workflows.objectives.base import Objective
+    from mdts_workflows.problem.problem import Problem
+    from mdts_workflows.search.search import Search
+
+RUNS_FOLDER = "mdts-runs"
+
+KnownSource = str | Path | Mapping[str, str]
+
+
+class Campaign:
+    """A search whose trials are queued in FireWorks and stored in MongoDB.
+
+    Nothing is stored until `run`, `submit` or `step`. The keywords from `goal` on are the keys of
+    a campaign file's `search:` section, and may change while the campaign runs.
+
+    Args:
+        name: Unique in its database. Making a campaign of a stored name continues that one.
+        problem: Which labels may go on which sites.
+        objective: An objective such as `Energy`, its settings as a mapping, or a function.
+        launchpad: A FireWorks `LaunchPad` or its file. By default FireWorks' own configuration,
+            or else a private database in the current folder.
+        queue: The `queue:` section: category, priority, resources, offline, lost_after, retries.
+        goal: "min" or "max".
+        strategy: "guided", "mdts", "bayes", "random", "exhaustive", or a class of your own.
+        options: The strategy's own settings.
+        symmetry: Which copies count as one: "crystal", "x", "y", "z" or "none". By default the
+            objective says.
+        budget: The most calculations to spend.
+        seed: The same seed gives the same trials in a serial run.
+        effort: Scales the time spent on choosing each candidate; or "auto".
+        target: Stop at a value this good.
+        patience: Stop after this many results without a gain.
+        wall_time: Stop this long after `run` or `submit`: seconds, or a text such as "12 h".
+        parallel: Jobs kept in the queue. By default, as many as there are workers.
+        pack: Trials in one job.
+        known: Results to start from: a CSV file, `{"campaign": name}`, or a list of these.
+        **unknown: Refused, with the nearest keyword.
+
+    Example:
+        >>> from ase.build import bulk
+        >>> from mdts_workflows import Campaign, Energy, Problem, Sublattice
+        >>> host = bulk("Cu", a=3.75, cubic=True).repeat((2, 1, 1))
+        >>> problem = Problem(host, Sublattice(composition={"Cu": 6, "Au": 2}))
+        >>> with Campaign("cu3au", problem, Energy(calculator="emt"), budget=4) as campaign:
+        ...     status = campaign.run()
+        ...     structure = campaign.best.structure
+    """
+
+    def __init__(
+        self,
+        name: str,
+        problem: Problem,
+        objective: Objective | Mapping[str, Any] | Callable[..., Any],
+        *,
+        launchpad: LaunchPadLike = None,
+        queue: Mapping[str, Any] | None = None,
+        goal: str | Mapping[str, str] = "min",
+        strategy: str | Callable[..., Any] = "guided",
+        options: Mapping[str, Any] | None = None,
+        symmetry: str | None = None,
+        budget: int | None = None,
+        seed: int = 0,
+        effort: float | str = 1.0,
+        target: float | None = None,
+        patience: int | None = None,
+        wall_time: float | str | None = None,
+        parallel: int | None = None,
+        pack: int = 1,
+        known: KnownSource | Sequence[KnownSource] = (),
+        **unknown: Any,
+    ) -> None:
+        from mdts_workflows.campaign.definition.definition import Definition
+
+        settings = {
+            "goal": goal,
+            "strategy": strategy,
+            "options": options,
+            "symmetry": symmetry,
+            "budget": budget,
+            "seed": seed,
+            "effort": effort,
+            "target": target,
+            "patience": patience,
+            "wall_time": wall_time,
+            "parallel": parallel,
+            "pack": pack,
+            "known": known,
+            **unknown,
+        }
+        self._begin(
+            name, launchpad, Definition.from_python(name, problem, objective, settings, queue)
+        )
+
+    def _begin(self, name: str, launchpad: LaunchPadLike, stated: Definition | None) -> Self:
+        self.name, self._launchpad, self._stated = name, launchpad, stated
+        self._is_saved = stated is None
+        self._database: Database | None = None
+        self._let_go()
+        return self
+
+    def _let_go(self) -> None:
+        """Drop all that belongs to one stored campaign."""
+        self._store: Store | None = None
+        self._own_controller: Controller | None = None
+        self._mirror: Planner | None = None
+
+    @classmethod
+    def from_file(cls, path: str | Path, launchpad: LaunchPadLike = None, **settings: Any) -> Self:
+        """The campaign that a YAML file states.
+
+        Args:
+            path: The campaign file.
+            launchpad: As for `Campaign`.
+            **settings: Keywords of `Campaign`, such as `budget`, that replace the file's.
+
+        Example:
+            >>> campaign = Campaign.from_file("workflows/emt_alloy.yaml", budget=8)
+        """
+        from mdts_workflows.campaign.definition.definition import Definition
+
+        stated = Definition.from_file(Path(path)).with_settings(**settings)
+        return cls.__new__(cls)._begin(stated.name, launchpad, stated)
+
+    @classmethod
+    def open(cls, name: str, launchpad: LaunchPadLike = None) -> Self:
+        """A stored campaign, with no file at hand.
+
+        Args:
+            name: Its name, as `mdts status` lists it.
+            launchpad: As for `Campaign`.
+        """
+        campaign = cls.__new__(cls)._begin(name, launchpad, None)
+        try:
+            campaign._store = Store.open(campaign.database.db, name)
+        except InputError:
+            campaign.close()
+            raise
+        return campaign
+
+    @property
+    def database(self) -> Database:
+        """The connection, made on first use. Its `db` is a pymongo database."""
+        if self._database is None:
+            self._database = connect(self._launchpad, create=self._stated is not None)
+        return self._database
+
+    @property
+    def store(self) -> Store:
+        if store := self._find_store():
+            return store
+        raise InputError(f"the campaign '{self.name}' has not been run or submitted yet")
+
+    @property
+    def definition(self) -> Definition:
+        from mdts_workflows.campaign.definition.definition import Definition
+
+        self._stated = self._stated or Definition.from_store(self.store)
+        return self._stated
+
+    @property
+    def problem(self) -> Problem:
+        return self.definition.problem
+
+    @property
+    def objective(self) -> Objective:
+        return self.definition.objective
+
+    @property
+    def folder(self) -> Path:
+        """Where local workers calculate."""
+        return Path.cwd() / RUNS_FOLDER / (re.sub(r"[^\w-]+", "_", self.name).strip("_") or "_")
+
+    def run(
+        self,
+        workers: int | None = None,
+        fworker: FWorkerLike = None,
+        progress: Callable[[], None] | None = None,
+        *,
+        budget: int | None = None,
+        parallel: int | None = None,
+        **settings: Any,
+    ) -> Status:
+        """Create or resume the campaign, and see it to its end.
+
+        Args:
+            workers: Local processes that compute. By default `parallel`, up to the number of
+                cores. With 0 the computing is left to `rlaunch` or `qlaunch`.
+            fworker: A FireWorks `FWorker` or its file, whose `env` the calculations get.
+            progress: Called after each step.
+            budget: A new budget, which counts what has been spent.
+            parallel: A new number of jobs to keep in the queue.
+            **settings: Other keywords of `Campaign` to change.
+
+        Raises:
+            CalculationError: If the campaign halts, or nothing succeeds.
+        """
+        from mdts_workflows.campaign.control.controller import Controller
+        from mdts_workflows.campaign.local.loop import run_to_end
+        from mdts_workflows.campaign.local.workers import LocalWorkers, usable_cores
+        from mdts_workflows.campaign.storage.halting import first_error
+
+        if workers is not None and workers < 0:
+            raise InputError(f"workers: must be 0 or more, not {workers}")
+        chosen = load_fworker(fworker)
+        self._start(workers or 1, budget=budget, parallel=parallel, **settings)
+        store, database = self.store, self.database
+        slots = self.definition.search.parallel or workers or 1
+        local = LocalWorkers(
+            min(slots, usable_cores() if workers is None else workers),
+            self.folder,
+            {**chosen, "launchpad": database.launchpad_settings(), "campaign_id": store.id},
+        )
+        controller = Controller(store, database.launchpad, resident=True)
+        run_to_end(controller, local, database.revive, progress or (lambda: None))
+        status = self.status()
+        if fault := status.reason if status.state == "halted" else first_error(store):
+            raise CalculationError(f"the campaign '{self.name}' stopped: {fault}")
+        return status
+
+    def submit(
+        self, *, budget: int | None = None, parallel: int | None = None, **settings: Any
+    ) -> Status:
+        """Queue the campaign for `rlaunch` or `qlaunch`. A private database is left running.
+
+        The keywords change the campaign's own, as for `run`.
+        """
+        self._start(1, budget=budget, parallel=parallel, **settings)
+        self.database.keep_up()
+        return self.step()
+
+    def step(self) -> Status:
+        """Collect results, retry lost jobs and fill the free slots, once."""
+        if not self._is_saved:
+            self._save()
+        self._controller.step()
+        return self.status()
+
+    def evaluate(
+        self, patterns: Sequence[Sequence[str]], fworker: FWorkerLike = None
+    ) -> list[Document]:
+        """Compute these lists of labels here, storing nothing. A failed one has a `failure`."""
+        from mdts_workflows.campaign.definition.by_hand import evaluate
+
+        return evaluate(self.definition, patterns, load_fworker(fworker)["env"])
+
+    def pause(self) -> None:
+        """Queue nothing more and hold what has not started. Running jobs finish, and count."""
+        from mdts_workflows.campaign.control.commands import pause
+
+        pause(self._controller)
+
+    def resume(
+        self, *, budget: int | None = None, parallel: int | None = None, **settings: Any
+    ) -> Status:
+        """Continue a campaign that was paused, has halted, or has stopped for lack of budget.
+
+        The keywords change the campaign's own, as for `run`. Its `wall_time` does not start again.
+        """
+        self._start(None, budget=budget, parallel=parallel, **settings)
+        return self.step()
+
+    def retry(self, numbers: Sequence[int] = (), cancelled: bool = False) -> list[int]:
+        """Queue these trials again, or else all failed ones, and the cancelled if asked."""
+        from mdts_workflows.campaign.control.commands import retry
+
+        states = ["failed", "cancelled"] if cancelled or numbers else ["failed"]
+        retried = retry(self._controller, states, [int(number) for number in numbers])
+        self._controller.step(propose=False)
+        return retried
+
+    def delete(self) -> None:
+        """Remove the campaign, its trials and its Fireworks. Launch directories stay."""
+        from mdts_workflows.campaign.control.commands import delete
+
+        delete(self._controller)
+        self._is_saved = False
+        self._let_go()
+
+    def status(self) -> Status:
+        """The state, the counts of trials, the best one, and the time left."""
+        return Status.of(self.store)
+
+    @property
+    def best(self) -> Trial | None:
+        """The best trial; under noise, the one with the best `estimate`."""
+        return next(iter(self.ranking(1)), None)
+
+    def ranking(self, k: int = 10) -> list[Trial]:
+        """The best `k` trials, best first."""
+        store = self._find_store()
+        return store.ranking(k) if store else []
+
+    def trials(self, state: str | None = None) -> list[Trial]:
+        """All trials, or those in `state`, by number."""
+        if state is not None and state not in STATES:
+            raise InputError(f"there is no state '{state}'; {suggest(state, STATES)}")
+        store = self._find_store()
+        return store.all_trials(state) if store else []
+
+    def dataframe(
+        self,
+        state: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        sort: str | Sequence[str] = "number",
+        limit: int | None = None,
+    ) -> DataFrame:
+        """A row for each trial. The database does the filtering and sorting.
+
+        Args:
+            state: Only trials that are "pending", "done", "failed" or "cancelled".
+            where: A MongoDB filter on columns or fields.
+            sort: One or more columns; "-value" descends.
+            limit: The most rows.
+
+        Example:
+            >>> campaign.dataframe("done", where={"composition.Au": {"$gte": 2}}, sort="value")
+        """
+        from mdts_workflows.results.trace import frame_of
+
+        return frame_of(read_columns(self.store, state, where, sort, limit))
+
+    def trace(self) -> DataFrame:
+        """`evaluation`, `number`, `elapsed` (s), `value` and the `best` so far, as trials ended."""
+        from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
+
+        store, fields = self.store, {name: f"${name}" for name in TRACE_FIELDS}
+        trials = frame_of(fetch_columns(store, [{"$match": store.where()}], fields))
+        return trace_of(trials, store.campaign()["search"]["goal"])
+
+    def tree(self, max_nodes: int = 30) -> dict[str, Any]:
+        """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits."""
+        return self._search().tree(max_nodes)
+
+    def predict(self, labels: Sequence[str] | Sequence[Sequence[str]]) -> tuple[Any, Any]:
+        """The surrogate's mean and standard deviation: floats for one pattern, arrays for many.
+
+        A pattern is a list of labels, or one text with spaces, as in the `labels` column.
+        """
+        search = self._search()
+        given = [labels] if isinstance(labels, str) else list(labels)
+        rows = [row.split() if isinstance(row, str) else list(row) for row in given]
+        words = bool(given) and all(isinstance(row, str) and len(row.split()) == 1 for row in given)
+        if not (words or isinstance(labels, str)):
+            return search.predict(rows)
+        mean, deviation = search.predict([[label for row in rows for label in row]])
+        return float(mean[0]), float(deviation[0])
+
+    def best_structures(self, k: int = 1) -> list[Structure]:
+        """The best `k` structures, best first; relaxed, if the objective relaxes them."""
+        return [final_structure(trial) for trial in best_trials(self.store, k)]
+
+    def best_atoms(self, k: int = 1) -> list[Atoms]:
+        """The same for ASE, with the trial in `info`, and any energy and forces attached."""
+        unit = self.store.campaign()["unit"]
+        return [final_atoms(trial, unit) for trial in best_trials(self.store, k)]
+
+    def export(
+        self,
+        path: str | Path,
+        format: str | None = None,
+        k: int | None = None,
+        state: str | None = None,
+    ) -> list[Path]:
+        """Write trials or their structures for other programs, and return the files.
+
+        Args:
+            path: The file. Several CIF or POSCAR files are numbered by rank.
+            format: "csv", "json", "extxyz", "db", "cif" or "poscar". By default the name tells.
+            k: Only the best `k`.
+            state: Only the trials in this state.
+        """
+        return export(self.store, expand_home(path), format, k, state)
+
+    def report(self, path: str | Path = "report.html") -> Path:
+        """Write one page that needs no network. The campaign may be running."""
+        from mdts_workflows.results.report.page import write_report
+
+        return write_report(self.store, expand_home(path))
+
+    def dump(self, path: str | Path) -> int:
+        """Write the whole campaign to one file for `load`, and return the number of trials."""
+        return transfer.dump(self.store, expand_home(path))
+
+    @classmethod
+    def load(
+        cls, path: str | Path, launchpad: LaunchPadLike = None, name: str | None = None
+    ) -> Self:
+        """Add a dumped campaign to a database, and open it. `run` or `submit` continues it."""
+        path = expand_home(path)
+        dumped = transfer.inspect_dump(path)
+        with connect(launchpad) as database:
+            store = transfer.load(
+                database.db, path, dumped, dumped["name"] if name is None else name
+            )
+            return cls.open(store.name, launchpad)
+
+    def close(self) -> None:
+        """Let go of the database. A private one stops if nothing else needs it."""
+        if self._database:
+            self._database.close()
+        self._database = None
+        self._let_go()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Campaign {self.name!r}>"
+
+    def _repr_html_(self) -> str:
+        from mdts_workflows.results.display import campaign_html
+
+        # Showing an object must not start a database.
+        has_connected = self._is_saved or self._database is not None
+        return campaign_html(self.name, self._find_store() if has_connected else None)
+
+    @property
+    def _controller(self) -> Controller:
+        from mdts_workflows.campaign.control.controller import Controller
+
+        if self._own_controller is None:
+            self._own_controller = Controller(self.store, self.database.launchpad)
+        return self._own_controller
+
+    def _search(self) -> Search:
+        """Rebuilt from the trials once, then told only what has changed."""
+        from mdts_workflows.campaign.control.planner import Planner
+
+        self._mirror = self._mirror or Planner(self.store)
+        return self._mirror.as_stored()
+
+    def _find_store(self) -> Store | None:
+        if self._store is None and (store := Store.find(self.database.db, self.name)):
+            if self._stated:
+                self._stated.check_matches(store)
+            self._store = store
+        return self._store
+
+    def _start(self, workers: int | None, /, **settings: Any) -> None:
+        """With a number of `workers` this is a new run, whose `wall_time` counts from now."""
+        from mdts_workflows.campaign.control.commands import resume
+
+        if workers is None:
+            self.store.campaign()  # only a stored campaign can be resumed
+        self._stated = self.definition.with_settings(**settings)
+        self._save()
+        if workers is not None:
+            self.store.update(workers=workers, started_at=now())
+        resume(self._controller)
+
+    def _save(self) -> None:
+        definition = self.definition
+        definition.check_can_run()
+        known = definition.known_from_files()
+        known += definition.known_from_campaigns(self.database.db)
+        store = definition.save(self.database.db)
+        if self._store is None or self._store.id != store.id:
+            self._let_go()
+            self._store = store
+        if known:
+            self._controller.import_known(known)
+        self._is_saved = True
