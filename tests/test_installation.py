@@ -25,6 +25,18 @@ def test_a_wheel_holds_everything_and_runs(tmp_path):
         for path in (source / folder).rglob("*")
         if path.is_file()
     }
+    # What running the examples in a checkout leaves behind.
+    for stray in (
+        "workflows/mdts-data/password",
+        "workflows/mdts-data/launches/objective.py",
+        "workflows/dft/mdts-data/password",
+        "workflows/dft/mdts-data/launches/objective.py",
+        "workflows/mdts-runs/alloy/0/relaxed.extxyz",
+        "workflows/__pycache__/graphene_gap.cpython-311.pyc",
+        "mdts_workflows/problem/space/__pycache__/repair._anneal-80.py311.nbi",
+    ):
+        (source / stray).parent.mkdir(parents=True, exist_ok=True)
+        (source / stray).touch()
     build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
