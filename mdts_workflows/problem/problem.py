@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import fields
 from functools import cached_property
@@ -29,7 +29,7 @@ from mdts_workflows.problem.space.space import Space
 from mdts_workflows.problem.space.tally import Tally
 from mdts_workflows.problem.statement.functions import Function, UserFunction
 from mdts_workflows.problem.statement.layout import Layout, lay_out
-from mdts_workflows.problem.statement.rules import Rules
+from mdts_workflows.problem.statement.rules import DEFAULT_TOLERANCE, Rules
 from mdts_workflows.problem.statement.sublattice import Sublattice
 from mdts_workflows.problem.symmetry.group import Symmetry
 
@@ -37,13 +37,48 @@ if TYPE_CHECKING:
     from pymatgen.core.structure import Structure
 
 SYMMETRIES = ("crystal", "x", "y", "z", "none")
+# Keys with their values, as in the campaign file: one such entry, or several.
+Entries = Mapping[Any, Any] | Iterable[Any]
 
 
 class Problem:
-    """Sublattices on a structure (a path, `Structure` or `Atoms`), or on a number of positions.
+    """Which labels may go on which sites. The keywords are the keys of `problem:` in a file.
 
-    The other keywords are `totals`, `allowed`, `neutral`, `min_distance`, `exclusive`, `charges`,
-    `moments`, `tolerance` and `reversible`, as in the campaign file.
+    Args:
+        structure: A file's path, a pymatgen `Structure` or an ASE `Atoms`; or, for a problem
+            that is no crystal, the number of positions.
+        sublattices: The sites that may change and their species, as one `Sublattice` or several.
+            Every other site stays as it is.
+        supercell: `(2, 2, 1)`, one number for all three, or a 3×3 matrix whose rows are the new
+            vectors. Sites are selected in the supercell.
+        merge_distance: Partly occupied sites this close, in Å, become one. The default is 0.7,
+            and 0 turns it off.
+        predicate: A function that returns whether a pattern is valid. It is given the labels, or
+            the structure if its parameter is named `structure`. With one, no symmetry is used.
+        builder: With no crystal, a function that makes the objective's input from the labels.
+        totals: Counts over all sublattices, like `{"Mg": 8, "Al": [14, 16]}`, or over some:
+            `[{"sublattices": ["A", "B"], "composition": {"Mg": 8}}]`.
+        allowed: Sites that take only some species: `[{"sites": "0-3", "species": ["Cu"]}]`.
+        neutral: Whether the charges of all atoms, fixed ones too, must add up to zero.
+        min_distance: Least distances in Å: `[{"species": ["Li", "Al"], "distance": 3.0}]`.
+        exclusive: Sets of sites that hold at most one atom each: `[[0, 1], [2, 3]]`.
+        charges: Each species' charge, like `{"Fe": 3}`, in place of the structure's.
+        moments: Each species' magnetic moment in μB: a number or a vector.
+        tolerance: How far, in Å, a symmetry operation may leave a site from a like one.
+        reversible: With no crystal, whether reading the labels backwards changes nothing.
+
+    Raises:
+        InputError: If a value is wrong, or the constraints leave no pattern.
+
+    Example:
+        >>> from ase.build import bulk
+        >>> from mdts_workflows import Problem, Sublattice
+        >>> alloy = Sublattice(composition={"Cu": 4, "Au": 4})
+        >>> problem = Problem(bulk("Cu", cubic=True), alloy, supercell=(1, 1, 2))
+        >>> problem.count()
+        70
+        >>> problem.build(["Cu", "Au"] * 4).formula
+        'Cu4 Au4'
     """
 
     def __init__(
@@ -55,7 +90,15 @@ class Problem:
         merge_distance: float | None = None,
         predicate: Function | None = None,
         builder: Function | None = None,
-        **rules: Any,
+        totals: Entries = (),
+        allowed: Entries = (),
+        neutral: bool | None = None,
+        min_distance: Entries = (),
+        exclusive: Iterable[Any] = (),
+        charges: Mapping[Any, float] | None = None,
+        moments: Mapping[Any, float | Sequence[float]] | None = None,
+        tolerance: float = DEFAULT_TOLERANCE,
+        reversible: bool = False,
     ) -> None:
         host: Crystal | int
         if isinstance(structure, int | np.integer):
@@ -69,7 +112,20 @@ class Problem:
             host = cell.repeated(check_supercell(supercell))
         given = [sublattices] if isinstance(sublattices, Sublattice | Mapping) else sublattices
         parts = [Sublattice.parse(part, f"sublattices[{n}]") for n, part in enumerate(given)]
-        self._set_up(lay_out(host, parts, Rules.parse(rules)), predicate, builder)
+        rules = Rules.parse(
+            {
+                "totals": totals,
+                "allowed": allowed,
+                "neutral": neutral,
+                "min_distance": min_distance,
+                "exclusive": exclusive,
+                "charges": {} if charges is None else charges,
+                "moments": {} if moments is None else moments,
+                "tolerance": tolerance,
+                "reversible": reversible,
+            }
+        )
+        self._set_up(lay_out(host, parts, rules), predicate, builder)
         if self._decoration:
             self._decoration.choices  # noqa: B018  (raises now if a moment or charge is unknown)
         check_possible(self.layout, self.space)
@@ -83,24 +139,94 @@ class Problem:
         accept: str | None = None,
         merge_distance: float | None = None,
         predicate: Function | None = None,
-        **rules: Any,
+        totals: Entries = (),
+        allowed: Entries = (),
+        neutral: bool | None = None,
+        min_distance: Entries = (),
+        exclusive: Iterable[Any] = (),
+        charges: Mapping[Any, float] | None = None,
+        moments: Mapping[Any, float | Sequence[float]] | None = None,
+        tolerance: float = DEFAULT_TOLERANCE,
     ) -> Problem:
         """One sublattice for each kind of partly occupied site.
 
-        If the occupancies make no whole atoms, the error lists the choices that `accept` takes.
+        Args:
+            structure: A file's path, a `Structure` or an `Atoms`, with partial occupancies.
+            supercell: `(2, 2, 1)`, one number for all three, or a 3×3 matrix.
+            accept: What to take if the occupancies make no whole atoms: the "nearest", "second"
+                or "third" composition that does, the smallest "supercell" that fits, or "free"
+                numbers of the same species. Without it, the error lists these choices.
+            neutral: True allows only neutral patterns. By default `accept` prefers neutral
+                compositions if every charge is known; False turns that off.
+            merge_distance, predicate, totals, allowed, min_distance, exclusive, charges, moments,
+                tolerance: As for `Problem`.
+
+        Example:
+            >>> from pymatgen.core import Lattice, Structure
+            >>> from mdts_workflows import Problem
+            >>> brass = Structure(Lattice.cubic(2.9), [{"Cu": 0.75, "Zn": 0.25}], [[0, 0, 0]])
+            >>> Problem.from_disordered(brass, supercell=2).count()
+            28
         """
         from mdts_workflows.problem.statement.disorder import order
 
         cell = merged(read_crystal(structure), merge_distance)
-        host, parts, rules = order(cell, check_supercell(supercell), accept, Rules.parse(rules))
-        return cls(host, parts, merge_distance=0, predicate=predicate, **rules)
+        rules = Rules.parse(
+            {
+                "totals": totals,
+                "allowed": allowed,
+                "neutral": neutral,
+                "min_distance": min_distance,
+                "exclusive": exclusive,
+                "charges": {} if charges is None else charges,
+                "moments": {} if moments is None else moments,
+                "tolerance": tolerance,
+            }
+        )
+        host, parts, implied = order(cell, check_supercell(supercell), accept, rules)
+        return cls(host, parts, merge_distance=0, predicate=predicate, **implied)
 
     @classmethod
     def from_positions(
-        cls, positions: int, composition: Mapping[str, Any] | Sequence[str], **keywords: Any
+        cls,
+        positions: int,
+        composition: Mapping[str, Any] | Sequence[str],
+        *,
+        builder: Function | None = None,
+        predicate: Function | None = None,
+        totals: Entries = (),
+        allowed: Entries = (),
+        neutral: bool | None = None,
+        charges: Mapping[Any, float] | None = None,
+        reversible: bool = False,
     ) -> Problem:
-        """A problem that is no crystal: any labels, and perhaps a `builder` that takes them."""
-        return cls(positions, [{"composition": composition}], **keywords)
+        """A problem that is no crystal: any labels, and perhaps a `builder` that takes them.
+
+        Args:
+            positions: How many positions there are.
+            composition: Counts like `{"W": 4, "C": [6, 8]}`, or a list of labels in any numbers.
+            builder: A function that makes the objective's input from a tuple of labels. Without
+                one, the objective is given the labels.
+            reversible: Whether reading the labels backwards changes nothing.
+            predicate, totals, allowed, neutral, charges: As for `Problem`.
+
+        Example:
+            >>> from mdts_workflows import Problem
+            >>> stack = Problem.from_positions(4, {"W": 1, "C": 3}, builder="/".join)
+            >>> stack.build(["C", "W", "C", "C"])
+            'C/W/C/C'
+        """
+        return cls(
+            positions,
+            [{"composition": composition}],
+            builder=builder,
+            predicate=predicate,
+            totals=totals,
+            allowed=allowed,
+            neutral=neutral,
+            charges=charges,
+            reversible=reversible,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON that holds everything, and names no file."""

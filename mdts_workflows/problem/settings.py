@@ -42,6 +42,8 @@ class ProblemSettings(Rules):
             raise ValueError("`positions` needs a `composition`, or `sublattices`")
         if self.builder and self.structure:
             raise ValueError("`builder` goes with `positions`, not with `structure`")
+        if self.reversible and self.structure:
+            raise ValueError("reversible: a structure's symmetry is found, not declared")
         return self
 
     def build(self) -> Problem:
@@ -56,6 +58,7 @@ class ProblemSettings(Rules):
         crystal = _read(self.structure)
         if sublattices:
             return Problem(crystal, sublattices, **keywords)
+        del keywords["reversible"]
         return Problem.from_disordered(crystal, accept=self.accept, **keywords)
 
 

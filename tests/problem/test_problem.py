@@ -116,10 +116,13 @@ def test_the_integer_programs_agree_with_the_quicker_ways(copper):
     rules = {"charges": {"Li": 1, "Al": 3, "O": -2}, "neutral": True}
     apart = {"species": "Al", "distance": 2.7}
     space = Problem(copper, ions, supercell=(2, 2, 2), min_distance=apart, **rules).space
-    assert space.is_valid(solve_pattern(space)[0])
-    table = solve_table(space.counts, *space.state(space.empty()), np.random.default_rng(0))
+    counts = space.counts
+    limits = counts.low, counts.high
+    weights = counts.weights[:, space.pool]
+    assert space.is_valid(solve_pattern(space.allowed, weights, *limits, space.pairs.cliques)[0])
+    table = solve_table(counts.allowed, counts.weights, *limits, [32], np.random.default_rng(0))
     assert space.meets_counts(np.repeat([0, 1, 2], table[0]).astype(np.int8))
-    assert solve_table(space.counts, (2,), (0, 0), None) is None
+    assert solve_table(counts.allowed, counts.weights, *limits, [2], None) is None
 
 
 def mg(**composition):
@@ -140,7 +143,7 @@ def mg(**composition):
         ([{"sites": {"z": [7, 9]}, "composition": ["Zn"]}], {}, "z runs from 0.000 to 2.100"),
         ([{"sites": {"wyckoff": "c"}, "composition": ["Zn"]}], {}, r"4a \(Mg\), 4b \(O\)"),
         ([{"sites": {"species": "Na"}, "composition": ["Zn"]}], {}, "no Na, only Mg, O"),
-        ([mg(Mg=4)], {"nuetral": True}, "did you mean 'neutral'"),
+        ([mg(Mg=4)], {"allowed": {"site": 0}}, "did you mean 'sites'"),
         ([mg(Mg=4)], {"supercell": (2, 2)}, "three whole numbers"),
         ([mg(Mg=4)], {"supercell": (500, 500, 500)}, "more than the limit of 10,000"),
         ([mg(Mg=3, Li=1)], {"neutral": True, "charges": {"Li": 1}}, "charge of Mg, O"),

@@ -1,10 +1,10 @@
 """A set of sites, and the species that share them."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, TypeAdapter
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import Settings
@@ -88,12 +88,46 @@ def cleaned(by_label: Mapping[str, Any], clean: Callable[[str], str]) -> dict[st
 
 
 class Sublattice(Settings):
-    """`composition` counts positions: sites, or groups of sites if `group` is given."""
+    """Sites that may change, and the species that share them.
+
+    Args:
+        sites: Indices in the supercell (`range(8, 24)`, `"8-23"`), or conditions that a site must
+            all meet, like `{"species": "O", "z": [5.0, 16.0]}`. The keys are `index`, `species`,
+            `wyckoff`, `x`, `y`, `z`, `a`, `b`, `c`, `near`, `any_of` and `exclude`. The default
+            is every site.
+        composition: How many positions each species takes: a count, a range with both ends
+            included, or "free", like `{"Si": "free", "Ge": [2, 6]}`. A list of species means any
+            numbers. "Vac" is a vacancy.
+        group: Sites that change together, and count as one position: an axis like "z" for its
+            layers, a number of consecutive sites, or a list of selections.
+        name: What `totals` and messages call it.
+
+    Example:
+        >>> from ase.build import bulk
+        >>> from mdts_workflows import Problem, Sublattice
+        >>> oxygen = Sublattice(sites={"species": "O"}, composition={"O": "rest", "Vac": 1})
+        >>> Problem(bulk("MgO", "rocksalt", a=4.21), oxygen, supercell=2).count()
+        8
+    """
+
+    # Until the model is built, `help` shows no keywords.
+    model_config = ConfigDict(defer_build=False)
 
     sites: Sites = Field(default_factory=Selection)
     composition: Composition
     group: Annotated[str | int | tuple[Selection, ...], BeforeValidator(_grouping)] | None = None
     name: str | None = None
+
+    if TYPE_CHECKING:
+        # What may be typed; the fields hold what it is read as.
+        def __init__(
+            self,
+            *,
+            sites: Selection | str | int | Iterable[Any] = "all",
+            composition: Mapping[Any, Any] | Iterable[Any],
+            group: str | int | Iterable[Any] | None = None,
+            name: str | None = None,
+        ) -> None: ...
 
     def positions(self, crystal: Crystal | int, tolerance: float) -> list[list[int]]:
         sites = self.sites.resolve(crystal, tolerance)
