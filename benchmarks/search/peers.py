@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from mdts_workflows.goals.kinds import make_goal
 from mdts_workflows.search.history import History
 from mdts_workflows.search.unseen import Unseen
 
@@ -80,7 +81,7 @@ def physbo(problem, seed, merit, symmetry, starts):
     """An exact Gaussian process with expected improvement, refitted every 10 results."""
     from physbo.search.discrete import Policy
 
-    patterns = Unseen(problem, symmetry, History(problem.space.size, 1)).listing
+    patterns = Unseen(problem, symmetry, History(problem.space.size, make_goal("max"))).listing
     features = (patterns - patterns.mean(axis=0)) / patterns.std(axis=0)
     policy = Policy(test_X=features)
     policy.set_seed(seed)

@@ -1,12 +1,15 @@
 """Every trial of a search, as arrays indexed by trial number."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdts_workflows.arrays import Pattern
+from mdts_workflows.arrays import Floats, Mask, Pattern
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.table import VALUE, Table
 from mdts_workflows.search.record import Record
 
 
@@ -14,23 +17,26 @@ class History:
     """Strategies read it; only `Search` writes it.
 
     A number that has not been heard of yet, below one that has, has the state "" and no merit.
+    A result that lacks an output that the goal needs has the state "failed" here.
     """
 
-    def __init__(self, positions: int, sign: float) -> None:
-        self.sign = sign  # merit = sign × value
+    def __init__(self, positions: int, goal: Goal) -> None:
+        self.goal = goal
         self.version = 0  # grows with every change
         self.keys: list[str] = []
         self.origins: list[dict[str, Any]] = []
         self.number_of_key: dict[str, int] = {}
         self.pending: set[int] = set()
         self.spent = 0  # trials that count against the budget
-        self.stated_errors = 0
-        self._best: int | None = None
-        self._best_is_stale = False
+        self.records: dict[int, Record] = {}
+        """With no labels, which `patterns` holds in far less memory."""
         self._patterns = np.zeros((0, positions), np.int8)
-        self._floats = np.zeros((3, 0))
+        self._seconds = np.zeros(0)
         self._states = np.zeros(0, "U9")
         self._imported = np.zeros(0, bool)
+        self._needed = goal.outputs
+        self._columns = {name: np.zeros((2, 0)) for name in self._needed}  # values, then errors
+        self._merits = -1, np.zeros(0)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -40,34 +46,44 @@ class History:
         return self._patterns[: len(self)]
 
     @property
-    def merits(self) -> NDArray[np.float64]:
+    def table(self) -> Table:
+        return Table({name: self.values_of(name) for name in self._needed})
+
+    @property
+    def merits(self) -> Floats:
         """Higher is better whatever the goal; NaN unless the trial is done."""
-        return self._floats[0, : len(self)]
+        if self._merits[0] != self.version:
+            self._merits = self.version, self.goal.merits(self.table)
+        return self._merits[1]
 
     @property
-    def errors(self) -> NDArray[np.float64]:
-        """The stated uncertainty of each merit, or NaN."""
-        return self._floats[1, : len(self)]
+    def errors(self) -> Floats:
+        """The stated uncertainty of the goal's first output, or NaN."""
+        return self.errors_of(self._needed[0])
 
     @property
-    def seconds(self) -> NDArray[np.float64]:
-        return self._floats[2, : len(self)]
+    def seconds(self) -> Floats:
+        return self._seconds[: len(self)]
 
     @property
     def states(self) -> NDArray[np.str_]:
         return self._states[: len(self)]
 
     @property
-    def imported(self) -> NDArray[np.bool_]:
+    def imported(self) -> Mask:
         return self._imported[: len(self)]
 
     @property
     def best(self) -> int | None:
         """The number of the first trial with the highest merit."""
-        if self._best_is_stale:
-            self._best = None if np.isnan(self.merits).all() else int(np.nanargmax(self.merits))
-            self._best_is_stale = False
-        return self._best
+        return None if np.isnan(self.merits).all() else int(np.nanargmax(self.merits))
+
+    def values_of(self, output: str) -> Floats:
+        """NaN where a trial has no such result."""
+        return self._column(output)[0, : len(self)]
+
+    def errors_of(self, output: str) -> Floats:
+        return self._column(output)[1, : len(self)]
 
     def place(self, record: Record, pattern: Pattern) -> None:
         """Say which pattern a trial is. `settle` says what became of it."""
@@ -83,40 +99,47 @@ class History:
 
     def settle(self, record: Record) -> None:
         number, state = record.number, record.state
-        merit = error = math.nan
-        if state == "done" and record.value is not None and math.isfinite(record.value):
-            merit = self.sign * record.value
-            error = math.nan if record.uncertainty is None else record.uncertainty
-        elif state == "done":
+        self.records[number] = replace(record, labels=(), origin=self.origins[number])
+        for name, column in self._columns.items():
+            column[:, number] = _measured(record, name)
+        if state == "done" and any(math.isnan(self._columns[n][0, number]) for n in self._needed):
             state = "failed"
         self.spent += _costs(state, record.imported)
         self.spent -= _costs(self._states.item(number), self._imported.item(number))
-        self.stated_errors += int(error > 0) - (self._floats.item(1, number) > 0)
         (self.pending.add if state == "pending" else self.pending.discard)(number)
-        self._floats[:, number] = merit, error, record.seconds
+        self._seconds[number] = record.seconds
         self._states[number] = state
         self._imported[number] = record.imported
-        self._track_best(number, merit)
         self.version += 1
 
-    def _track_best(self, number: int, merit: float) -> None:
-        best = self._best
-        if number == best:
-            self._best_is_stale = True
-        elif not math.isnan(merit) and (
-            best is None or (merit, -number) > (self._floats.item(0, best), -best)
-        ):
-            self._best = number
+    def _column(self, output: str) -> Floats:
+        if output not in self._columns:
+            self._columns[output] = column = np.full((2, len(self._states)), np.nan)
+            for number, record in self.records.items():
+                column[:, number] = _measured(record, output)
+        return self._columns[output]
 
     def _grow(self, length: int) -> None:
         if length > len(self._states):
             extra = max(length, 64)
             self._patterns = np.pad(self._patterns, ((0, extra), (0, 0)))
-            self._floats = np.pad(self._floats, ((0, 0), (0, extra)), constant_values=np.nan)
+            self._seconds = np.pad(self._seconds, (0, extra), constant_values=np.nan)
             self._states = np.concatenate([self._states, np.zeros(extra, self._states.dtype)])
             self._imported = np.pad(self._imported, (0, extra))
+            for name, column in self._columns.items():
+                self._columns[name] = np.pad(column, ((0, 0), (0, extra)), constant_values=np.nan)
         self.origins.extend({} for _ in range(length - len(self)))
         self.keys.extend([""] * (length - len(self)))
+
+
+def _measured(record: Record, output: str) -> tuple[float, float]:
+    """The output and its error, with NaN for what the trial lacks."""
+    value, error = record.value, record.uncertainty
+    if output != VALUE:
+        value, error = record.outputs.get(output), record.errors.get(output)
+    if record.state != "done" or value is None or not math.isfinite(value):
+        return math.nan, math.nan
+    return value, math.nan if error is None else error
 
 
 def _costs(state: str, imported: bool) -> bool:

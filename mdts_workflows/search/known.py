@@ -3,25 +3,26 @@
 import csv
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdts_workflows.errors import InputError
+from mdts_workflows.goals.table import VALUE
+from mdts_workflows.search.record import Known
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
 
-KnownRow = tuple[Sequence[str], float, float | None]
-
-_COLUMNS = ("labels", "value", "uncertainty", "state")
+_COLUMNS = ("labels", "value", "uncertainty", "state", "unit")
 _HEADER_LINES = 20  # a title or comments may stand above the header
 
 
-def read_known(path: str | Path, problem: "Problem") -> list[KnownRow]:
+def read_known(path: str | Path, problem: "Problem", unit: str | None = None) -> list[Known]:
     """(labels, value, uncertainty) from the columns of those names, as `mdts export` writes them.
 
-    Other columns are ignored. So are rows with no value, and those whose `state` is not "done".
+    Columns named `outputs.NAME` are further outputs. Rows with no value are left out, and so are
+    those whose `state` is not "done". A row that states another `unit` than this one is refused.
     """
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines(keepends=True)
@@ -32,7 +33,7 @@ def read_known(path: str | Path, problem: "Problem") -> list[KnownRow]:
     start, delimiter, header = _find_header(path, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        rows = [_read_row(header, cells, problem) for cells in reader]
+        rows = [_read_row(header, cells, problem, unit) for cells in reader]
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}, line {start + reader.line_num}: {error}") from None
     return [row for row in rows if row is not None]
@@ -41,7 +42,7 @@ def read_known(path: str | Path, problem: "Problem") -> list[KnownRow]:
 def _find_header(path: str | Path, lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:_HEADER_LINES], 1):
         for delimiter in ",;\t|":
-            names = [name.strip().strip('"').strip().lower() for name in line.split(delimiter)]
+            names = [_heading(name) for name in line.split(delimiter)]
             if "labels" in names and "value" in names:
                 if twice := [name for name in _COLUMNS if names.count(name) > 1]:
                     raise InputError(f"{path}, line {number}: two columns are named '{twice[0]}'")
@@ -52,9 +53,17 @@ def _find_header(path: str | Path, lines: list[str]) -> tuple[int, str, list[str
     )
 
 
-def _read_row(header: list[str], cells: list[str], problem: "Problem") -> KnownRow | None:
+def _heading(text: str) -> str:
+    """In lower case, but for an output's own name."""
+    group, dot, name = text.strip().strip('"').strip().partition(".")
+    return group.lower() + dot + name
+
+
+def _read_row(
+    header: list[str], cells: list[str], problem: "Problem", unit: str | None
+) -> Known | None:
     cells = [cell.strip() for cell in cells]
-    if not any(cells) or cells[0].startswith("#") or [cell.lower() for cell in cells] == header:
+    if not any(cells) or cells[0].startswith("#") or list(map(_heading, cells)) == header:
         return None
     if any(cells[len(header) :]) or len(cells) <= max(map(header.index, ("labels", "value"))):
         raise InputError(
@@ -68,8 +77,34 @@ def _read_row(header: list[str], cells: list[str], problem: "Problem") -> KnownR
     uncertainty = _number("uncertainty", row.get("uncertainty", ""))
     if uncertainty is not None and uncertainty < 0:
         raise InputError(f"the uncertainty {uncertainty:g} is negative")
-    pattern = problem.validate(re.findall(r"[^\s,;'\"\[\]]+", row["labels"]))
-    return problem.decode(pattern), value, uncertainty
+    if unit and (stated := row.get("unit")) and _spelling(stated) != _spelling(unit):
+        raise InputError(f"the value is in {stated}, and this campaign's are in {unit}; convert it")
+    named = {
+        column.removeprefix("outputs."): number
+        for column, text in row.items()
+        if column.startswith("outputs.") and (number := _number(column, text)) is not None
+    }
+    labels = problem.decode(problem.validate(_labels(row["labels"], problem)))
+    if not named:
+        return Known(labels, value, uncertainty)
+    return Known(
+        labels, {**named, VALUE: value}, None if uncertainty is None else {VALUE: uncertainty}
+    )
+
+
+def _spelling(unit: str) -> str:
+    return unicodedata.normalize("NFKC", unit).replace(" ", "").replace("^", "").replace("per", "/")
+
+
+def _labels(text: str, problem: "Problem") -> list[str]:
+    """Punctuation separates labels, as in a pasted list, unless it is part of one."""
+    if set(words := text.split()) <= set(problem.species):
+        return words
+    if set(words := text.removeprefix("'").split()) <= set(problem.species):
+        return words  # the apostrophe that keeps a spreadsheet from running a label such as -1
+    own = "".join(problem.species)
+    marks = "".join(mark for mark in ",;'\"[]" if mark not in own)
+    return re.findall(rf"[^\s{re.escape(marks)}]+", text)
 
 
 def _number(column: str, text: str) -> float | None:

@@ -1,16 +1,19 @@
 """What a search hands out, and what it is rebuilt from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 State = Literal["pending", "done", "failed", "cancelled"]
 
 
 @dataclass(slots=True)
 class Record:
-    """One trial as a search needs to know it. A list of these is a search's whole state."""
+    """One trial as a search needs to know it. A list of these is a search's whole state.
+
+    `value` and `uncertainty` are those of the output named "value".
+    """
 
     number: int
     labels: Sequence[str]
@@ -21,6 +24,18 @@ class Record:
     uncertainty: float | None = None
     seconds: float | None = None
     imported: bool = False
+    outputs: dict[str, float] = field(default_factory=dict)
+    errors: dict[str, float] = field(default_factory=dict)
+    cell: int = 0
+    method: str = ""
+
+
+class Known(NamedTuple):
+    """A result from elsewhere. As in `Search.tell`, the value may be a mapping of outputs."""
+
+    labels: Sequence[str]
+    value: float | Mapping[str, float]
+    uncertainty: float | Mapping[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +52,10 @@ class _Buildable:
 
 @dataclass(frozen=True)
 class Candidate(_Buildable):
-    """A pattern to calculate. `prediction` is the strategy's (mean, deviation), if it has one."""
+    """A pattern to calculate.
+
+    `prediction` is the strategy's (mean, deviation) of the goal's first output, if it has one.
+    """
 
     key: str = field(repr=False)
     origin: dict[str, Any] = field(repr=False, compare=False)
@@ -46,8 +64,12 @@ class Candidate(_Buildable):
 
 @dataclass(frozen=True)
 class Result(_Buildable):
-    """A finished trial. `estimate` differs from `value` only when values are noisy."""
+    """A finished trial.
+
+    `estimate` is of the goal's first output, and differs from what was computed only under noise.
+    """
 
     value: float
     estimate: float
     uncertainty: float | None
+    outputs: dict[str, float] = field(hash=False)

@@ -3,53 +3,98 @@
 import inspect
 import math
 import time
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mdts_workflows.arrays import Floats
 from mdts_workflows.errors import InputError, suggest
-from mdts_workflows.search.known import KnownRow
-from mdts_workflows.search.record import Candidate, Record, Result, State
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.table import VALUE, Table
+from mdts_workflows.search.record import Candidate, Known, Record, Result
 from mdts_workflows.search.settings import LiveSettings, SearchSettings
 from mdts_workflows.search.stopping import stop_reason
 from mdts_workflows.search.strategy import Proposal, SearchContext, Strategy
-from mdts_workflows.search.tree import Tree
+from mdts_workflows.search.told import why_unscored, with_result
+from mdts_workflows.search.tree import KeepsTree, Tree
 
 if TYPE_CHECKING:
-    from mdts_workflows.model.surrogate import Surrogate
     from mdts_workflows.problem.problem import Problem
 
 
 class Search:
-    """Proposes patterns and learns from their values. It never proposes a pattern twice.
+    """Proposes patterns and learns from their results. It never proposes a pattern twice.
 
-    The keywords are those of `SearchSettings`: goal, strategy, options, symmetry, budget, seed,
-    effort, target, patience and wall_time.
+    Parameters
+    ----------
+    problem
+        Which labels may go on which sites.
+    goal
+        "min" or "max" of the value; or of named outputs, as in `{"energy": "min"}`. Two to four
+        outputs seek their Pareto front.
+    subject_to
+        Limits on outputs: `{"volume": [None, 410], "energy": {"within": 0.025}}`.
+    strategy, options
+        "guided", "mdts", "bayes", "random", "exhaustive" or a class; and its own keywords.
+    symmetry
+        The operations that leave the outputs unchanged: "crystal", "x", "y", "z" or "none".
+    budget
+        How many trials may be pending, done or failed.
+    seed
+        One seed gives one serial run.
+    noisy
+        Whether to rank by the model's estimates. By default, only if uncertainties are told.
+    effort
+        Thought for each candidate, up to 100, or "auto" to follow the calculations' time.
+    target, patience, wall_time
+        Stop at this value; after so many results with no gain; after this long ("12 h").
+
+    Examples
+    --------
+    >>> from mdts_workflows import Problem, Search
+    >>> search = Search(Problem.from_positions(4, ["a", "b"]), goal="max", strategy="exhaustive")
+    >>> while batch := search.ask():
+    ...     search.tell(batch[0], batch[0].labels.count("b"))
+    >>> search.best.labels
+    ('b', 'b', 'b', 'b')
     """
 
-    def __init__(self, problem: "Problem", **settings: Any) -> None:
-        self._start(problem, LiveSettings.parse(settings, "Search"))
+    def __init__(
+        self,
+        problem: "Problem",
+        *,
+        goal: str | Mapping[str, Any] | Goal = "min",
+        subject_to: Mapping[str, Any] | None = None,
+        strategy: str | Callable[..., Strategy] = "guided",
+        options: Mapping[str, Any] | None = None,
+        symmetry: str | None = None,
+        budget: int | None = None,
+        seed: int = 0,
+        noisy: bool | None = None,
+        effort: float | Literal["auto"] = 1.0,
+        target: float | None = None,
+        patience: int | None = None,
+        wall_time: float | str | None = None,
+        **misspelt: Any,
+    ) -> None:
+        given = {key: value for key, value in locals().items() if key in LiveSettings.model_fields}
+        self.problem = problem
+        self.settings = LiveSettings.parse(given | misspelt, "Search")
+        self.started = time.time()
+        self.failures: dict[int, str] = {}
+        self._context = SearchContext(problem, self.settings)
+        self.goal, self.history = self._context.goal, self._context.history
+        self._asked_at: dict[int, float] = {}
+        self._unobserved: set[int] = set()
+        self._observed_merits = np.zeros(0)
+        self._ended: str | None = None
+        self._strategy = _build_strategy(self._context, self.settings)
 
     @classmethod
     def from_settings(cls, problem: "Problem", settings: SearchSettings) -> Self:
-        search = cls.__new__(cls)
-        search._start(problem, settings)
-        return search
-
-    def _start(self, problem: "Problem", settings: SearchSettings) -> None:
-        self.problem = problem
-        self.settings = settings
-        self.started = time.time()
-        self.failures: dict[int, str] = {}
-        self._context = SearchContext(problem, settings)
-        self.history = self._context.history
-        self._asked_at: dict[int, float] = {}
-        self._unobserved: set[int] = set()
-        self._ended: str | None = None
-        self._strategy = _build_strategy(self._context, settings)
+        return cls(problem, **{key: getattr(settings, key) for key in SearchSettings.model_fields})
 
     def ask(self, count: int = 1) -> list[Candidate]:
         """Up to `count` new candidates; fewer, then none, once `stop_reason` is set."""
@@ -66,40 +111,53 @@ class Search:
     def tell(
         self,
         candidate: Candidate,
-        value: float,
-        uncertainty: float | None = None,
+        value: float | Mapping[str, float],
+        uncertainty: float | Mapping[str, float] | None = None,
         seconds: float | None = None,
     ) -> None:
-        """Report a result. A NaN or infinite value is a failure, and is never scored.
+        """Report a result: one number, or a mapping of named outputs.
 
-        `seconds` is what the calculation took; by default, the time since it was asked for.
+        If an output that the goal needs is NaN or infinite, the trial has failed and is never
+        scored. `seconds` is what the calculation took; by default, the time since it was asked for.
         """
-        value = _number("the value", value)
-        if not math.isfinite(value):
-            self.fail(candidate, f"the value is {value}")
+        record = with_result(self._unfinished(candidate, seconds), self.goal, value, uncertainty)
+        if reason := why_unscored(record, self.goal):
+            self.fail(candidate, reason)
         else:
-            self._finish(candidate, "done", value, _uncertainty(uncertainty), seconds)
+            self.restore([record])
             self.failures.pop(candidate.number, None)
 
     def fail(self, candidate: Candidate, reason: str = "") -> None:
         """Report that a calculation failed. It spends budget, and is not proposed again."""
-        self._finish(candidate, "failed", None, None, None)
+        self.restore([replace(self._unfinished(candidate, None), state="failed")])
         self.failures[candidate.number] = reason
 
-    def add_known(self, rows: Iterable[KnownRow]) -> list[Record]:
-        """Take in (labels, value, uncertainty) free of budget; returns those that were new."""
+    def add_known(self, rows: Iterable[Known | tuple[Any, ...]]) -> list[Record]:
+        """Take in rows of (labels, value, uncertainty), free of budget; returns the new ones.
+
+        A row also fills in a trial of the same pattern that has no result, which keeps its number.
+        """
+        history, appended = self.history, 0
         fresh: dict[str, Record] = {}
-        for labels, value, uncertainty in rows:
-            pattern = self.problem.validate(labels)
-            if not math.isfinite(value := _number("a known value", value)):
-                raise InputError(f"a known value must be finite, not {value}")
+        for row in (Known(*row) for row in rows):
+            pattern = self.problem.validate(row.labels)
             key = self._context.symmetry.key(pattern)
-            if key not in self.history.number_of_key and key not in fresh:
-                number, labels = len(self.history) + len(fresh), self.problem.decode(pattern)
-                fresh[key] = Record(
-                    number, labels, key, {}, "done", value, _uncertainty(uncertainty), imported=True
-                )
+            if (number := history.number_of_key.get(key)) is not None:
+                record = self._record(number)
+                # A calculation that was paid for stays spent.
+                record.imported = record.state == "cancelled"
+            else:
+                number = len(history) + appended
+                record = Record(number, self.problem.decode(pattern), key, imported=True)
+            done = with_result(record, self.goal, row.value, row.uncertainty)
+            if reason := why_unscored(done, self.goal):
+                raise InputError(f"a known result must be finite, but {reason}")
+            if record.state != "done" and key not in fresh:
+                fresh[key] = done
+                appended += number >= len(history)
         self.restore(fresh.values())
+        for record in fresh.values():
+            self.failures.pop(record.number, None)
         return list(fresh.values())
 
     def restore(self, records: Iterable[Record]) -> None:
@@ -114,75 +172,68 @@ class Search:
             self._settle(record)
         if replaced:
             # Strategies may rely on a trial keeping its pattern, so they start again.
-            self._context.unseen.forget()
+            self._context.forget()
             self._strategy = _build_strategy(self._context, self.settings)
-            self.__dict__.pop("_surrogate", None)
-            self._unobserved = {number for number, key in enumerate(history.keys) if key}
+            self._unobserved = set(history.records)
             self._ended = None
 
     def records(self) -> list[Record]:
         """Every trial, in the form that `restore` takes."""
-        history = self.history
-        return [
-            Record(
-                number,
-                self.problem.decode(history.patterns[number]),
-                key,
-                history.origins[number],
-                cast(State, history.states.item(number)),
-                _unless_nan(history.sign * history.merits[number]),
-                _unless_nan(history.errors[number]),
-                _unless_nan(history.seconds[number]),
-                history.imported.item(number),
-            )
-            for number, key in enumerate(history.keys)
-            if key
-        ]
+        return [self._record(number) for number in sorted(self.history.records)]
 
     @property
     def stop_reason(self) -> str | None:
         """Why `ask` returns nothing, or None while the search goes on."""
         return self._ended or stop_reason(
-            self.settings, self.history, self.started, lambda: self.best
+            self.settings, self.history, self.started, lambda: self.front
         )
 
     @property
     def noisy(self) -> bool:
-        """Whether errors were stated, or the strategy's own model finds the values noisy."""
-        if self.history.stated_errors:
-            return True
-        if self.history.best is None or not hasattr(self._strategy, "surrogate"):
-            return False
-        self._catch_up()
-        return bool(self._surrogate.is_noisy())
+        """Whether results are ranked by the model's estimates, so that no lucky draw wins."""
+        return any(map(self._is_noisy, self.goal.outputs))
 
     @property
     def best(self) -> Result | None:
-        """The best result; with noise, the best estimate rather than the luckiest draw."""
-        if (number := self.history.best) is None:
-            return None
-        return self.ranking(1)[0] if self.noisy else self._result(number, self.history.merits)
+        """The best result within the limits, or None. Raises if the goal has no single best."""
+        if not self.goal.is_single:
+            raise InputError(f"{self.goal.seeks()} has no single best result; use `front`")
+        return next(iter(self.front), None)
+
+    @property
+    def front(self) -> list[Result]:
+        """The results that no other is better than: the Pareto front, or a list of the best one."""
+        table = self._judged()
+        return self._results(self.goal.front(table).tolist(), table)
+
+    @property
+    def unmet(self) -> str | None:
+        """If there are results but none is within the limits, a sentence on how near they came."""
+        return self.goal.unmet(self._judged())
 
     def ranking(self, count: int = 10) -> list[Result]:
-        """The best results, best first."""
-        self._catch_up()
-        estimates = self._surrogate.estimates() if self.noisy else self.history.merits
-        done = np.flatnonzero(~np.isnan(self.history.merits))
-        leaders = done[np.argsort(-estimates[done], kind="stable")[:count]]
-        return [self._result(int(number), estimates) for number in leaders]
+        """The best results within the limits: the front, then those nearest to it."""
+        table = self._judged()
+        return self._results(self.goal.ranking(table)[:count].tolist(), table)
 
     def predict(
-        self, labels: Iterable[Sequence[str]]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The surrogate's mean and standard deviation for each list of labels."""
+        self, labels: Iterable[Sequence[str]], output: str | None = None
+    ) -> tuple[Floats, Floats]:
+        """The model's mean and standard deviation for each list of labels.
+
+        `output` is by default the goal's first.
+        """
         patterns = np.array([self.problem.encode(row) for row in labels], np.int8)
-        if self.history.best is None:
-            raise InputError("nothing can be predicted before the first result")
+        output = output or self.goal.outputs[0]
+        if np.isnan(self.history.values_of(output)).all():
+            results = [r for r in self.history.records.values() if r.state == "done"]
+            if not results:
+                raise InputError("nothing can be predicted before the first result")
+            names = {VALUE, *results[-1].outputs}
+            raise InputError(f"no result has an output named '{output}'; {suggest(output, names)}")
         if not len(patterns):
             return np.zeros(0), np.zeros(0)
-        self._catch_up()
-        mean, deviation = self._surrogate.predict(patterns)
-        return self.history.sign * mean, deviation
+        return self._context.models.of(output).predict(patterns)
 
     def tree(self, max_nodes: int = 30) -> dict[str, Any]:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits.
@@ -190,31 +241,46 @@ class Search:
         For a strategy that keeps no tree, the trials are sorted into one in the direct order.
         """
         self._catch_up()
-        tree: Tree | None = getattr(self._strategy, "tree", None)
-        if tree is None:
-            tree = Tree(self._context)
-            tree.observe(sorted(self.history.number_of_key.values()))
+        if isinstance(self._strategy, KeepsTree):
+            return self._strategy.tree.summary(max_nodes)
+        tree = Tree(self._context)
+        tree.observe(sorted(self.history.number_of_key.values()))
         return tree.summary(max_nodes)
 
     def __repr__(self) -> str:
-        history = self.history
-        best = "" if history.best is None else f", {self.settings.goal} so far "
-        if history.best is not None:
-            best += f"{history.sign * history.merits[history.best]:g}"
-        counts = f"{len(history):,} trials, {len(history.pending):,} pending"
-        return f"<Search by {self.settings.strategy_name}: {counts}{best}>"
+        history, goal = self.history, self.goal
+        text = f"{len(history):,} trials, {len(history.pending):,} pending"
+        if len(front := goal.front(history.table)) and goal.is_single:
+            text += f", {goal.seeks()} so far {history.values_of(goal.outputs[0])[front[0]]:g}"
+        elif len(front):
+            text += f", {len(front):,} on the front"
+        return f"<Search by {self.settings.strategy_name}: {text}>"
 
-    @cached_property
-    def _surrogate(self) -> "Surrogate":
-        from mdts_workflows.model.surrogate import Surrogate
+    def _is_noisy(self, output: str) -> bool:
+        if self.settings.noisy is not None:
+            return self.settings.noisy
+        return bool((self.history.errors_of(output) > 0).any())
 
-        own: Surrogate | None = getattr(self._strategy, "surrogate", None)
-        return Surrogate(self._context) if own is None else own
+    def _judged(self) -> Table:
+        """The results, with the model's estimates in place of noisy values."""
+        table = self.history.table
+        estimates = {
+            name: self._context.models.of(name).estimates()
+            for name, values in table.outputs.items()
+            if self._is_noisy(name) and not np.isnan(values).all()
+        }
+        return replace(table, outputs={**table.outputs, **estimates})
 
     def _catch_up(self) -> None:
-        if self._unobserved:
-            self._strategy.observe(sorted(self._unobserved))
-            self._unobserved = set()
+        if not self._unobserved:
+            return
+        if not self.goal.is_plain:  # the front has moved, and other trials' merits with it
+            before, now = self._observed_merits, self.history.merits
+            moved = (before != now[: len(before)]) & ~np.isnan(before)
+            self._unobserved.update(np.flatnonzero(moved).tolist())
+            self._observed_merits = now
+        self._strategy.observe(sorted(self._unobserved))
+        self._unobserved = set()
 
     def _propose(self) -> tuple[Proposal, str] | None:
         context = self._context
@@ -242,43 +308,45 @@ class Search:
         self._asked_at[number] = time.monotonic()
         prediction = proposal.prediction
         if prediction is not None:
-            prediction = self.history.sign * float(prediction[0]), float(prediction[1])
+            sign = next(iter(self.goal.signs.values()))
+            prediction = sign * float(prediction[0]), float(prediction[1])
         return Candidate(number, labels, self.problem.build, key, proposal.origin, prediction)
 
-    def _finish(
-        self,
-        candidate: Candidate,
-        state: State,
-        value: float | None,
-        uncertainty: float | None,
-        seconds: float | None,
-    ) -> None:
+    def _unfinished(self, candidate: Candidate, seconds: float | None) -> Record:
         if not isinstance(candidate, Candidate):
             raise InputError(f"expected one candidate from ask(), not a {type(candidate).__name__}")
-        number, key = candidate.number, candidate.key
-        if self.history.number_of_key.get(key) != number:
+        number = candidate.number
+        if self.history.number_of_key.get(candidate.key) != number:
             raise InputError(f"candidate {number} was not proposed by this search")
         if self.history.states[number] == "done":
             raise InputError(f"candidate {number} already has a value")
         if seconds is None and number in self._asked_at:
             seconds = time.monotonic() - self._asked_at[number]
-        self._settle(Record(number, (), key, {}, state, value, uncertainty, seconds))
+        return replace(self.history.records[number], seconds=seconds)
 
     def _settle(self, record: Record) -> None:
         self.history.settle(record)
         self._unobserved.add(record.number)
         self._asked_at.pop(record.number, None)
 
-    def _result(self, number: int, estimates: NDArray[np.float64]) -> Result:
-        history = self.history
-        return Result(
-            number,
-            self.problem.decode(history.patterns[number]),
-            self.problem.build,
-            float(history.sign * history.merits[number]),
-            float(history.sign * estimates[number]),
-            _unless_nan(history.errors[number]),
-        )
+    def _record(self, number: int) -> Record:
+        labels = self.problem.decode(self.history.patterns[number])
+        return replace(self.history.records[number], labels=labels)
+
+    def _results(self, numbers: list[int], judged: Table) -> list[Result]:
+        estimates = judged.column(self.goal.outputs[0])
+        return [
+            Result(
+                record.number,
+                tuple(record.labels),
+                self.problem.build,
+                math.nan if record.value is None else record.value,
+                float(estimates[record.number]),
+                record.uncertainty,
+                dict(record.outputs),
+            )
+            for record in map(self._record, numbers)
+        ]
 
 
 def _build_strategy(context: SearchContext, settings: SearchSettings) -> Strategy:
@@ -294,20 +362,3 @@ def _build_strategy(context: SearchContext, settings: SearchSettings) -> Strateg
             )
     strategy: Strategy = build(context, **settings.options)
     return strategy
-
-
-def _number(what: str, value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must be a number, not {value!r:.80}") from None
-
-
-def _uncertainty(value: float | None) -> float | None:
-    if value is not None and not 0 <= (value := _number("the uncertainty", value)) < math.inf:
-        raise InputError(f"the uncertainty must be finite and not negative, not {value}")
-    return value
-
-
-def _unless_nan(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.kinds import make_goal, tidy_goal
 from mdts_workflows.inputs.duration import Seconds
 from mdts_workflows.inputs.settings import AnyCase, Settings, folder_of
 from mdts_workflows.inputs.stored_function import StoredFunction
@@ -20,8 +22,6 @@ BUILT_IN = {
     "random": ("blind", "Random"),
     "exhaustive": ("blind", "Exhaustive"),
 }
-_GOALS = {"minimise": "min", "minimize": "min", "minimum": "min"}
-_GOALS |= {"maximise": "max", "maximize": "max", "maximum": "max"}
 
 
 class RegressorSettings(Settings):
@@ -51,12 +51,14 @@ class SearchSettings(Settings):
 
     is_stored: ClassVar[bool] = True
 
-    goal: Literal["min", "max"] = "min"
+    goal: Any = "min"
+    subject_to: dict[str, Any] = Field(default_factory=dict)
     strategy: str | StoredFunction | Callable[..., Any] = "guided"
     options: dict[str, Any] = Field(default_factory=dict)
     symmetry: Annotated[Literal["crystal", "x", "y", "z", "none"] | None, AnyCase] = None
     budget: Annotated[int, Field(ge=0)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    noisy: bool | None = None
     effort: float | Literal["auto"] = 1.0
     target: float | None = None
     patience: Annotated[int, Field(ge=1)] | None = None
@@ -65,8 +67,23 @@ class SearchSettings(Settings):
     @field_validator("goal", mode="before")
     @classmethod
     def _read_goal(cls, given: Any) -> Any:
-        word = given.strip().lower() if isinstance(given, str) else None
-        return given if word is None else _GOALS.get(word, word)
+        if isinstance(given, Goal) and not cls.is_stored:
+            return given
+        try:
+            return tidy_goal(given)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+    @field_validator("subject_to", mode="before")
+    @classmethod
+    def _read_limits(cls, given: Any) -> Any:
+        return {} if given is None else given
+
+    @model_validator(mode="after")
+    def _check_goal(self) -> Self:
+        if not (goal := self.judge).is_single and self.target is not None:
+            raise ValueError(f"target: {goal.seeks()} has no single value; use `patience`")
+        return self
 
     @field_validator("effort", mode="before")
     @classmethod
@@ -98,6 +115,10 @@ class SearchSettings(Settings):
         if info.data.get("strategy") == "bayes" and options.get("regressor") is not None:
             options["regressor"] = _parsed(RegressorSettings, options["regressor"], info)
         return json.loads(json.dumps(options, default=_plain))
+
+    @property
+    def judge(self) -> Goal:
+        return make_goal(self.goal, self.subject_to)
 
     @property
     def strategy_name(self) -> str:

@@ -11,14 +11,16 @@ from mdts_workflows.search.settings import SearchSettings
 
 
 def stop_reason(
-    settings: SearchSettings, history: History, started: float, best: Callable[[], Result | None]
+    settings: SearchSettings, history: History, started: float, front: Callable[[], list[Result]]
 ) -> str | None:
-    """Why no more candidates should be handed out. `best` is called only if a rule needs it."""
+    """Why no more candidates should be handed out. `front` is called only if a rule needs it."""
     target, patience = settings.target, settings.patience
-    if (target is not None or patience is not None) and (leader := best()) is not None:
-        if target is not None and history.sign * leader.estimate >= history.sign * target:
+    if (target is not None or patience is not None) and (leaders := front()):
+        sign = next(iter(history.goal.signs.values()))
+        if target is not None and sign * leaders[0].estimate >= sign * target:
             return f"the target of {target:g} is reached"
-        if patience is not None and _results_after(leader.number, history) >= patience:
+        latest = max(leader.number for leader in leaders)
+        if patience is not None and _results_after(latest, history) >= patience:
             return f"no gain in the last {patience:,} results"
     if settings.budget is not None and history.spent >= settings.budget:
         return f"the budget of {settings.budget:,} is spent"
@@ -29,4 +31,4 @@ def stop_reason(
 
 def _results_after(number: int, history: History) -> int:
     later = slice(number + 1, None)
-    return int(np.count_nonzero(~np.isnan(history.merits[later]) & ~history.imported[later]))
+    return int(np.count_nonzero((history.states[later] == "done") & ~history.imported[later]))

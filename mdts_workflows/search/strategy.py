@@ -13,6 +13,7 @@ from mdts_workflows.search.settings import SearchSettings
 from mdts_workflows.search.unseen import Unseen
 
 if TYPE_CHECKING:
+    from mdts_workflows.model.models import Models
     from mdts_workflows.problem.problem import Problem
 
 
@@ -21,7 +22,8 @@ class Proposal:
     """The next pattern to calculate.
 
     `origin` is stored with the trial, as plain JSON, and comes back in `history.origins`.
-    `prediction` is a (mean, standard deviation) of the merit.
+    `prediction` is a (mean, standard deviation) of the merit; under any other goal than
+    `min` or `max`, of its first output, negated if lower is better.
     """
 
     pattern: Pattern
@@ -30,18 +32,35 @@ class Proposal:
 
 
 class SearchContext:
-    """The problem and the trials so far."""
+    """The problem, the goal and the trials so far."""
 
     def __init__(self, problem: "Problem", settings: SearchSettings) -> None:
         self.problem = problem
         self.space = problem.space
         self.symmetry_kind = settings.symmetry or "none"
         self.symmetry = problem.symmetry(self.symmetry_kind)
+        self.goal = settings.judge
         self.seed = settings.seed
         self.budget = settings.budget
-        self.history = History(self.space.size, 1.0 if settings.goal == "max" else -1.0)
+        self.history = History(self.space.size, self.goal)
         self.unseen = Unseen(problem, self.symmetry_kind, self.history)
         self._effort = settings.effort
+        self._models: Models | None = None
+
+    @property
+    def models(self) -> "Models":
+        """What the results say about any pattern."""
+        if self._models is None:
+            from mdts_workflows.model.models import Models
+
+            signs = {limit.output: limit.sign for limit in self.goal.limits} | self.goal.signs
+            self._models = Models(self.problem, self.symmetry_kind, self.history, signs)
+        return self._models
+
+    def forget(self) -> None:
+        """A trial's pattern was replaced."""
+        self.unseen.forget()
+        self._models = None
 
     def effort(self) -> float:
         """How much thought the next candidate deserves; 1 is the default."""
@@ -56,12 +75,11 @@ class Strategy(Protocol):
     """Built as `Strategy(context, **options)`.
 
     For a resumed run to equal an uninterrupted one, `propose` must depend on nothing but the
-    history and `rng`. A strategy may also have a `tree` and a `surrogate`, which `Search` then
-    reports from.
+    history and `rng`. One that cannot serve `context.goal` raises `InputError` when it is built.
     """
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
         """One valid, new pattern. On None, or a repeat, the search picks one at random."""
 
     def observe(self, numbers: Sequence[int]) -> None:
-        """These trials, in rising order, are new or changed state. Called before `propose`."""
+        """These trials, in rising order, are new or changed state or merit. Precedes `propose`."""

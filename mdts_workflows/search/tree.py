@@ -8,7 +8,7 @@ import heapq
 import math
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -127,7 +127,8 @@ class Tree:
 
     def summary(self, max_nodes: int) -> dict[str, Any]:
         """The tree's size, and its most visited nodes, each after its parent, in users' terms."""
-        species, sign = self._context.problem.species, self._context.history.sign
+        species, goal = self._context.problem.species, self._context.goal
+        sign = next(iter(goal.signs.values())) if goal.is_plain else -1.0  # else, shortfalls
         top: list[dict[str, Any]] = []
         frontier = [(0, b"")]
         while frontier and len(top) < max_nodes:
@@ -151,6 +152,13 @@ class Tree:
             "order": self.order.tolist(),
             "top": top,
         }
+
+
+@runtime_checkable
+class KeepsTree(Protocol):
+    """A strategy whose own tree `Search.tree` reports."""
+
+    tree: Tree
 
 
 def _recount(node: Node, own: list[tuple[int, str, float]]) -> None:

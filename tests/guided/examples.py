@@ -6,8 +6,6 @@ from pymatgen.core import Lattice, Structure
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.record import Record
 from mdts_workflows.search.search import Search
-from mdts_workflows.search.settings import SearchSettings
-from mdts_workflows.search.strategy import SearchContext
 
 
 def fcc(repeats=2, composition=None, **rules):
@@ -29,10 +27,6 @@ def like_bonds(problem):
     """Counts the nearest neighbours that are alike: at least 2 a site in fcc, half and half."""
     one, other = np.nonzero(np.triu(problem.host.distance_matrix < 2.8, 1))
     return lambda pattern: float((pattern[one] == pattern[other]).sum())
-
-
-def context_of(problem, symmetry="none"):
-    return SearchContext(problem, SearchSettings(symmetry=symmetry))
 
 
 def random_patterns(problem, count, seed=0):

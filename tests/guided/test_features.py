@@ -7,7 +7,7 @@ from pymatgen.core import Lattice, Structure
 from mdts_workflows.model.supercell.features import Features
 from mdts_workflows.model.supercell.layers import carries_waves, layers_of
 from mdts_workflows.problem.problem import Problem
-from tests.guided.examples import context_of, fcc, interface, random_patterns, told
+from tests.guided.examples import fcc, interface, random_patterns, told
 
 
 def perovskite():
@@ -55,19 +55,19 @@ def test_symmetric_copies_get_one_prediction(name):
 def test_without_symmetry_copies_are_told_apart():
     problem = fcc()
     copies = random_patterns(problem, 1)[0][problem.symmetry("crystal").permutations[:20]]
-    features = Features(context_of(problem)).of(copies)
+    features = Features(problem, "none").of(copies)
     assert len(np.unique(features.round(8), axis=0)) == len(np.unique(copies, axis=0))
 
 
 def test_features_do_not_depend_on_the_batch():
-    features = Features(context_of(problem := perovskite()))
+    features = Features(problem := perovskite(), "none")
     patterns = random_patterns(problem, 6)
     assert (features.of(patterns) == np.vstack([features.of(p[None]) for p in patterns])).all()
 
 
 def test_electrostatic_features_span_the_ewald_energy():
     problem = perovskite()
-    features, patterns = Features(context_of(problem, "crystal")), random_patterns(problem, 20)
+    features, patterns = Features(problem, "crystal"), random_patterns(problem, 20)
     energies = []
     for pattern in patterns:
         structure = problem.build(problem.decode(pattern))
@@ -86,15 +86,14 @@ def test_scattered_coordinates_keep_the_shells():
     host.perturb(0.01, seed=0)
     scattered = Problem(host, [{"composition": {"Cu": 16, "Au": 16}}])
     patterns = random_patterns(exact, 8)
-    both = [Features(context_of(problem)) for problem in (exact, scattered)]
+    both = [Features(problem, "none") for problem in (exact, scattered)]
     shells = [f.of(patterns)[:, f.group_of == f.names.index("shells")] for f in both]
     np.testing.assert_allclose(*shells, atol=0.03)
 
 
 def test_only_a_stack_whose_layers_symmetry_keeps_carries_waves():
     def carries(problem, symmetry):
-        context = context_of(problem, symmetry)
-        return carries_waves(layers_of(context), context)
+        return carries_waves(layers_of(problem, symmetry), problem.symmetry(symmetry))
 
     assert carries(interface(), "z")
     assert carries(Problem.from_positions(10, ["a", "b"]), "none")

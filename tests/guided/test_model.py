@@ -3,12 +3,12 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.stats import norm
 
+from mdts_workflows.goals.improvement import log_improvement
 from mdts_workflows.model.gaussian.kernel import Likelihood
 from mdts_workflows.model.gaussian.regression import MOST_RESULTS
 from mdts_workflows.model.gaussian.training import TrainingSet
 from mdts_workflows.model.waves import Medium, Stack
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.guided.acquisition import _log_improvement
 from tests.guided.examples import fcc, like_bonds, random_patterns, told
 
 ALLOY = fcc()
@@ -34,8 +34,8 @@ def test_the_likelihoods_gradient_is_its_slope():
 def test_expected_improvement_is_exact_and_ranks_hopeless_patterns():
     lead = np.linspace(-6, 6, 25)
     expected = norm.pdf(lead) + lead * norm.cdf(lead)
-    np.testing.assert_allclose(np.exp(_log_improvement(lead)), expected, rtol=1e-6)
-    assert (np.diff(_log_improvement(-np.geomspace(10, 5000, 20))) < 0).all()
+    np.testing.assert_allclose(np.exp(log_improvement(lead)), expected, rtol=1e-6)
+    assert (np.diff(log_improvement(-np.geomspace(10, 5000, 20))) < 0).all()
 
 
 def test_quarter_wave_layers_reflect_as_in_the_textbook():
@@ -63,7 +63,8 @@ def test_outliers_do_not_spoil_predictions(size):
 def test_with_noise_the_estimates_beat_the_draws(is_stated):
     noise = 0.5 * BONDS.std()
     draws = BONDS + np.random.default_rng(1).normal(0, noise, 100)
-    search = told(ALLOY, PATTERNS, draws, noise if is_stated else None, symmetry="crystal")
+    settings = {"symmetry": "crystal", "noisy": None if is_stated else True}
+    search = told(ALLOY, PATTERNS, draws, noise if is_stated else None, **settings)
     assert search.noisy
     ranking = search.ranking(100)
     misses = [result.estimate - BONDS[result.number] for result in ranking]

@@ -8,7 +8,7 @@ from mdts_workflows.model.waves import Medium
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.guided.annealing import Model, anneal
 from mdts_workflows.search.guided.moves import limits_of, mutate
-from tests.guided.examples import context_of, fcc, random_patterns
+from tests.guided.examples import fcc, random_patterns
 
 PROBLEMS = {
     "counts": fcc(),
@@ -21,7 +21,7 @@ PROBLEMS = {
         composition=["Li", "Ne", "F"], neutral=True, charges={"Li": 1, "Ne": 0, "F": -1}
     ),
 }
-FEATURES = {name: Features(context_of(problem)) for name, problem in PROBLEMS.items()}
+FEATURES = {name: Features(problem, "none") for name, problem in PROBLEMS.items()}
 
 
 def play_out(problem, features, weights, start, depth, rng):
@@ -57,7 +57,7 @@ def test_mutants_are_valid_and_reach_other_compositions(name):
 
 def test_a_playout_finds_the_optimum_of_its_model():
     problem = Problem.from_positions(9, {"a": 3, "b": 3, "c": 3})
-    features, rng = Features(context_of(problem)), np.random.default_rng(0)
+    features, rng = Features(problem, "none"), np.random.default_rng(0)
     weights = rng.normal(size=len(features.group_of))
     patterns = problem.space.all_patterns(2000)
     ends = np.array([play_out(problem, features, weights, p, 0, rng) for p in patterns[:4]])

@@ -25,7 +25,7 @@ from mdts_workflows.errors import InputError
 
 if TYPE_CHECKING:
     from mdts_workflows.campaign.control.planner import Planner
-    from mdts_workflows.search.known import KnownRow
+    from mdts_workflows.search.record import Known
 
 SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
 
@@ -78,7 +78,7 @@ class Controller:
             time.sleep(pause)
             pause = min(1.5 * pause, 0.5)
 
-    def import_known(self, rows: Sequence[KnownRow]) -> None:
+    def import_known(self, rows: Sequence[Known]) -> None:
         with self.holding():
             self.planner.sync(self.lease.campaign, self.lease.revision)
             self._insert(self.planner.import_known(rows))

@@ -11,8 +11,7 @@ from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
 from mdts_workflows.objectives.base import UsersOwn
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.known import KnownRow
-from mdts_workflows.search.record import Record
+from mdts_workflows.search.record import Known, Record
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.settings import SearchSettings
 
@@ -108,7 +107,7 @@ class Planner:
             for candidate in candidates
         )
 
-    def import_known(self, rows: Iterable[KnownRow]) -> list[Document]:
+    def import_known(self, rows: Iterable[Known]) -> list[Document]:
         """Finished trials for those of `rows` that the campaign lacks."""
         problem = self._problem
         return self._remember(

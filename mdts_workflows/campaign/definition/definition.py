@@ -19,7 +19,8 @@ from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.objectives.base import Objective
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.known import KnownRow, read_known
+from mdts_workflows.search.known import read_known
+from mdts_workflows.search.record import Known
 from mdts_workflows.search.search import Search
 
 
@@ -120,11 +121,11 @@ class Definition:
         store.campaigns.update_one({"_id": store.id}, update)
         return store
 
-    def known_from_files(self) -> list[KnownRow]:
+    def known_from_files(self) -> list[Known]:
         paths = [source for source in self.search.known if isinstance(source, Path)]
         return [row for path in paths for row in read_known(path, self.problem)]
 
-    def known_from_campaigns(self, db: Database[Document]) -> Iterator[KnownRow]:
+    def known_from_campaigns(self, db: Database[Document]) -> Iterator[Known]:
         for source in self.search.known:
             if isinstance(source, Path):
                 continue
@@ -140,7 +141,7 @@ class Definition:
             for trial in earlier.trials.find(done, ["labels", "value", "uncertainty"]).sort(
                 "number"
             ):
-                yield trial["labels"], trial["value"], trial["uncertainty"]
+                yield Known(trial["labels"], trial["value"], trial["uncertainty"])
 
     def _settings(self) -> Document:
         settings = {}

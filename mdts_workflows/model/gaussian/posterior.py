@@ -25,7 +25,6 @@ class Fit:
     medium: Medium
     centre: float
     scale: float
-    is_noisy: bool
     doubted: Integers
     """The trials that were gross outliers when it was fitted."""
 
@@ -87,10 +86,10 @@ class Posterior:
         variance = self.kernel.variance(features) - np.einsum("ij,ij->j", white, white)
         return mean, np.maximum(variance, 1e-12)
 
-    def draw_slopes(self, point: Floats, daring: float, rng: np.random.Generator) -> Floats:
-        """The mean's gradient at `point`, plus `daring` times a random deviation from it."""
+    def draw_slopes(self, point: Floats, exploration: float, rng: np.random.Generator) -> Floats:
+        """The mean's gradient at `point`, plus `exploration` times a random deviation from it."""
         prior, covariance = self.kernel.slopes(point, self.features)
-        draw = rng.standard_normal(len(prior)) * daring
+        draw = rng.standard_normal(len(prior)) * exploration
         implied = covariance @ (draw / np.sqrt(prior))
         correction = cho_solve((self._lower, True), implied, check_finite=False)
         return np.asarray(draw * np.sqrt(prior) + (self.weights - correction) @ covariance)

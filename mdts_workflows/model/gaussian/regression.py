@@ -1,4 +1,4 @@
-"""Fitting a Gaussian process: when to refit, and whether the values are noisy."""
+"""Fitting a Gaussian process: when to refit, and to which results."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,6 @@ MOST_RESULTS = 600
 MOST_FITTED = 250  # results that the kernel's weights are fitted to
 LEAST_FOR_WAVES = 10
 SLIGHT_NOISE = 1e-3  # of the values' variance
-NOISE_EVIDENCE = 4.0  # logarithm of the odds at which values count as noisy
 TWINS = 0.01  # of the mean squared distance between features
 
 
@@ -68,8 +67,8 @@ class Regression:
             group_of = np.append(group_of, np.full(len(medium.offset), group_of.max() + 1))
         variances, outliers, doubted = stated, 0, results.numbers[:0]
         for _ in range(3):
-            kernel, is_noisy = _fit_kernel(features, group_of, targets, variances)
-            fit = Fit(kernel, medium, centre, scale, is_noisy, doubted)
+            kernel = _fit_kernel(features, group_of, targets, variances)
+            fit = Fit(kernel, medium, centre, scale, doubted)
             posterior = Posterior(fit, results, features)
             gross = results.numbers[posterior.gross]
             if not np.array_equal(gross, doubted):
@@ -81,25 +80,21 @@ class Regression:
         return fit
 
 
-def _fit_kernel(
-    features: Floats, group_of: Integers, targets: Floats, variances: Floats
-) -> tuple[Kernel, bool]:
-    """The best kernel, and whether no kernel can do without noise.
+def _fit_kernel(features: Floats, group_of: Integers, targets: Floats, variances: Floats) -> Kernel:
+    """The best kernel: one without noise, if that explains the results as well.
 
     A rugged landscape can pass for a noisy one, and then an exact optimum would be smoothed away.
     """
     kernel, cost = Likelihood(features, group_of, targets, variances).fit()
     if kernel.noise < 3 * SLIGHT_NOISE:
-        return kernel, False
+        return kernel
     # Patterns that the features hardly tell apart may differ without any noise.
     products = features @ features.T
     squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
-    has_twin = (squares < TWINS * squares.mean()).sum(axis=1) > 1
-    excused = variances + kernel.noise * has_twin
-    exact, exact_cost = Likelihood(features, group_of, targets, excused).fit(SLIGHT_NOISE)
-    if exact_cost < cost and not has_twin.any():
-        return exact, False
-    return kernel, exact_cost - cost > NOISE_EVIDENCE
+    if (squares < TWINS * squares.mean()).sum() > len(squares):
+        return kernel
+    exact, exact_cost = Likelihood(features, group_of, targets, variances).fit(SLIGHT_NOISE)
+    return exact if exact_cost < cost else kernel
 
 
 def _last_refit(count: int) -> int:

@@ -1,7 +1,6 @@
 """What the surrogate sees of a pattern: groups of cluster correlations that symmetry keeps."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array, hstack
@@ -11,9 +10,7 @@ from mdts_workflows.model.supercell import clusters
 from mdts_workflows.model.supercell.basis import Basis, Correlations
 from mdts_workflows.model.supercell.counting import Incidence, count_features
 from mdts_workflows.model.supercell.neighbours import Neighbours, find_neighbours
-
-if TYPE_CHECKING:
-    from mdts_workflows.search.strategy import SearchContext
+from mdts_workflows.problem.problem import Problem
 
 # A group is a family's columns, weighted and summed: (name, columns of the family × features).
 Group = tuple[str, csr_array]
@@ -22,15 +19,13 @@ Group = tuple[str, csr_array]
 class Features:
     """Over random patterns, every feature has zero mean and every group unit total variance."""
 
-    def __init__(self, context: "SearchContext") -> None:
-        space = context.space
-        near = find_neighbours(
-            context.problem.geometry(context.symmetry_kind), context.problem.species
-        )
+    def __init__(self, problem: Problem, symmetry: str) -> None:
+        space = problem.space
+        near = find_neighbours(problem.geometry(symmetry), problem.species)
         self.nearest = near.nearest(12)
-        sample = _random_patterns(context)
+        sample = _random_patterns(problem)
         basis = Basis(space.allowed, near.fixed_species, sample)
-        generators = np.vstack([np.arange(space.size), context.symmetry.generators])
+        generators = np.vstack([np.arange(space.size), problem.symmetry(symmetry).generators])
         families = list(_families(near, basis, generators))
         self.incidence = _incidence([f for f, _ in families], basis, near)
         blocks = [f.table @ hstack([mix for _, mix in groups]) for f, groups in families]
@@ -122,8 +117,8 @@ def _incidence(families: list[Correlations], basis: Basis, near: Neighbours) -> 
     )
 
 
-def _random_patterns(context: "SearchContext") -> Pattern:
+def _random_patterns(problem: Problem) -> Pattern:
     """The same for every seed. They set only scales, so they skip the slow kinds of constraint."""
-    space, rng = context.space, np.random.default_rng(0)
+    space, rng = problem.space, np.random.default_rng(0)
     count = 48 if space.size < 300 else 12
     return np.array([space.draw(space.empty(), rng) for _ in range(count)], np.int8)

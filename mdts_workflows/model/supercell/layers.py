@@ -5,33 +5,34 @@ import numpy as np
 from mdts_workflows.arrays import Integers
 from mdts_workflows.model.supercell.neighbours import bins
 from mdts_workflows.model.waves import Stack
-from mdts_workflows.search.strategy import SearchContext
+from mdts_workflows.problem.problem import Problem
+from mdts_workflows.problem.symmetry.group import Symmetry
 
 LEVEL = 0.25  # Å; positions nearer in height than this are one layer
 LAYERS = range(6, 161)
 MOST_SPECIES = 6
 
 
-def layers_of(context: SearchContext) -> Stack:
+def layers_of(problem: Problem, symmetry: str) -> Stack:
     """Along the declared axis, or else the one on which the positions spread furthest."""
-    geometry = context.problem.geometry(context.symmetry_kind)
+    geometry = problem.geometry(symmetry)
     variable = geometry.position_of_site >= 0
     position = geometry.position_of_site[variable]
     sums = [np.bincount(position, column) for column in geometry.coordinates[variable].T]
     centres = np.array(sums) / np.bincount(position)
     axes = np.argsort(np.ptp(centres, axis=1), kind="stable").tolist()
-    axes.sort(key=lambda axis: "xyz"[axis] == context.symmetry_kind)
+    axes.sort(key=lambda axis: "xyz"[axis] == symmetry)
     levels = [bins(centres[axis], LEVEL) for axis in axes]
     line = np.lexsort(levels)
     starts = np.searchsorted(levels[-1][line], np.arange(levels[-1].max() + 2))
-    return Stack(line, starts, len(context.problem.species))
+    return Stack(line, starts, len(problem.species))
 
 
-def carries_waves(stack: Stack, context: SearchContext) -> bool:
+def carries_waves(stack: Stack, symmetry: Symmetry) -> bool:
     """Whether it is longer than it is wide, and every symmetry keeps or reverses its layers."""
     count, size = len(stack.starts) - 1, len(stack.line)
     if count not in LAYERS or size > count**2 or stack.species > MOST_SPECIES:
         return False
     layer: Integers = np.repeat(np.arange(count), np.diff(stack.starts))[np.argsort(stack.line)]
-    moved = layer[context.symmetry.generators]
+    moved = layer[symmetry.generators]
     return bool(((moved == layer).all(axis=1) | (moved == count - 1 - layer).all(axis=1)).all())

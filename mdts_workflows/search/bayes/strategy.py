@@ -9,6 +9,7 @@ from pydantic import Field
 from scipy.special import ndtr
 
 from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import AnyCase, Settings
 from mdts_workflows.search.bayes.random_features import RandomFeatures
 from mdts_workflows.search.strategy import Proposal, SearchContext
@@ -35,6 +36,11 @@ class Bayes:
         regressor: Any = None,
         starts: int = 10,
     ) -> None:
+        if not context.goal.is_plain:
+            raise InputError(
+                "the strategy 'bayes' seeks the lowest or highest of one output, with no limits; "
+                f"for {context.goal.describe()}, use 'guided'"
+            )
         acquisition = acquisition or ("thompson" if regressor is None else "ei")
         self._options = _Options.parse({"acquisition": acquisition, "starts": starts}, "options")
         self._context = context

@@ -8,7 +8,6 @@ import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
 from mdts_workflows.model.supercell.features import Features
-from mdts_workflows.model.waves import Medium
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.annealing import Model, anneal
 from mdts_workflows.search.guided.moves import limits_of, mutate
@@ -22,7 +21,7 @@ MOST_WORK = 1.3e7  # moves in all the playouts of a proposal, times the clusters
 FROM_TREE = 0.5  # share of the playouts that descend the tree first
 HEAT = 0.35  # the highest first temperature, over a typical move's gain
 ROUNDS = 5  # of climbing
-BROOD = 160  # mutants a round
+MUTANTS = 160  # a round
 PARENTS = 12
 
 
@@ -41,50 +40,67 @@ class Playouts:
 
     def candidates(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern:
         """Valid patterns, the most worthwhile first. Some may have been tried."""
-        context, merit = self._context, acquisition.merit
+        context = self._context
         scale = math.sqrt(context.effort())
-        leaders = context.history.patterns[merit.numbers[np.argsort(-merit.means, kind="stable")]]
-        count, steps = self._share(merit.fit.medium, context.effort())
+        leaders = context.history.patterns[acquisition.leaders(rng)]
+        count, steps = self._share(acquisition, context.effort())
         played = [self._play_out(acquisition, steps, rng) for _ in range(count)]
         pool = Pool(leaders[:0], np.zeros(0))
         seen = {pattern.tobytes() for pattern in leaders}
-        fresh = np.vstack([*played, self._brood(leaders, scale, rng)])
+        fresh = np.vstack([*played, self._mutants(leaders, scale, rng)])
         for _ in range(math.ceil(ROUNDS * scale)):
             pool = self._joined(pool, fresh, seen, acquisition)
-            fresh = self._brood(pool.patterns if len(pool.patterns) else leaders, scale, rng)
+            fresh = self._mutants(pool.patterns if len(pool.patterns) else leaders, scale, rng)
         return self._joined(pool, fresh, seen, acquisition).patterns
 
-    def _share(self, medium: Medium, effort: float) -> tuple[int, int]:
+    def _share(self, acquisition: Acquisition, effort: float) -> tuple[int, int]:
         """How many playouts, and how many moves each: a large problem gets fewer and longer."""
         size = self._context.space.size
         work = max(len(self._features.incidence.cluster) / size, 50)
-        work += len(medium.stack.line) * len(medium.bands) / 8
+        for medium in (posterior.fit.medium for posterior in acquisition.posteriors):
+            work += len(medium.stack.line) * len(medium.bands) / 8
         moves = effort * min(PLAYOUTS * SWEEPS * size, MOST_WORK / work)
         count = max(round(moves / (SWEEPS * size * math.sqrt(effort))), 2)
         return count, int(moves / count) + 50
 
     def _play_out(self, acquisition: Acquisition, steps: int, rng: np.random.Generator) -> Pattern:
         """Anneal the best pattern below a node on a draw from the surrogate, linearised there."""
-        features, merit, success = self._features, acquisition.merit, acquisition.success
-        node = self._select(rng)
-        start = self._context.history.patterns[node.best_number]
-        medium = merit.fit.medium
-        point = merit.fit.describe(start[None], features.of(start[None]))[0]
-        slopes = merit.draw_slopes(point, rng.random(), rng)
-        by_cluster, by_band = np.split(slopes, [len(features.group_of)])
-        if success is not None and rng.random() < 0.5:
-            safety = success.fit.scale * success.draw_slopes(point[: len(by_cluster)], 0.0, rng)
-            by_cluster += 3 * rng.random() * safety
-        model = Model(
-            features.incidence,
-            features.row_gains(by_cluster),
-            medium.stack,
-            medium.matrices,
-            medium.bands @ by_band,
-        )
+        weights = acquisition.direction(rng)
+        if self._context.goal.is_plain:
+            node = self._select(rng)
+            number = node.best_number
+        else:
+            node, number = self._tree.root, acquisition.best_along(weights)
+        start = self._context.history.patterns[number]
+        model = self._linearised(acquisition, weights, start, rng)
         free = np.array(self._tree.order[node.depth :], np.int64)
         heat = HEAT * 0.2 ** rng.random()
         return anneal(self._limits, model, start, free, steps, heat, rng)
+
+    def _linearised(
+        self, acquisition: Acquisition, weights: Floats, start: Pattern, rng: np.random.Generator
+    ) -> Model:
+        features, success = self._features, acquisition.success
+        correlations, exploration = features.of(start[None]), rng.random()
+        by_cluster, by_frequency = np.zeros(len(features.group_of)), []
+        media = [posterior.fit.medium for posterior in acquisition.posteriors]
+        for weight, posterior, medium in zip(weights, acquisition.posteriors, media, strict=True):
+            point = posterior.fit.describe(start[None], correlations)[0]
+            slopes = weight * posterior.draw_slopes(point, exploration, rng)
+            by_cluster += slopes[: len(by_cluster)]
+            by_frequency.append(medium.bands @ slopes[len(by_cluster) :])
+        if success is not None and rng.random() < 0.5:
+            safety = success.fit.scale * success.draw_slopes(correlations[0], 0.0, rng)
+            by_cluster += 3 * rng.random() * safety
+        # Each output has a medium of its own, and their frequencies stand side by side.
+        media = [medium for medium in media if len(medium.bands)] or media[:1]
+        return Model(
+            features.incidence,
+            features.row_gains(by_cluster),
+            media[0].stack,
+            np.concatenate([medium.matrices for medium in media], axis=2),
+            np.concatenate(by_frequency),
+        )
 
     def _select(self, rng: np.random.Generator) -> Node:
         """The root, or any node on the path of highest upper confidence bounds."""
@@ -100,17 +116,17 @@ class Playouts:
             path.append(node)
         return path[rng.integers(len(path))]
 
-    def _brood(self, ranked: Pattern, scale: float, rng: np.random.Generator) -> Pattern:
-        ranks = rng.random(math.ceil(BROOD * scale)) ** 2 * min(PARENTS, len(ranked))
-        brood: Pattern = ranked[np.sort(ranks.astype(int))]
-        mutate(self._limits, brood, self._tree.order.astype(np.int64), rng)
+    def _mutants(self, ranked: Pattern, scale: float, rng: np.random.Generator) -> Pattern:
+        ranks = rng.random(math.ceil(MUTANTS * scale)) ** 2 * min(PARENTS, len(ranked))
+        mutants: Pattern = ranked[np.sort(ranks.astype(int))]
+        mutate(self._limits, mutants, self._tree.order.astype(np.int64), rng)
         space = self._context.space
         if not space.swaps_suffice:
             # Charges can tie more changes together than random choices would ever hit upon.
-            for row in range(0, len(brood), 16):
-                if (changed := space.mutate(brood[row], rng)) is not None:
-                    brood[row] = changed
-        return brood
+            for row in range(0, len(mutants), 16):
+                if (changed := space.mutate(mutants[row], rng)) is not None:
+                    mutants[row] = changed
+        return mutants
 
     def _joined(
         self, pool: Pool, fresh: Pattern, seen: set[bytes], acquisition: Acquisition

@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.goals.best import Best
 from mdts_workflows.model.supercell.layers import layers_of
-from mdts_workflows.model.surrogate import Surrogate, one_thread
+from mdts_workflows.model.threads import one_thread
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.playouts import Playouts
 from mdts_workflows.search.strategy import Proposal, SearchContext
 from mdts_workflows.search.tree import Tree
 
 RANDOM_STARTS = 3
+SLIGHT_SHIFT = 0.01  # of `within`: a smaller expected move of the best is not worth a calculation
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
 
@@ -21,26 +23,46 @@ MOST_SCORED = 2500  # distinct patterns
 class Guided:
     def __init__(self, context: SearchContext) -> None:
         self._context = context
-        self.surrogate = Surrogate(context)
-        self.tree = Tree(context, layers_of(context).line.tolist())
+        self.tree = Tree(context, layers_of(context.problem, context.symmetry_kind).line.tolist())
 
     def observe(self, numbers: Sequence[int]) -> None:
         self.tree.observe(numbers)
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
-        context, surrogate = self._context, self.surrogate
-        if self.tree.root.done < RANDOM_STARTS or not surrogate.features.names:
+        context, goal = self._context, self._context.goal
+        if self.tree.root.done < RANDOM_STARTS or not context.models.features.names:
             return None
         with one_thread():
-            acquisition = Acquisition(surrogate, np.array(sorted(context.history.pending), int))
-            ranked = self._candidates(acquisition, rng)
-            # Telling whether a pattern is new costs a pass over the whole group.
-            most = max(500_000_000 // (context.symmetry.order * context.space.size), 30)
-            pattern = next(filter(context.is_new, ranked[:most]), None)
+            pattern = self._moving_a_limit(rng)
             if pattern is None:
-                return None
+                pattern = self._choose(Acquisition(context.models, context.history, goal), rng)
+        if pattern is None:
+            return None
+        surrogate = context.models.of(goal.outputs[0])
         mean, deviation = surrogate.predict(pattern[None])
-        return Proposal(pattern, self.tree.origin(self._depth(pattern)), (mean[0], deviation[0]))
+        prediction = surrogate.sign * mean[0], deviation[0]
+        return Proposal(pattern, self.tree.origin(self._depth(pattern)), prediction)
+
+    def _moving_a_limit(self, rng: np.random.Generator) -> Pattern | None:
+        """A limit `within` so much of the best is right only once that best has been found."""
+        context = self._context
+        relative = [limit for limit in context.goal.limits if limit.within is not None]
+        turn, is_goals_turn = divmod(len(context.history), 2)
+        if is_goals_turn or not relative:
+            return None
+        limit = relative[turn % len(relative)]
+        acquisition = Acquisition(context.models, context.history, Best({limit.output: limit.sign}))
+        if (pattern := self._choose(acquisition, rng)) is None:
+            return None
+        worth = acquisition(pattern[None], context.models.features.of(pattern[None]))[0]
+        gain = np.exp(worth) * acquisition.posteriors[0].fit.scale
+        return pattern if gain > SLIGHT_SHIFT * (limit.within or 0) else None
+
+    def _choose(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern | None:
+        context = self._context
+        # Telling whether a pattern is new costs a pass over the whole group.
+        most = max(500_000_000 // (context.symmetry.order * context.space.size), 30)
+        return next(filter(context.is_new, self._candidates(acquisition, rng)[:most]), None)
 
     def _depth(self, pattern: Pattern) -> int:
         """Of the node that the trial adds to the tree: the first on its path that has none."""
@@ -62,7 +84,7 @@ class Guided:
 
     @cached_property
     def _playouts(self) -> Playouts:
-        return Playouts(self._context, self.surrogate.features, self.tree)
+        return Playouts(self._context, self._context.models.features, self.tree)
 
     @cached_property
     def _listed(self) -> tuple[Pattern, Floats] | None:
@@ -76,4 +98,4 @@ class Guided:
         patterns = context.unseen.listing
         if patterns is None or len(patterns) > 2 * MOST_SCORED:
             return None
-        return patterns, self.surrogate.features.of(patterns)
+        return patterns, self._context.models.features.of(patterns)

@@ -1,0 +1,1 @@
+"""Which results are better, and what a further one could gain. One file a goal."""

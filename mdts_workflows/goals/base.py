@@ -1,0 +1,143 @@
+"""What every goal is. A new one subclasses `Goal`, in a file of its own in this folder."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats, Ints, Mask
+from mdts_workflows.errors import blaming, suggest
+from mdts_workflows.goals.limits import Limit, read_limits
+from mdts_workflows.goals.table import Table
+
+
+class Aim(Protocol):
+    """What the next calculation should improve on. Its columns are those of `Goal.signed`."""
+
+    def worth(self, means: Floats, deviations: Floats) -> Floats:
+        """The logarithm of the expected gain from each of these normally distributed results."""
+
+    def direction(self, rng: np.random.Generator) -> Floats:
+        """Weights on the columns, whose sum is worth raising: playouts need a linear target."""
+
+
+class Goal(ABC):
+    """Judges results. It is a run setting, never physics, so it may change while a campaign runs.
+
+    A subclass sees only results that are complete and within the limits.
+    """
+
+    word: ClassVar[str | None] = None
+    """What users write for it, as `goal: WORD` or `goal: {WORD: {its constructor's keywords}}`."""
+    is_single: ClassVar[bool] = False
+    """Whether one result is the best, rather than a front of them."""
+    needs_atoms: ClassVar[bool] = False
+
+    def __init__(self, signs: Mapping[str, float]) -> None:
+        """`signs` has the outputs that are sought: 1 if higher is better, -1 if lower is."""
+        self.signs = dict(signs)
+        self.limits: tuple[Limit, ...] = ()
+
+    @abstractmethod
+    def seeks(self) -> str:
+        """Such as "the lowest energy"."""
+
+    @abstractmethod
+    def behind(self, table: Table) -> Floats:
+        """How far each row is from the front: 0 on it, else positive. There is a row."""
+
+    @abstractmethod
+    def aim(self, table: Table) -> Aim:
+        """For a row or more. Each output may have been shifted, and scaled by a positive factor."""
+
+    def within(self, subject_to: object) -> Self:
+        """This goal under the limits of a `subject_to` setting."""
+        limited = copy(self)
+        with blaming("subject_to"):
+            limited.limits = read_limits(subject_to, self.signs)
+        return limited
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """All that a result needs for it to be judged, the sought ones first."""
+        return tuple(dict.fromkeys([*self.signs, *(limit.output for limit in self.limits)]))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a result's merit is its one output, with a sign, whatever the other results."""
+        return self.is_single and len(self.signs) == 1 and not self.limits
+
+    def describe(self) -> str:
+        limits = " and ".join(limit.describe() for limit in self.limits)
+        return f"{self.seeks()}, with {limits}" if limits else self.seeks()
+
+    def signed(self, table: Table) -> Floats:
+        """A column for each sought output, in which higher is better."""
+        return np.column_stack([sign * table.column(name) for name, sign in self.signs.items()])
+
+    def complete(self, table: Table) -> Mask:
+        return np.asarray(np.all([~np.isnan(table.column(name)) for name in self.outputs], axis=0))
+
+    def feasible(self, table: Table) -> Mask:
+        met = [limit.excess(table.column(limit.output)) == 0 for limit in self.limits]
+        return np.asarray(np.all([self.complete(table), *met], axis=0))
+
+    def shortfall(self, table: Table) -> Floats:
+        """By row: 0 on the front, infinite outside the limits, NaN if an output is missing."""
+        shortfall = np.where(self.complete(table), np.inf, np.nan)
+        if (feasible := self.feasible(table)).any():
+            shortfall[feasible] = self.behind(table.rows(feasible))
+        return shortfall
+
+    def merits(self, table: Table) -> Floats:
+        """One finite number a result, higher for a better one, for strategies that need that."""
+        if self.is_plain:
+            ((name, sign),) = self.signs.items()
+            return sign * table.column(name)
+        shortfall = self.shortfall(table)
+        if (outside := np.isinf(shortfall)).any():
+            worst = shortfall[np.isfinite(shortfall)].max(initial=0) or 1.0
+            excess = [limit.excess(table.column(limit.output))[outside] for limit in self.limits]
+            shortfall[outside] = worst * (1.5 + sum(part / (part.max() or 1) for part in excess))
+        return -shortfall
+
+    def ranking(self, table: Table) -> Ints:
+        """The rows within the limits, best first; of equals, the earlier."""
+        shortfall = self.shortfall(table)
+        rows = np.flatnonzero(np.isfinite(shortfall))
+        return rows[np.lexsort((-self.signed(table)[rows, 0], shortfall[rows]))]
+
+    def front(self, table: Table) -> Ints:
+        """The rows that no other is better than; only the first, if the goal `is_single`."""
+        rows = np.flatnonzero(self.shortfall(table) == 0)
+        rows = rows[np.argsort(-self.signed(table)[rows, 0], kind="stable")]
+        return rows[:1] if self.is_single else rows
+
+    def best_so_far(self, table: Table) -> Floats:
+        """By row: the first output's best until then, among the rows that are within the limits."""
+        sign = next(iter(self.signs.values()))
+        signed = np.where(self.feasible(table), self.signed(table)[:, 0], np.nan)
+        return sign * np.fmax.accumulate(signed)
+
+    def missing(self, outputs: Iterable[str]) -> str | None:
+        """Why a result with only these outputs cannot be judged, if it cannot."""
+        given = list(outputs)
+        for name in self.outputs:
+            if name not in given:
+                advice = suggest(name, given) if given else "there are none"
+                return f"the goal needs an output named '{name}'; {advice}"
+        return None
+
+    def unmet(self, table: Table) -> str | None:
+        """If there are results and none is within the limits, how near they have come."""
+        complete = self.complete(table)
+        if not complete.any() or self.feasible(table).any():
+            return None
+        for limit in self.limits:
+            values = table.column(limit.output)
+            if (excess := limit.excess(values)[complete]).all():
+                nearest = values[complete][excess.argmin()]
+                return f"no result has {limit.describe()}; the nearest is {nearest:g}"
+        return "each limit is met by some result, but none meets them all"

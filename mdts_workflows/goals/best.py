@@ -1,0 +1,40 @@
+"""The lowest or the highest of one output."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats
+from mdts_workflows.goals.base import Aim, Goal
+from mdts_workflows.goals.improvement import log_improvement
+from mdts_workflows.goals.limits import superlative
+from mdts_workflows.goals.table import Table
+
+
+class Best(Goal):
+    is_single: ClassVar[bool] = True
+
+    def seeks(self) -> str:
+        ((name, sign),) = self.signs.items()
+        return f"the {superlative(sign)} {name}"
+
+    def behind(self, table: Table) -> Floats:
+        merits = self.signed(table)[:, 0]
+        with np.errstate(over="ignore"):
+            return np.asarray(np.minimum(merits.max() - merits, np.finfo(float).max / 16))
+
+    def aim(self, table: Table) -> Aim:
+        return _Improvement(self.signed(table).max())
+
+
+@dataclass(frozen=True)
+class _Improvement:
+    incumbent: float
+
+    def worth(self, means: Floats, deviations: Floats) -> Floats:
+        mean, deviation = means[:, 0], deviations[:, 0]
+        return np.log(deviation) + log_improvement((mean - self.incumbent) / deviation)
+
+    def direction(self, rng: np.random.Generator) -> Floats:
+        return np.ones(1)

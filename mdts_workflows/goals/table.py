@@ -1,0 +1,31 @@
+"""The facts that a goal judges."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats, Ints, Mask
+
+VALUE = "value"  # the output that every result has
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row for each trial. An output is NaN where a trial lacks it."""
+
+    outputs: Mapping[str, Floats]
+    atoms: Mapping[str, Floats] = field(default_factory=dict)
+    """How many of each element, for a goal that `needs_atoms`."""
+
+    def __len__(self) -> int:
+        return max(map(len, self.outputs.values()), default=0)
+
+    def column(self, output: str) -> Floats:
+        return self.outputs[output] if output in self.outputs else np.full(len(self), np.nan)
+
+    def rows(self, chosen: Ints | Mask | slice) -> "Table":
+        return Table(
+            {name: column[chosen] for name, column in self.outputs.items()},
+            {element: column[chosen] for element, column in self.atoms.items()},
+        )
