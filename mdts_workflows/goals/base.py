@@ -10,13 +10,13 @@ import numpy as np
 from mdts_workflows.arrays import Floats, Ints, Mask
 from mdts_workflows.errors import blaming, suggest
 from mdts_workflows.goals.limits import Limit, read_limits
-from mdts_workflows.goals.table import Table
+from mdts_workflows.goals.table import Atoms, Table
 
 
 class Aim(Protocol):
     """What the next calculation should improve on. Its columns are those of `Goal.signed`."""
 
-    def worth(self, means: Floats, deviations: Floats) -> Floats:
+    def worth(self, means: Floats, deviations: Floats, atoms: Atoms) -> Floats:
         """The logarithm of the expected gain from each of these normally distributed results."""
 
     def direction(self, rng: np.random.Generator) -> Floats:

@@ -9,7 +9,7 @@ from mdts_workflows.arrays import Floats
 from mdts_workflows.goals.base import Aim, Goal
 from mdts_workflows.goals.improvement import log_improvement
 from mdts_workflows.goals.limits import superlative
-from mdts_workflows.goals.table import Table
+from mdts_workflows.goals.table import Atoms, Table
 
 
 class Best(Goal):
@@ -32,7 +32,7 @@ class Best(Goal):
 class _Improvement:
     incumbent: float
 
-    def worth(self, means: Floats, deviations: Floats) -> Floats:
+    def worth(self, means: Floats, deviations: Floats, atoms: Atoms) -> Floats:
         mean, deviation = means[:, 0], deviations[:, 0]
         return np.log(deviation) + log_improvement((mean - self.incumbent) / deviation)
 

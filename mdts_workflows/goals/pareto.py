@@ -6,10 +6,10 @@ from mdts_workflows.arrays import Floats, Ints
 from mdts_workflows.goals.base import Aim, Goal
 from mdts_workflows.goals.improvement import log_difference, log_improvement
 from mdts_workflows.goals.limits import superlative
-from mdts_workflows.goals.table import Table
+from mdts_workflows.goals.table import Atoms, Table
 
 MOST_OUTPUTS = 4
-MARGIN = 0.2  # of an output's span on the front: how far below it gains are counted from
+MARGIN = 1.0  # of an output's span on the front: how far below it gains are counted from
 MOST_CORNERS = {2: 200, 3: 80, 4: 40}  # of the front that an aim takes in, by outputs
 
 
@@ -67,7 +67,7 @@ class _Hypervolume:
             for axis in range(merits.shape[1])
         ]
 
-    def worth(self, means: Floats, deviations: Floats) -> Floats:
+    def worth(self, means: Floats, deviations: Floats, atoms: Atoms) -> Floats:
         volumes = np.zeros((len(self._sides[0][1]), len(means)))
         for mean, deviation, (sides, side_of_box) in zip(
             means.T, deviations.T, self._sides, strict=True

@@ -8,6 +8,7 @@ import numpy as np
 from mdts_workflows.arrays import Floats, Ints, Mask
 
 VALUE = "value"  # the output that every result has
+Atoms = Mapping[str, Floats]  # by element: how many each row has
 
 
 @dataclass(frozen=True)
@@ -15,8 +16,8 @@ class Table:
     """A row for each trial. An output is NaN where a trial lacks it."""
 
     outputs: Mapping[str, Floats]
-    atoms: Mapping[str, Floats] = field(default_factory=dict)
-    """How many of each element, for a goal that `needs_atoms`."""
+    atoms: Atoms = field(default_factory=dict)
+    """Only for a goal that `needs_atoms`."""
 
     def __len__(self) -> int:
         return max(map(len, self.outputs.values()), default=0)

@@ -117,3 +117,11 @@ def test_an_objective_with_no_regularity_keeps_its_true_best():
         values = np.random.default_rng(seed).random(100)
         search = told(ALLOY, PATTERNS, values, None, symmetry="crystal", goal="min")
         assert search.best.value == values.min()
+
+
+def test_values_are_noisy_only_if_the_user_says_so():
+    draws = BONDS + np.random.default_rng(1).normal(0, BONDS.std() / 2, 100)
+    search = told(ALLOY, PATTERNS, draws, symmetry="crystal", goal="max")
+    assert (search.noisy, search.best.value) == (False, draws.max())
+    search = told(ALLOY, PATTERNS, draws, 5.0, symmetry="crystal", goal="max", noisy=False)
+    assert (search.noisy, search.best.estimate) == (False, draws.max())

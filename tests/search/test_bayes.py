@@ -9,7 +9,7 @@ from mdts_workflows.errors import InputError
 from mdts_workflows.search.bayes.cholesky import add_outer_product
 from mdts_workflows.search.bayes.random_features import RandomFeatures
 from mdts_workflows.search.search import Search
-from tests.search.examples import drive, energy, row
+from mdts_workflows.testing.examples import drive, energy, row
 
 ROW = row()
 PATTERNS = ROW.space.all_patterns(1000)[np.random.default_rng(0).permutation(924)]

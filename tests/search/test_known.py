@@ -1,9 +1,10 @@
 import pytest
 
 from mdts_workflows.errors import InputError
+from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.known import read_known
 from mdts_workflows.search.search import Search
-from tests.search.examples import alloy, row
+from mdts_workflows.testing.examples import alloy, row
 
 EXPECTED = [(("a", "a", "b", "b"), -1.5, None), (("b", "a", "b", "a"), 2.25, 0.5)]
 
@@ -55,3 +56,25 @@ def test_a_symmetric_copy_of_a_known_result_is_not_taken_twice():
     assert [(record.value, record.imported) for record in search.add_known(rows)] == [(1.0, True)]
     assert search.add_known(rows) == []
     assert search.ask() == []
+
+
+def test_punctuation_in_a_label_is_kept(tmp_path):
+    (path := tmp_path / "known.csv").write_text("labels,value\nA A' A' A,1\n\"[A', A, A, A']\",2")
+    rows = read_known(path, Problem.from_positions(4, ["A", "A'"]))
+    assert [" ".join(known.labels) for known in rows] == ["A A' A' A", "A' A A A'"]
+
+
+def test_another_unit_is_refused(tmp_path):
+    (path := tmp_path / "known.csv").write_text("labels,value,unit\na a b b,-99,eV / atom")
+    assert len(read_known(path, row(4), "eV/atom")) == 1
+    with pytest.raises(InputError, match=r"line 2: the value is in eV / atom, .* are in eV;"):
+        read_known(path, row(4), "eV")
+
+
+def test_a_known_result_fills_in_a_trial_that_has_none():
+    search = Search(row(4), strategy="random", budget=2)
+    failed, pending = search.ask(2)
+    search.fail(failed)
+    taken = search.add_known([(failed.labels, 1.0, None), (pending.labels, 2.0, None)])
+    assert [(record.number, record.state) for record in taken] == [(0, "done"), (1, "done")]
+    assert (search.best.labels, search.failures, search.ask()) == (failed.labels, {}, [])

@@ -14,7 +14,7 @@ from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.mdts import Mdts, upper_bound
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.tree import Node
-from tests.search.examples import alloy, drive, energy, labels_of, row, through_json
+from mdts_workflows.testing.examples import alloy, drive, energy, labels_of, row, through_json
 
 
 def watched(problem, **settings):

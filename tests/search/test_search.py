@@ -8,7 +8,8 @@ import pytest
 from mdts_workflows.errors import InputError
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.strategy import Proposal
-from tests.search.examples import Climber, alloy, drive, energy, row
+from mdts_workflows.testing.examples import alloy, drive, energy, row
+from tests.search.climber import Climber
 
 
 def blind(problem=None, **settings):

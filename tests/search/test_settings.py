@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from mdts_workflows.errors import InputError
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.settings import SearchSettings
-from tests.search.examples import Climber, drive, labels_of, row
+from mdts_workflows.testing.examples import drive, labels_of, row
+from tests.search.climber import Climber
 
 MINE = """
 class Mine:
@@ -70,7 +71,7 @@ def test_words_may_have_any_case():
         ({"strategy": lambda context: None}, "strategy: a worker cannot import a lambda"),
         ({"budjet": 3}, "did you mean 'budget'"),
         ({"budget": -1}, "budget: input should be greater"),
-        ({"goal": "low"}, "goal: input should be 'min' or 'max'"),
+        ({"goal": "low"}, "goal: unknown goal 'low'"),
         ({"effort": 0}, "effort: give 'auto' or a number above 0"),
         ({"wall_time": "12:30"}, "wall_time: write '12:30' as seconds"),
         ({"target": float("nan")}, "target: input should be a finite number"),

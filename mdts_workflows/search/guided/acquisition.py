@@ -8,10 +8,12 @@ from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.improvement import log_chance
 from mdts_workflows.goals.table import Table
+from mdts_workflows.model.gaussian.posterior import Posterior
 from mdts_workflows.model.models import Models
 from mdts_workflows.search.history import History
 
 MOST_PENDING = 256
+STEP = 0.1  # standard deviations
 _LAST_RESORT = 1e8  # beyond any logarithm of an expected improvement
 
 
@@ -28,39 +30,31 @@ class Acquisition:
         self._ahead = [p.expecting(rows) for p, rows in zip(self.posteriors, coming, strict=True)]
 
         results = reduce(np.union1d, [posterior.numbers for posterior in self.posteriors])
-        results = results[history.states[results] == "done"]
-        means = {
-            surrogate.output: np.append(self._means_of(index, results), posterior.mean(rows))
-            for index, (surrogate, posterior, rows) in enumerate(
-                zip(surrogates, self.posteriors, coming, strict=True)
-            )
-        }
-        believed = Table({s.output: s.sign * means[s.output] for s in surrogates})
-        # By output: its least and most, standardised.
-        self._bounds: dict[int, Floats] = {}
-        feasible = np.ones(len(believed), bool)
-        excess = np.zeros(len(believed))
+        self._results = results = results[history.states[results] == "done"]
+        self._means = np.column_stack([self._means_of(p, results) for p in self.posteriors])
+        expected = [p.mean(rows) for p, rows in zip(self.posteriors, coming, strict=True)]
+        means = np.vstack([self._means, np.column_stack(expected)])
+
+        self._bounds: dict[int, Floats] = {}  # by column: its least and most
+        excess = np.zeros(len(means))
         for limit in goal.limits:
             index = goal.outputs.index(limit.output)
             surrogate, values = surrogates[index], history.values_of(limit.output)
-            # Whether a result counts is a fact, however the model smooths it.
-            known = np.append(
-                values[results], surrogate.in_units(means[limit.output])[len(results) :]
+            low, high = np.sort(surrogate.standardised(np.array(limit.bounds(values))))
+            # Whether a result is within a limit is a fact, however the model smooths it.
+            known = np.append(surrogate.standardised(values[results]), expected[index])
+            excess += np.maximum(low - known, known - high).clip(0)
+            # Aiming at a bound far beyond every result would only seek what is least known.
+            self._bounds[index] = np.array(
+                [min(low, known.max() + STEP), max(high, known.min() - STEP)]
             )
-            low, high = limit.bounds(values)
-            feasible &= (low <= known) & (known <= high)
-            excess += (
-                np.maximum(low - known, known - high).clip(0) / self.posteriors[index].fit.scale
-            )
-            self._bounds[index] = np.sort(surrogate.standardised(np.array([low, high])))
 
-        self._aim = None
-        behind = np.zeros(len(believed))
-        if feasible.any():
-            self._aim = goal.aim(believed.rows(feasible))
-            behind[feasible] = goal.behind(believed.rows(feasible))
-        self._results, self._rank = results, (behind[: len(results)], excess[: len(results)])
-        self._table = np.column_stack(list(means.values()))[: len(results)]
+        self._aim, behind = None, np.zeros(len(means))
+        if (feasible := excess == 0).any():
+            columns = zip(surrogates, means[feasible].T, strict=True)
+            believed = Table({model.output: model.sign * column for model, column in columns})
+            self._aim, behind[feasible] = goal.aim(believed), goal.behind(believed)
+        self._rank = behind[: len(results)], excess[: len(results)]
 
     def leaders(self, rng: np.random.Generator) -> Integers:
         """Trials' numbers, the best first; a front comes in random order."""
@@ -72,7 +66,7 @@ class Acquisition:
         weights = np.zeros(len(self.posteriors))
         if self._aim is not None:
             weights[: len(self._goal.signs)] = self._aim.direction(rng)
-        typical = self._table[np.argmax(self._table @ weights)]
+        typical = self._means[np.argmax(self._means @ weights)]
         for index, (low, high) in self._bounds.items():
             # Its Lagrange multiplier is unknown, so each playout tries another.
             if way := int(typical[index] < low) - int(typical[index] > high):
@@ -80,7 +74,7 @@ class Acquisition:
         return weights
 
     def best_along(self, weights: Floats) -> int:
-        return int(self._results[np.argmax(self._table @ weights)])
+        return int(self._results[np.argmax(self._means @ weights)])
 
     def __call__(self, patterns: Pattern, correlations: Floats) -> Floats:
         """Its logarithm."""
@@ -91,7 +85,7 @@ class Acquisition:
         deviations, sought = np.sqrt(variances), len(self._goal.signs)
         worth = np.zeros(len(patterns))
         if self._aim is not None:
-            worth += self._aim.worth(means[:, :sought], deviations[:, :sought])
+            worth += self._aim.worth(means[:, :sought], deviations[:, :sought], {})
         for index, bounds in self._bounds.items():
             worth += log_chance(*(bounds[:, None] - means[:, index]) / deviations[:, index])
         if self.success is not None:
@@ -103,8 +97,7 @@ class Acquisition:
             worth -= _LAST_RESORT * (chance + fit.scale * np.sqrt(variance) < 0.5)
         return worth
 
-    def _means_of(self, index: int, numbers: Integers) -> Floats:
-        posterior = self.posteriors[index]
+    def _means_of(self, posterior: Posterior, numbers: Integers) -> Floats:
         if np.array_equal(posterior.numbers, numbers):
             return posterior.means
         return posterior.mean(posterior.fit.describe(*self._models.look_up(numbers)))

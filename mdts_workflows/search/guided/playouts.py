@@ -26,7 +26,7 @@ PARENTS = 12
 
 
 @dataclass
-class Pool:
+class Population:
     """Patterns, the most worthwhile first."""
 
     patterns: Pattern
@@ -45,13 +45,15 @@ class Playouts:
         leaders = context.history.patterns[acquisition.leaders(rng)]
         count, steps = self._share(acquisition, context.effort())
         played = [self._play_out(acquisition, steps, rng) for _ in range(count)]
-        pool = Pool(leaders[:0], np.zeros(0))
+        population = Population(leaders[:0], np.zeros(0))
         seen = {pattern.tobytes() for pattern in leaders}
         fresh = np.vstack([*played, self._mutants(leaders, scale, rng)])
         for _ in range(math.ceil(ROUNDS * scale)):
-            pool = self._joined(pool, fresh, seen, acquisition)
-            fresh = self._mutants(pool.patterns if len(pool.patterns) else leaders, scale, rng)
-        return self._joined(pool, fresh, seen, acquisition).patterns
+            population = self._joined(population, fresh, seen, acquisition)
+            fresh = self._mutants(
+                population.patterns if len(population.patterns) else leaders, scale, rng
+            )
+        return self._joined(population, fresh, seen, acquisition).patterns
 
     def _share(self, acquisition: Acquisition, effort: float) -> tuple[int, int]:
         """How many playouts, and how many moves each: a large problem gets fewer and longer."""
@@ -129,13 +131,13 @@ class Playouts:
         return mutants
 
     def _joined(
-        self, pool: Pool, fresh: Pattern, seen: set[bytes], acquisition: Acquisition
-    ) -> Pool:
+        self, population: Population, fresh: Pattern, seen: set[bytes], acquisition: Acquisition
+    ) -> Population:
         unseen = {key: row for row in fresh if (key := row.tobytes()) not in seen}
         seen.update(unseen)
         rows = list(unseen.values())
         if not rows:
-            return pool
+            return population
         new = np.array(rows)
         worth = acquisition(new, self._features.of(new))
         if predicate := self._context.space.predicate:
@@ -143,7 +145,7 @@ class Playouts:
             valid = (row for row in np.argsort(-worth, kind="stable") if predicate(new[row]))
             kept = list(islice(valid, 2 * PARENTS))
             new, worth = new[kept], worth[kept]
-        worth = np.append(pool.worth, worth)
+        worth = np.append(population.worth, worth)
         # Symmetric copies score alike, and would crowd out the other parents.
         _, order = np.unique(-worth.round(7), return_index=True)
-        return Pool(np.vstack([pool.patterns, new])[order], worth[order])
+        return Population(np.vstack([population.patterns, new])[order], worth[order])

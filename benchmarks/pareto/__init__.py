@@ -1,0 +1,1 @@
+"""Several outputs: evaluations to 99% of the hypervolume, beside PHYSBO and Optuna."""
