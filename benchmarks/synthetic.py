@@ -44,6 +44,7 @@ def fill(database, name, trials, strategy="mdts"):
         documents = []
         for worker, candidate in enumerate(search.ask(WORKERS)):
             trial = new_trial(name, candidate.number, candidate.labels, candidate.key)
+            trial["atoms"] = trial["composition"]
             seconds = SECONDS * rng.lognormal(0, 0.3)
             started = free_at[worker] + timedelta(seconds=rng.exponential(SECONDS / 10))
             free_at[worker] = started + timedelta(seconds=seconds)
@@ -97,6 +98,7 @@ def _result(value, strategy, rng):
     return {
         "state": "done",
         "value": value,
+        "outputs": {"value": value, "energy": value},
         "properties": {"energy": value, "forces": rng.normal(0, 0.3, (32, 3)).tolist()},
         "prediction": predicted if strategy in ("guided", "bayes") else None,
     }

@@ -10,17 +10,19 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from mdts_workflows.campaign.control.ranking import front, ranking
 from mdts_workflows.campaign.local.fworker import FWorkerLike, load_fworker
-from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.storage.columns import named_columns, read_columns
+from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import STATES, Document, Trial, now
+from mdts_workflows.campaign.storage.trial import Document, Trial, check_state, now
 from mdts_workflows.database.connection import Database, LaunchPadLike, connect
-from mdts_workflows.errors import CalculationError, InputError, suggest
+from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.results import transfer
 from mdts_workflows.results.export import best_trials, export
 from mdts_workflows.results.structures import final_atoms, final_structure
-from mdts_workflows.results.table import fetch_columns, read_columns
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -52,13 +54,15 @@ class Campaign:
         launchpad: A FireWorks `LaunchPad` or its file. By default FireWorks' own configuration,
             or else a private database in the current folder.
         queue: The `queue:` section: category, priority, resources, offline, lost_after, retries.
-        goal: "min" or "max".
+        goal: "min" or "max" of the value; or of named outputs, as in `{"energy": "min"}`.
+        subject_to: Limits on outputs: `{"volume": [None, 410], "energy": {"within": 0.025}}`.
         strategy: "guided", "mdts", "bayes", "random", "exhaustive", or a class of your own.
         options: The strategy's own settings.
         symmetry: Which copies count as one: "crystal", "x", "y", "z" or "none". By default the
             objective says.
         budget: The most calculations to spend.
         seed: The same seed gives the same trials in a serial run.
+        noisy: Whether to rank by the model's estimates. By default, if uncertainties are stated.
         effort: Scales the time spent on choosing each candidate; or "auto".
         target: Stop at a value this good.
         patience: Stop after this many results without a gain.
@@ -87,11 +91,13 @@ class Campaign:
         launchpad: LaunchPadLike = None,
         queue: Mapping[str, Any] | None = None,
         goal: str | Mapping[str, str] = "min",
+        subject_to: Mapping[str, Any] | None = None,
         strategy: str | Callable[..., Any] = "guided",
         options: Mapping[str, Any] | None = None,
         symmetry: str | None = None,
         budget: int | None = None,
         seed: int = 0,
+        noisy: bool | None = None,
         effort: float | str = 1.0,
         target: float | None = None,
         patience: int | None = None,
@@ -105,11 +111,13 @@ class Campaign:
 
         settings = {
             "goal": goal,
+            "subject_to": subject_to,
             "strategy": strategy,
             "options": options,
             "symmetry": symmetry,
             "budget": budget,
             "seed": seed,
+            "noisy": noisy,
             "effort": effort,
             "target": target,
             "patience": patience,
@@ -314,18 +322,29 @@ class Campaign:
 
     @property
     def best(self) -> Trial | None:
-        """The best trial; under noise, the one with the best `estimate`."""
+        """The best trial; under noise, the one with the best `estimate`.
+
+        Raises if the goal has no single best.
+        """
+        store = self._find_store()
+        if store and not (goal := goal_of(store.campaign())).is_single:
+            raise InputError(f"{goal.seeks()} has no single best result; use `front`")
         return next(iter(self.ranking(1)), None)
+
+    @property
+    def front(self) -> list[Trial]:
+        """The trials that no other is better than: the Pareto front, or a list of the best one."""
+        store = self._find_store()
+        return front(store) if store else []
 
     def ranking(self, k: int = 10) -> list[Trial]:
         """The best `k` trials, best first."""
         store = self._find_store()
-        return store.ranking(k) if store else []
+        return ranking(store, k) if store else []
 
     def trials(self, state: str | None = None) -> list[Trial]:
         """All trials, or those in `state`, by number."""
-        if state is not None and state not in STATES:
-            raise InputError(f"there is no state '{state}'; {suggest(state, STATES)}")
+        check_state(state)
         store = self._find_store()
         return store.all_trials(state) if store else []
 
@@ -355,9 +374,9 @@ class Campaign:
         """`evaluation`, `number`, `elapsed` (s), `value` and the `best` so far, as trials ended."""
         from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
 
-        store, fields = self.store, {name: f"${name}" for name in TRACE_FIELDS}
-        trials = frame_of(fetch_columns(store, [{"$match": store.where()}], fields))
-        return trace_of(trials, store.campaign()["search"]["goal"])
+        store = self.store
+        trials = frame_of(named_columns(store, TRACE_FIELDS))
+        return trace_of(trials, goal_of(store.campaign()))
 
     def tree(self, max_nodes: int = 30) -> dict[str, Any]:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits."""

@@ -40,10 +40,10 @@ def evaluator(folder: Path) -> None:
         ("32 labels", Problem.from_positions(32, {"Cu": 16, "Au": 16})),
         ("32 sites, built and stored", crystal),
     ]:
-        with Evaluator(problem.to_dict(), objective) as child:
+        with Evaluator({"problem": problem.to_dict(), "objectives": {"value": objective}}) as child:
 
             def trial(child: Evaluator = child) -> None:
-                assert child.evaluate(["Cu", "Au"] * 16, folder / "trial")["value"] == 32
+                assert child.evaluate(["Cu", "Au"] * 16, folder / "trial").value == 32
 
             trial()
             print(f"Evaluator, {name}: {milliseconds(trial, 1000):.2f} ms a trial")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from mdts_workflows.campaign.control.controller import Controller
+from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.outage import is_outage
-from mdts_workflows.campaign.storage.status import Status
 from mdts_workflows.campaign.storage.store import Store, campaign_names
 from mdts_workflows.database.connection import LaunchPadLike, connect
 from mdts_workflows.errors import MdtsError

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from mdts_workflows.api import Campaign
-from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.status import Status
 from mdts_workflows.results.structures import has_structure
 from mdts_workflows.results.wording import best_value, counts, placement
 

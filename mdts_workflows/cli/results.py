@@ -25,7 +25,7 @@ def status(
     launchpad: Launchpad = None,
 ) -> None:
     """Show a campaign's progress, failures, rate and time left."""
-    from mdts_workflows.campaign.storage.status import Status
+    from mdts_workflows.campaign.status import Status
     from mdts_workflows.campaign.storage.store import Store, campaign_names
     from mdts_workflows.cli import summary
     from mdts_workflows.database.connection import connect

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 
-from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import STATES, Document, Trial
 from mdts_workflows.results.display import ranking_table, status_rows

@@ -17,10 +17,13 @@ from typing import Any
 
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import CalculationError, InputError, MdtsError, WorkerError
+from mdts_workflows.evaluation.calculation import Calculation, FailureDocument, atoms_in
+from mdts_workflows.evaluation.physics import lone_objective
+from mdts_workflows.evaluation.request import Request
 from mdts_workflows.evaluation.signals import OUTSIDE_SIGNALS
 from mdts_workflows.objectives.base import Objective, Outcome, TrialContext
 from mdts_workflows.objectives.kinds import parse_objective
-from mdts_workflows.objectives.plain import plain
+from mdts_workflows.objectives.plain import plain, structure_document
 from mdts_workflows.problem.problem import Problem
 
 MAX_MESSAGE = 2000
@@ -33,52 +36,71 @@ _MACHINE_ERRORS = {
 def serve(requests: int, replies: int) -> None:
     faulthandler.enable()
     with open(requests, "rb") as source, open(replies, "wb") as sink:
-        trials = _Trials()
+        setup = json.loads(source.readline())
+        trials = _Trials(setup["physics"], setup["env"])
         for line in source:
-            for reply in trials.answer(json.loads(line)):
+            for calculation in trials.answer(json.loads(line)):
+                reply = {"calculation": calculation.to_document(), "spent": trials.is_spent}
                 sink.write(json.dumps(reply).encode() + b"\n")
                 sink.flush()
 
 
 class _Trials:
-    problem: Problem
-    objective: Objective
-    env: dict[str, Any]
-    ready = False
+    """Builds each cell's problem and each method's objective on first use."""
 
-    def answer(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    def __init__(self, physics: dict[str, Any], env: dict[str, Any]) -> None:
+        self._physics, self._env = physics, env
+        self._problems: dict[int, Problem] = {}
+        self._objectives: dict[str, Objective] = {}
+        self.is_spent = False  # a set-up that failed may have left modules half imported
+
+    def answer(self, request: Request) -> Iterator[Calculation]:
         """The structure and then the result, or a failure in place of either."""
         try:
-            if setup := request.get("setup"):
-                self.problem = Problem.from_dict(setup["problem"])
-                self.objective, self.env = parse_objective(setup["objective"]), setup["env"]
-                self.objective.prepare()
-                self.ready = True
-            structure = self.problem.build(request["labels"])
-            built = {"structure": _as_dict(structure), "versions": _versions()}
+            self.is_spent = True
+            problem, objective = self._problem(request["cell"]), self._objective(request["method"])
+            self.is_spent = False
+            structure = problem.build(request["labels"])
+            stored = structure_document(structure)
+            built = Calculation(structure=stored, atoms=atoms_in(stored), versions=_versions())
         except (Exception, SystemExit) as error:
-            yield {"failure": _explain(error), "spent": not self.ready}
+            yield Calculation(failure=_explain(error))
             return
         yield built
         context = TrialContext(
-            problem=self.problem,
+            problem=problem,
             labels=tuple(request["labels"]),
             path=Path(request["directory"]),
-            env=self.env,
-            previous_directory=request["previous"] and Path(request["previous"]),
+            env=self._env,
+            previous_directory=Path(request["previous"]) if request["previous"] else None,
             known_files=request["known_files"],
         )
-        result: dict[str, Any]
         try:
             with _working_in(context.path):
                 if request["task"] == "diagnose":
-                    result = {"rows": plain(self.objective.diagnose(structure, context))}
+                    rows = plain(objective.diagnose(structure, context))
+                    result = Calculation(properties={"rows": rows})
                 else:
-                    result = _result_of(self.objective.compute(structure, context))
+                    result = _calculation_of(objective.compute(structure, context))
         except (Exception, SystemExit) as error:
-            result = {"failure": _explain(error)}
-        versions = {**_versions(), **context.versions}
-        yield {**result, "versions": versions, "worker_files": context.worker_files}
+            result = Calculation(failure=_explain(error))
+        result.versions = {**_versions(), **context.versions}
+        result.worker_files = context.worker_files
+        yield result
+
+    def _problem(self, cell: int) -> Problem:
+        if cell not in self._problems:
+            if cell != 0:
+                raise InputError(f"the problem has no cell {cell}")
+            self._problems[cell] = Problem.from_dict(self._physics["problem"])
+        return self._problems[cell]
+
+    def _objective(self, method: str) -> Objective:
+        if method not in self._objectives:
+            objective = parse_objective(lone_objective(self._physics, method))
+            objective.prepare()
+            self._objectives[method] = objective
+        return self._objectives[method]
 
 
 @contextmanager
@@ -96,27 +118,15 @@ def _working_in(directory: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _result_of(outcome: Outcome) -> dict[str, Any]:
+def _calculation_of(outcome: Outcome) -> Calculation:
     value, error = float(outcome.value), outcome.uncertainty
     if not math.isfinite(value):
         raise Failure("not finite", f"the value is {value}")
     if error is not None and not 0 <= error < math.inf:
         raise Failure("bad value", f"the uncertainty is {error}; it must be finite and at least 0")
-    return {
-        "value": value,
-        "uncertainty": plain(error),
-        "properties": plain(outcome.properties),
-        "relaxed_structure": _as_dict(outcome.structure),
-    }
-
-
-def _as_dict(structure: Any) -> Any:
-    """None for what is no structure, as a problem that is no crystal may build."""
-    if hasattr(structure, "get_chemical_symbols"):
-        from mdts_workflows.calculators.core.atoms import to_structure
-
-        structure = to_structure(structure)
-    return plain(structure.as_dict(verbosity=0)) if hasattr(structure, "lattice") else None
+    result = Calculation.of_value(value, plain(error), plain(outcome.properties))
+    result.relaxed_structure = structure_document(outcome.structure)
+    return result
 
 
 @cache
@@ -125,7 +135,7 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in packages}}
 
 
-def _explain(error: BaseException) -> dict[str, Any]:
+def _explain(error: BaseException) -> FailureDocument:
     message = str(error) if isinstance(error, MdtsError) else f"{type(error).__name__}: {error}"
     retry = _is_machine_fault(error)
     if retry:
@@ -140,7 +150,13 @@ def _explain(error: BaseException) -> dict[str, Any]:
         message += " (a trial runs in its own directory; use Path(__file__).parent for data files)"
     details = "".join(traceback.format_exception(error))
     text = [part.encode(errors="replace").decode() for part in (message[:MAX_MESSAGE], details)]
-    return {"cause": cause, "message": text[0], "retry": retry, "traceback": text[1]}
+    return {
+        "cause": cause,
+        "message": text[0],
+        "directory": None,
+        "retry": retry,
+        "traceback": text[1],
+    }
 
 
 def _is_relative(filename: object) -> bool:

@@ -9,28 +9,31 @@ import sys
 import time
 import weakref
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from mdts_workflows.errors import CalculationError, WorkerError
+from mdts_workflows.evaluation.calculation import (
+    Calculation,
+    FailureDocument,
+    machine_failure,
+    structure_failure,
+)
+from mdts_workflows.evaluation.physics import lone_objective
+from mdts_workflows.evaluation.request import Request
 from mdts_workflows.evaluation.signals import OUTSIDE_SIGNALS, kill_family
 
 
 class Evaluator:
-    """Takes the dumps of a problem and an objective, and a FireWorks worker's `env`.
+    """Takes a campaign's physics, as it is stored, and a FireWorks worker's `env`.
 
     The child starts at the first call, and again after a crash. It and all that it starts end
     with this process, however that ends. What they print goes to standard error.
     """
 
-    def __init__(
-        self,
-        problem_dict: Mapping[str, Any],
-        objective_dict: Mapping[str, Any],
-        env: Mapping[str, Any] | None = None,
-    ) -> None:
-        self._setup = {"problem": problem_dict, "objective": objective_dict, "env": dict(env or {})}
-        self._time_limit: float | None = objective_dict.get("time_limit")
+    def __init__(self, physics: Mapping[str, Any], env: Mapping[str, Any] | None = None) -> None:
+        self._physics, self._env = physics, dict(env or {})
         self._child: _Child | None = None
 
     def evaluate(
@@ -39,22 +42,28 @@ class Evaluator:
         directory: str | Path,
         previous_directory: str | Path | None = None,
         known_files: Mapping[str, str] | None = None,
-    ) -> dict[str, Any]:
-        """The trial's result as plain JSON. A failed calculation is a result too."""
-        request = {
-            "task": "compute",
-            "previous": previous_directory and str(Path(previous_directory).absolute()),
-            "known_files": dict(known_files or {}),
-        }
-        return self._ask(request, labels, Path(directory).absolute(), self._time_limit)
+        *,
+        cell: int = 0,
+        method: str = "",
+    ) -> Calculation:
+        """A failed calculation is a result too."""
+        request = _request(labels, directory, cell, method)
+        request["previous"] = (
+            str(Path(previous_directory).absolute()) if previous_directory else None
+        )
+        request["known_files"] = dict(known_files or {})
+        return self._ask(request, lone_objective(self._physics, method).get("time_limit"))
 
-    def diagnose(self, labels: Sequence[str], directory: str | Path) -> list[tuple[str, str]]:
+    def diagnose(
+        self, labels: Sequence[str], directory: str | Path, *, cell: int = 0, method: str = ""
+    ) -> list[tuple[str, str]]:
         """The objective's extra rows for `mdts check`. Raises if they cannot be computed."""
-        request: dict[str, Any] = {"task": "diagnose", "previous": None, "known_files": {}}
-        result = self._ask(request, labels, Path(directory).absolute(), None)
-        if failure := result["failure"]:
+        request = _request(labels, directory, cell, method)
+        request["task"] = "diagnose"
+        result = self._ask(request, None)
+        if failure := result.failure:
             raise (WorkerError if failure["retry"] else CalculationError)(failure["message"])
-        return [(name, text) for name, text in result["rows"]]
+        return [(name, text) for name, text in result.properties["rows"]]
 
     def close(self) -> None:
         if self._child:
@@ -67,44 +76,50 @@ class Evaluator:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _ask(
-        self, request: dict[str, Any], labels: Sequence[str], directory: Path, limit: float | None
-    ) -> dict[str, Any]:
-        result: dict[str, Any] = {
-            **dict.fromkeys(("value", "uncertainty", "structure", "relaxed_structure", "failure")),
-            "properties": {},
-            "versions": {},
-            "worker_files": {},
-            "seconds": 0.0,
-        }
+    def _ask(self, request: Request, limit: float | None) -> Calculation:
         if self._child and self._child.process.poll() is not None:
             self.close()
-        if self._child is None:
-            self._child, request = _Child(), {**request, "setup": self._setup}
-        started = time.monotonic()
+        is_new = self._child is None
+        child = self._child = self._child or _Child()
+        result, started = Calculation(), time.monotonic()
         try:
-            self._child.send({**request, "labels": list(labels), "directory": str(directory)})
-            result |= self._child.receive(None)  # the structure: imports are done, so time starts
+            if is_new:
+                child.send({"physics": self._physics, "env": self._env})
+            child.send(request)
+            result = child.receive(None)  # the structure: imports are done, so time starts
             started = time.monotonic()
-            if not result["failure"]:
-                result |= self._child.receive(limit)
+            if not result.failure:
+                result = replace(
+                    child.receive(limit), structure=result.structure, atoms=result.atoms
+                )
         except TimeoutError:
             self.close()
             message = f"the calculation passed the objective's time_limit of {limit:g} s"
-            result["failure"] = {"cause": "time limit", "message": message, "retry": False}
+            result.failure = structure_failure("time limit", message)
         except (EOFError, BrokenPipeError):
-            process = self._child.process
             self.close()
-            result["failure"] = _explain_exit(process.returncode)
+            result.failure = _explain_exit(child.process.returncode)
         except BaseException:
             self.close()
             raise
-        result["seconds"] = time.monotonic() - started
-        if result.pop("spent", False):
+        result.seconds = time.monotonic() - started
+        if child.is_spent:
             self.close()
-        if result["failure"]:
-            _keep(directory, labels, result)
+        if result.failure:
+            _keep(request, result.failure, result.structure)
         return result
+
+
+def _request(labels: Sequence[str], directory: str | Path, cell: int, method: str) -> Request:
+    return Request(
+        task="compute",
+        cell=cell,
+        method=method,
+        labels=list(labels),
+        directory=str(Path(directory).absolute()),
+        previous=None,
+        known_files={},
+    )
 
 
 class _Child:
@@ -122,17 +137,18 @@ class _Child:
         )
         for descriptor in theirs:
             os.close(descriptor)
+        self.is_spent = False
         self._unread = bytearray()
         self._selector = selectors.PollSelector()
         self._selector.register(self._replies, selectors.EVENT_READ)
         ours = (self._requests, self._replies, held)
         self.stop = weakref.finalize(self, _stop, self.process, ours, os.getpid())
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: Mapping[str, Any]) -> None:
         with open(self._requests, "wb", closefd=False) as pipe:
             pipe.write(json.dumps(message, default=str).encode() + b"\n")
 
-    def receive(self, seconds: float | None) -> dict[str, Any]:
+    def receive(self, seconds: float | None) -> Calculation:
         deadline = time.monotonic() + (seconds or float("inf"))
         while (end := self._unread.find(b"\n")) < 0:
             if self._selector.select(min(1.0, deadline - time.monotonic())):
@@ -143,9 +159,10 @@ class _Child:
                 raise EOFError
             elif time.monotonic() >= deadline:
                 raise TimeoutError
-        message: dict[str, Any] = json.loads(self._unread[:end])
+        reply = json.loads(self._unread[:end])
         del self._unread[: end + 1]
-        return message
+        self.is_spent = reply["spent"]
+        return Calculation.from_document(reply["calculation"])
 
 
 def _stop(process: subprocess.Popen[bytes], descriptors: Sequence[int], owner: int) -> None:
@@ -156,20 +173,20 @@ def _stop(process: subprocess.Popen[bytes], descriptors: Sequence[int], owner: i
         os.close(descriptor)
 
 
-def _explain_exit(status: int) -> dict[str, Any]:
+def _explain_exit(status: int) -> FailureDocument:
     if -status in OUTSIDE_SIGNALS:
         message = (
             f"the calculation was killed from outside ({signal.Signals(-status).name}), as by a "
             "scheduler or for lack of memory"
         )
-        return {"cause": "killed", "message": message, "retry": True}
+        return machine_failure("killed", message)
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return {"cause": "crash", "message": f"the calculation's process died: {how}", "retry": False}
+    return structure_failure("crash", f"the calculation's process died: {how}")
 
 
-def _keep(directory: Path, labels: Sequence[str], result: dict[str, Any]) -> None:
+def _keep(request: Request, failure: FailureDocument, structure: dict[str, Any] | None) -> None:
     """Leave what is needed to study the failure."""
-    failure = result["failure"]
+    directory, labels = Path(request["directory"]), request["labels"]
     failure["directory"] = str(directory)
     details = failure.pop("traceback", "")
     try:
@@ -178,7 +195,7 @@ def _keep(directory: Path, labels: Sequence[str], result: dict[str, Any]) -> Non
             f"{failure['cause']}: {failure['message']}\nlabels: {' '.join(labels)}\n\n{details}",
             encoding="utf-8",
         )
-        if result["structure"]:
-            (directory / "structure.json").write_text(json.dumps(result["structure"]))
+        if structure:
+            (directory / "structure.json").write_text(json.dumps(structure))
     except OSError as error:
         failure["message"] += f" (and {directory} could not be written: {error.strerror})"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -40,6 +40,9 @@ class Outcome:
 
 class Objective(Settings):
     """`time_limit` is in seconds, for one trial; the Evaluator enforces it."""
+
+    # However rugged an exact objective's values, none of them is a lucky draw.
+    is_exact: ClassVar[bool] = True
 
     kind: str
     time_limit: Seconds | None = None
@@ -81,7 +84,9 @@ class Objective(Settings):
 
 
 class UsersOwn(Objective):
-    """An objective whose unit and symmetry only its author knows."""
+    """An objective whose unit, symmetry and noise only its author knows."""
+
+    is_exact: ClassVar[bool] = False
 
     stated_unit: str = Field(default="", alias="unit")
     symmetry: Annotated[Literal["none", "crystal", "x", "y", "z"], AnyCase] = "none"

@@ -6,6 +6,7 @@ import numpy as np
 
 from mdts_workflows.calculators.core.base import CalculatorKind
 from mdts_workflows.errors import InputError
+from mdts_workflows.problem.built import as_structure
 from mdts_workflows.problem.host.labels import VACANCY, split_label
 from mdts_workflows.problem.problem import Problem
 
@@ -18,7 +19,7 @@ def sample_structures(problem: Problem, count: int = _SAMPLES) -> list[Any]:
     blank = problem.space.empty()
     patterns = [problem.space.complete(blank, rng) for _ in range(count)]
     built = [problem.build(problem.decode(p)) for p in patterns if p is not None]
-    if not all(hasattr(structure, "lattice") or hasattr(structure, "cell") for structure in built):
+    if any(as_structure(each) is None for each in built):
         raise InputError(
             "this objective needs atoms: give the problem a structure, or a builder of one"
         )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.base import Outcome, TrialContext
 from mdts_workflows.objectives.references import ReferencedEnergy
+from mdts_workflows.problem.built import as_structure
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
@@ -124,13 +125,8 @@ class Ewald(ReferencedEnergy):
 
 
 def _as_structure(built: Any) -> Any:
-    if hasattr(built, "lattice"):
-        return built
-    from mdts_workflows.calculators.core.atoms import to_atoms, to_structure
-
-    structure = to_structure(to_atoms(built))
-    if built.has("initial_charges"):
-        structure.add_site_property("charge", built.get_initial_charges().tolist())
+    if (structure := as_structure(built)) is None:
+        raise InputError(f"the builder returned a {type(built).__name__}, which has no atoms")
     return structure
 
 

@@ -6,6 +6,13 @@ from pathlib import PurePath
 from typing import Any
 
 from mdts_workflows.calculators.core.failure import Failure
+from mdts_workflows.problem.built import as_structure
+
+
+def structure_document(built: Any) -> dict[str, Any] | None:
+    """None for what is no structure, as a problem that is no crystal may build."""
+    structure = as_structure(built)
+    return None if structure is None else dict(plain(structure.as_dict(verbosity=0)))
 
 
 def plain(value: Any) -> Any:

@@ -3,11 +3,21 @@
 from collections.abc import Sequence
 from html import escape
 
-from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.control.ranking import ranking
+from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.storage.failures import failures_by_cause
+from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Trial
-from mdts_workflows.results.failures import failures_by_cause
-from mdts_workflows.results.wording import best_value, counts, duration, one_line, placement, rate
+from mdts_workflows.results.wording import (
+    best_value,
+    counts,
+    duration,
+    extreme,
+    one_line,
+    placement,
+    rate,
+)
 
 
 def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
@@ -25,7 +35,7 @@ def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
     if status.seconds_left:
         rows.append(("Time left", f"about {duration(status.seconds_left)}"))
     which = f", trial {status.best.number}" if status.best else ""
-    rows.append(("Lowest" if status.goal == "min" else "Highest", best_value(status) + which))
+    rows.append((extreme(goal_of(store.campaign())).capitalize(), best_value(status) + which))
     for index, group in enumerate(failures_by_cause(store) if status.failed else ()):
         example = f"trial {group.numbers[0]}: {one_line(group.message, 200)}"
         rows.append(("" if index else "Failures", f"{group.count:,} × {group.cause} ({example})"))
@@ -52,7 +62,7 @@ def campaign_html(name: str, store: Store | None) -> str:
     if store is None:
         return _html_table([("Campaign", name), ("State", "not yet run or submitted from here")])
     status = Status.of(store)
-    best = _html_table(ranking_table(store, store.ranking(5))) if status.best else ""
+    best = _html_table(ranking_table(store, ranking(store, 5))) if status.best else ""
     return _html_table(status_rows(store, status)) + best
 
 

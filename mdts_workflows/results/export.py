@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
+from mdts_workflows.campaign.control.ranking import ranking
+from mdts_workflows.campaign.storage.columns import read_columns
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import Document, Trial
+from mdts_workflows.campaign.storage.trial import Trial, check_state
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.results.files import replacing
-from mdts_workflows.results.structures import final_atoms, structure_text
-from mdts_workflows.results.table import in_state, read_columns, write_csv
+from mdts_workflows.results.spreadsheet import write_csv
+from mdts_workflows.results.structures import final_atoms, structure_text, with_structures
 
 # By suffix, and by the name given as `format`.
 FORMATS = {"csv": "csv", "json": "json", "extxyz": "extxyz", "xyz": "extxyz", "db": "db"}
@@ -29,7 +31,8 @@ def export(
     state: str | None = None,
 ) -> list[Path]:
     """Write every trial, those in `state`, or the best `k`; return the files."""
-    kind, query = _format_of(path, kind), in_state(store, state)
+    kind = _format_of(path, kind)
+    check_state(state)
     unit, one_a_file = store.campaign()["unit"], kind in ("cif", "poscar")
     best = best_trials(store, 1 if k is None else k) if k is not None or one_a_file else None
     if best is not None and state not in (None, "done"):
@@ -44,7 +47,7 @@ def export(
         if kind == "csv":
             _write_table(draft, store, unit, state, best)
         elif kind == "json":
-            _write_json(draft, best or _stream(store, query))
+            _write_json(draft, best or store.stream(state))
         else:
             write = _write_extxyz if kind == "extxyz" else _write_database
             write(draft, best or _at_least_one(store, state or "done"), unit)
@@ -54,7 +57,7 @@ def export(
 def best_trials(store: Store, k: int) -> list[Trial]:
     if k < 1:
         raise InputError(f"k: must be 1 or more, not {k}")
-    return store.ranking(k)
+    return list(with_structures(store, ranking(store, k)))
 
 
 def _format_of(path: Path, kind: str | None) -> str:
@@ -71,13 +74,8 @@ def _format_of(path: Path, kind: str | None) -> str:
     return FORMATS[kind.lower()]
 
 
-def _stream(store: Store, query: Document) -> Iterator[Trial]:
-    # Small batches, since the server closes a cursor that has been idle for ten minutes.
-    return map(Trial.from_document, store.trials.find(query, sort=[("number", 1)], batch_size=200))
-
-
 def _at_least_one(store: Store, state: str) -> Iterator[Trial]:
-    trials = _stream(store, store.where(state=state))
+    trials = with_structures(store, store.stream(state))
     if (first := next(trials, None)) is None:
         raise InputError(f"no trial of the campaign '{store.name}' is {state}")
     return chain([first], trials)

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from mdts_workflows.drafts import draft_of
 from mdts_workflows.errors import InputError
 
 
@@ -20,11 +20,9 @@ def replacing(path: Path) -> Iterator[Path]:
     target = path.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".mdts-", dir=target.parent) as folder:
-            draft = Path(folder) / target.name
+        with draft_of(target) as draft:
             yield draft
             if target.exists():
                 shutil.copymode(target, draft)
-            draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None

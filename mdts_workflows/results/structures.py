@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from io import StringIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.errors import InputError
+from mdts_workflows.objectives.plain import structure_document
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -16,6 +20,26 @@ if TYPE_CHECKING:
 
 def has_structure(trial: Trial) -> bool:
     return bool(trial.document["relaxed_structure"] or trial.document["structure"])
+
+
+def with_structures(store: Store, trials: Iterable[Trial]) -> Iterator[Trial]:
+    """A known result of a problem with a builder is stored with labels alone, and built here.
+
+    Importing it must not need the builder, which may work only on the cluster.
+    """
+
+    @cache
+    def builder() -> Callable[[Sequence[str]], Any] | None:
+        if not (stored := store.physics()["problem"])["builder"]:
+            return None
+        from mdts_workflows.problem.problem import Problem
+
+        return Problem.from_dict(stored).build
+
+    for trial in trials:
+        if trial.state == "done" and not has_structure(trial) and (build := builder()):
+            trial.document["structure"] = structure_document(build(trial.labels))
+        yield trial
 
 
 def final_structure(trial: Trial) -> Structure:

@@ -3,10 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-TRACE_FIELDS = ("number", "state", "value", "imported", "started_at", "finished_at")
+from mdts_workflows.campaign.storage.leaders import table_of
+from mdts_workflows.goals.base import Goal
+
+TRACE_FIELDS = (
+    "number",
+    "state",
+    "value",
+    "imported",
+    "started_at",
+    "finished_at",
+    "outputs",
+    "atoms",
+)
 
 
 def frame_of(columns: Mapping[str, list[Any]]) -> pd.DataFrame:
@@ -20,18 +31,18 @@ def frame_of(columns: Mapping[str, list[Any]]) -> pd.DataFrame:
     )
 
 
-def trace_of(trials: pd.DataFrame, goal: str) -> pd.DataFrame:
+def trace_of(trials: pd.DataFrame, goal: Goal) -> pd.DataFrame:
     """A row for each done or failed trial. Imported ones come first, and are no evaluation."""
     ended = trials[trials["state"].isin(["done", "failed"])]
     ended = ended.sort_values(["finished_at", "number"], na_position="first")
     start = ended[["started_at", "finished_at"]].min().min()
-    running_best = np.fmin if goal == "min" else np.fmax
+    table = table_of(goal, ended["outputs"].tolist(), ended["atoms"].tolist())
     return pd.DataFrame(
         {
             "evaluation": (~ended["imported"]).cumsum(),
             "number": ended["number"],
             "elapsed": (ended["finished_at"] - start).dt.total_seconds().fillna(0),
-            "value": ended["value"],
-            "best": running_best.accumulate(ended["value"].to_numpy()),
+            "value": table.column(goal.outputs[0]),
+            "best": goal.best_so_far(table),
         }
     ).reset_index(drop=True)

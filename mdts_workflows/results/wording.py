@@ -3,11 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.limits import superlative
 from mdts_workflows.problem.host.spans import spans
 
 _TIME_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def extreme(goal: Goal) -> str:
+    """The goal's own word, "lowest" or "highest", for the best of its first output."""
+    return superlative(goal.signs[goal.outputs[0]])
 
 
 def best_value(status: Status) -> str:

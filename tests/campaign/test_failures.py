@@ -11,10 +11,10 @@ import pytest
 from fireworks.core.launchpad import WFLock
 
 from mdts_workflows import MdtsError
-from mdts_workflows.campaign.control.changes import Changes
 from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.local.workers import LocalWorkers
 from mdts_workflows.campaign.storage import lease
+from mdts_workflows.campaign.storage.changes import Changes
 from mdts_workflows.campaign.storage.trial import new_id, now
 from mdts_workflows.campaign.sweep import step_campaigns
 from mdts_workflows.campaign.worker import job

@@ -1,6 +1,7 @@
 import inspect
 from datetime import datetime
 
+import ase.io
 import numpy as np
 import pytest
 from ase.build import bulk
@@ -8,9 +9,11 @@ from ase.neighborlist import neighbor_list
 from fireworks import Firework, ScriptTask
 
 from mdts_workflows import Campaign, MdtsError, Problem, Search
+from mdts_workflows.campaign.control.controller import Controller
+from mdts_workflows.campaign.control.planner import Planner
 from mdts_workflows.campaign.definition.preview import try_calculation
 from mdts_workflows.campaign.definition.settings import RunSettings
-from mdts_workflows.campaign.storage.store import FORMAT_VERSION
+from mdts_workflows.campaign.storage.documents import FORMAT_VERSION
 from tests.lab import true_value
 
 
@@ -232,7 +235,7 @@ def test_under_noise_the_best_follows_a_change_of_goal(lab):
     assert campaign.best.value == max(trial.value for trial in campaign.trials())
 
 
-def test_a_built_in_objective_is_never_taken_for_noisy(lab):
+def test_values_are_ranked_by_estimates_only_if_the_user_says_that_they_are_noisy(lab):
     atoms = bulk("Cu", cubic=True).repeat(2)
     problem = Problem(atoms, [{"composition": {"Cu": 16, "Au": 16}}])
     first, second = neighbor_list("ij", atoms, 3.0)
@@ -250,9 +253,9 @@ def test_a_built_in_objective_is_never_taken_for_noisy(lab):
     }
     own = Campaign("own", problem, {"kind": "python", "function": "objective:value"}, **settings)
     built_in = Campaign("built-in", problem, {"kind": "energy", "calculator": "emt"}, **settings)
-    assert own.submit().best.estimate is not None
-    best = built_in.submit().best
-    assert (best.value, best.estimate) == (values.min(), None)
+    for best in (own.submit().best, built_in.submit().best):
+        assert (best.value, best.estimate) == (values.min(), None)
+    assert own.submit(noisy=True).best.estimate is not None
 
 
 def test_only_run_and_submit_start_the_wall_time_again(lab):
@@ -271,3 +274,71 @@ def test_every_run_setting_is_a_documented_keyword_with_its_default():
     for name, field in RunSettings.model_fields.items():
         assert parameters[name].default == (None if field.default_factory else field.default)
         assert f" {name}: " in Campaign.__doc__
+
+
+def write_known(lab, rows, header="labels,value"):
+    lines = [",".join([" ".join(labels), *map(str, cells)]) for labels, *cells in rows]
+    (lab.folder / "known.csv").write_text("\n".join([header, *lines]))
+
+
+def test_a_known_result_in_another_unit_is_refused(lab):
+    write_known(lab, [("aabb", -99, "kJ/mol")], "labels,value,unit")
+    with pytest.raises(MdtsError, match=r"known\.csv.*kJ/mol"):
+        lab.submit(positions=4, objective={"unit": "eV"}, known="known.csv")
+    assert lab.db.mdts_campaigns.count_documents({}) == 0
+
+
+def test_a_known_uncertainty_reaches_the_search_of_an_exact_objective(lab):
+    write_known(lab, [(["Au", "Cu", "Cu", "Cu"], 1, 50)], "labels,value,uncertainty")
+    problem = Problem(bulk("Cu", cubic=True), [{"composition": {"Cu": 3, "Au": 1}}])
+    settings = {"budget": 0, "known": "known.csv", "strategy": "random", "launchpad": lab.launchpad}
+    campaign = Campaign("x", problem, {"kind": "energy", "calculator": "emt"}, **settings)
+    best = campaign.submit().best
+    assert (best.errors, best.atoms) == ({"value": 50}, {"Au": 1, "Cu": 3})
+    assert Planner(campaign.store).as_stored().records()[0].uncertainty == 50
+
+
+def test_known_results_fill_in_trials_that_have_none(lab):
+    settings = {"budget": 4, "parallel": 4}
+    campaign = lab.submit(**settings)
+    failed, cancelled, queued, delivered = trials = campaign.trials()
+    lab.set("fail", failed)
+    lab.launch(failed.fw_id)
+    lab.launchpad.defuse_fw(cancelled.fw_id)
+    lab.launch(delivered.fw_id)
+    write_known(lab, [(trial.labels, -trial.number - 1) for trial in trials])
+    status = lab.submit(**settings, known="known.csv").status()
+    values = [trial.value for trial in campaign.trials("done")]
+    assert values == [-1, -2, -3, true_value(delivered.labels)]
+    assert (status.best.number, status.imported, status.spent, status.pending) == (2, 1, 4, 1)
+    assert campaign.trials()[0].document["attempts"][0]["failure"]["cause"] == "exception"
+    lab.drain()
+    assert "".join(queued.labels) not in lab.calls()
+    assert campaign.status().state == "finished"
+
+
+def test_a_known_result_of_a_builders_problem_is_exported_with_its_structure(lab):
+    (lab.folder / "chain.py").write_text(
+        "from ase import Atoms\n\ndef build(labels):\n"
+        "    return Atoms(labels, [(0, 0, 2.5 * n) for n in range(3)], cell=[9, 9, 8], pbc=True)\n"
+    )
+    write_known(lab, [(["Au", "Cu", "Cu"], 1)])
+    problem = Problem.from_positions(3, {"Cu": 2, "Au": 1}, builder="chain:build")
+    settings = {"budget": 1, "known": "known.csv", "strategy": "random", "launchpad": lab.launchpad}
+    campaign = Campaign("x", problem, {"kind": "python", "function": "builtins:len"}, **settings)
+    campaign.submit()
+    lab.drain()
+    known, computed = ase.io.read(campaign.export("all.extxyz")[0], ":")
+    assert (str(known.symbols), known.info["value"], computed.info["value"]) == ("AuCu2", 1, 3)
+    assert campaign.best_structures()[0].formula == "Cu2 Au1"
+    assert campaign.trials()[1].atoms == {"Au": 1, "Cu": 2}
+
+
+def test_a_step_that_does_not_propose_stores_the_leaders_too(lab):
+    campaign = lab.submit(goal="max")
+    lab.launch()
+    lab.launch()
+    progress = Controller(campaign.store, lab.launchpad).step(propose=False)
+    expected = sorted(campaign.trials("done"), key=lambda trial: -trial.value)
+    assert progress["leaders"]["ranking"] == [trial.number for trial in expected] != []
+    assert campaign.front == [campaign.best] == expected[:1]

@@ -51,12 +51,13 @@ def physics(tmp_path_factory):
     folder = tmp_path_factory.mktemp("user")
     (folder / "user.py").write_text(SOURCE)
     objective = parse_objective({"kind": "python", "function": "user:act"}, folder=folder)
-    return Problem.from_positions(1, LABELS).to_dict(), objective.model_dump(mode="json")
+    problem = Problem.from_positions(1, LABELS).to_dict()
+    return {"problem": problem, "objectives": {"value": objective.model_dump(mode="json")}}
 
 
 @pytest.fixture(scope="module")
 def evaluator(physics):
-    with Evaluator(*physics, {}) as evaluator:
+    with Evaluator(physics) as evaluator:
         yield evaluator
 
 
@@ -75,11 +76,11 @@ def have_ended(pids_file):
 
 def test_one_child_serves_all_and_leaves_only_what_was_written(evaluator, tmp_path):
     first = evaluator.evaluate(["pid"], tmp_path / "job" / "0")
-    assert evaluator.evaluate(["chatty"], tmp_path / "job" / "1")["value"] == 0
+    assert evaluator.evaluate(["chatty"], tmp_path / "job" / "1").value == 0
     assert list(tmp_path.iterdir()) == []
-    assert evaluator.evaluate(["writes"], tmp_path / "2")["failure"] is None
+    assert evaluator.evaluate(["writes"], tmp_path / "2").failure is None
     assert (tmp_path / "2" / "out.txt").read_text() == "abc"
-    assert evaluator.evaluate(["pid"], tmp_path / "3")["value"] == first["value"] != os.getpid()
+    assert evaluator.evaluate(["pid"], tmp_path / "3").value == first.value != os.getpid()
 
 
 @pytest.mark.parametrize(
@@ -100,25 +101,26 @@ def test_one_child_serves_all_and_leaves_only_what_was_written(evaluator, tmp_pa
 )
 def test_a_failure_is_a_result(evaluator, tmp_path, label, cause, retry, words):
     result = evaluator.evaluate([label], tmp_path / "trial")
-    failure = result["failure"]
-    assert (result["value"], failure["cause"], failure["retry"]) == (None, cause, retry)
+    failure = result.failure
+    assert (result.value, failure["cause"], failure["retry"]) == (None, cause, retry)
     assert words in failure["message"]
     assert words in Path(failure["directory"], "error.txt").read_text()
-    assert evaluator.evaluate(["writes"], tmp_path / "next")["value"] == 3
+    assert evaluator.evaluate(["writes"], tmp_path / "next").value == 3
 
 
 def test_the_time_limit_ends_the_calculation_and_what_it_started(physics, tmp_path):
-    with Evaluator(physics[0], {**physics[1], "time_limit": 1.0}, {}) as evaluator:
-        failure = evaluator.evaluate(["hangs"], tmp_path)["failure"]
+    limited = {"value": {**physics["objectives"]["value"], "time_limit": 1.0}}
+    with Evaluator({**physics, "objectives": limited}) as evaluator:
+        failure = evaluator.evaluate(["hangs"], tmp_path).failure
         assert (failure["cause"], failure["retry"]) == ("time limit", False)
         wait_for(lambda: have_ended(tmp_path / "pids"))
-        assert evaluator.evaluate(["writes"], tmp_path)["value"] == 3
+        assert evaluator.evaluate(["writes"], tmp_path).value == 3
 
 
 def test_nothing_outlives_a_killed_parent(physics, tmp_path):
     code = (
         "from mdts_workflows.evaluation.evaluator import Evaluator\n"
-        f"Evaluator(*{physics!r}).evaluate(['hangs'], '.')"
+        f"Evaluator({physics!r}).evaluate(['hangs'], '.')"
     )
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as parent:
         try:
@@ -137,13 +139,33 @@ def test_a_worker_file_is_hashed_and_a_different_one_is_refused(tmp_path):
     settings = {"kind": "python", "function": "user:size", "worker_files": {"model": "my_model"}}
     objective = parse_objective(settings, folder=tmp_path).model_dump(mode="json")
     problem, labels = alloy({"Cu": 3, "Vac": 1}), ["Cu", "Vac", "Cu", "Cu"]
-    with Evaluator(problem.to_dict(), objective, {"my_model": str(tmp_path / "model")}) as run:
+    physics = {"problem": problem.to_dict(), "objectives": {"value": objective}}
+    with Evaluator(physics, {"my_model": str(tmp_path / "model")}) as run:
         first = run.evaluate(labels, tmp_path / "0")
         (tmp_path / "model").write_text("abcd")
-        second = run.evaluate(labels, tmp_path / "1", known_files=first["worker_files"])
-    assert first["value"] == 9
-    assert json.loads(json.dumps(first, allow_nan=False)) == first
-    assert second["failure"]["retry"]
-    assert "differs" in second["failure"]["message"]
+        second = run.evaluate(labels, tmp_path / "1", known_files=first.worker_files)
+    assert first.value == 9
+    assert json.loads(json.dumps(first.to_document(), allow_nan=False)) == vars(first)
+    assert (first.outputs, first.atoms) == ({"value": 9}, {"Cu": 3})
+    assert second.failure["retry"]
+    assert "differs" in second.failure["message"]
     built = problem.build(labels)
     assert built.from_file(tmp_path / "1" / "structure.json") == built
+
+
+def test_each_request_names_its_cell_and_method(tmp_path):
+    def function(name):
+        return {
+            "value": parse_objective({"kind": "python", "function": name}).model_dump(mode="json")
+        }
+
+    problem = Problem.from_positions(2, ["a", "b"]).to_dict()
+    physics = {
+        "problem": problem,
+        "objectives": function("builtins:len"),
+        "screen": function("sys:getsizeof"),
+    }
+    with Evaluator(physics) as evaluator:
+        values = [evaluator.evaluate("ab", tmp_path, method=m).value for m in ("", "screen", "")]
+        assert values == [2, sys.getsizeof(("a", "b")), 2]
+        assert "no cell 1" in evaluator.evaluate("ab", tmp_path, cell=1).failure["message"]

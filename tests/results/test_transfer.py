@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from mdts_workflows import Campaign, MdtsError
+from mdts_workflows.campaign.storage import copying
 from mdts_workflows.results import transfer
 from tests.lab import work
 
@@ -66,7 +67,7 @@ def test_results_and_structures_arrive_unchanged(alloy, launchpad_file, tmp_path
         (lambda data: b"", "not a file that `mdts dump` wrote"),
         (lambda data: b"number,value\n", "not a file that `mdts dump` wrote"),
         (
-            lambda data: gzip.compress(gzip.decompress(data).replace(b"format 1", b"format 99", 1)),
+            lambda data: gzip.compress(gzip.decompress(data).replace(b"format 2", b"format 99", 1)),
             "format 99.*upgrade",
         ),
     ],
@@ -86,7 +87,7 @@ def test_a_load_that_fails_halfway_is_undone(alloy, lab, monkeypatch):
     alloy.dump(path := lab.folder / "alloy.mdts")
     dumped = transfer.inspect_dump(path)
     path.write_bytes(path.read_bytes()[:-100])
-    monkeypatch.setattr(transfer, "_BATCH_BYTES", 0)
+    monkeypatch.setattr(copying, "_BATCH_BYTES", 0)
     with pytest.raises(MdtsError, match="cut short"):
         transfer.load(lab.db, path, dumped, "alloy")
     assert lab.db.mdts_trials.count_documents({}) == lab.db.mdts_campaigns.count_documents({}) == 0

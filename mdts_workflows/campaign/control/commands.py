@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from mdts_workflows.campaign.control.changes import Changes
 from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.control.queue import WAITING_STATES
+from mdts_workflows.campaign.storage.changes import Changes
+from mdts_workflows.campaign.storage.jobs import Jobs
 from mdts_workflows.campaign.storage.trial import new_id
 from mdts_workflows.errors import InputError
 
@@ -34,11 +35,9 @@ def resume(controller: Controller) -> None:
 def retry(controller: Controller, states: Sequence[str], numbers: Sequence[int]) -> list[int]:
     """Give new Fireworks to the trials in `states`, or only to those of them in `numbers`."""
     store = controller.store
-    query = store.where(state={"$in": states})
-    if numbers:
-        query["number"] = {"$in": [number for number in numbers if 0 <= number < 2**63]}
+    store.check_can_continue()
     with controller.holding() as outcome:
-        trials = list(store.trials.find(query, {"structure": False}, sort=[("number", 1)]))
+        trials = store.select(states, numbers)
         if others := sorted(set(numbers) - {trial["number"] for trial in trials}):
             raise InputError(f"trial {others[0]} of '{store.name}' is not {' or '.join(states)}")
         changes, pack = (
@@ -50,8 +49,7 @@ def retry(controller: Controller, states: Sequence[str], numbers: Sequence[int])
             for trial in trials[first : first + pack]:
                 changes.reopen(trial, job=job, fw_id=None, reruns=0, losses=0)
         changes.commit()
-        old_jobs = list({trial["job"] for trial in trials})
-        unused = set(old_jobs) - set(store.trials.distinct("job", {"job": {"$in": old_jobs}}))
+        unused = Jobs(store).without_trials(trial["job"] for trial in trials)
         for job, firework in controller.queue.fireworks(unused).items():
             if job in unused:
                 controller.queue.close(firework, "ARCHIVED")
@@ -61,10 +59,9 @@ def retry(controller: Controller, states: Sequence[str], numbers: Sequence[int])
 
 
 def delete(controller: Controller) -> None:
-    """The campaign's document goes last, so a deletion that was cut short can be repeated."""
+    """A deletion that was cut short can be repeated."""
     store = controller.store
     store.update(deleting=True)
     with controller.holding():
         controller.queue.delete_all()
-        store.trials.delete_many(store.where())
-        store.campaigns.delete_one({"_id": store.id})
+        store.remove()

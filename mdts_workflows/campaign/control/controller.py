@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -12,14 +11,17 @@ from typing import TYPE_CHECKING
 
 from bson.errors import InvalidDocument
 from fireworks import LaunchPad
-from pymongo import UpdateMany
 
 from mdts_workflows.campaign.control.queue import Queue
 from mdts_workflows.campaign.control.reconcile import Reconciler, Slots
+from mdts_workflows.campaign.storage.changes import Changes
+from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
 from mdts_workflows.campaign.storage.halting import reason_to_halt
+from mdts_workflows.campaign.storage.jobs import Jobs
+from mdts_workflows.campaign.storage.leaders import stored_leaders
 from mdts_workflows.campaign.storage.lease import Lease
 from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
-from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.campaign.storage.trial import Document, with_result
 from mdts_workflows.cluster.scheduler import jobs_are_gone
 from mdts_workflows.errors import InputError
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from mdts_workflows.search.record import Known
 
 SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
+QUICK_SECONDS = 0.1
 
 
 class Controller:
@@ -36,7 +39,7 @@ class Controller:
         self.connect(launchpad)
         self.lease = Lease(store, resident)
         self._scheduler_asked = -float("inf")
-        self._warm = False
+        self._warm = self._plans_quickly = False
 
     def connect(self, launchpad: LaunchPad) -> None:
         """Go on through this connection to the same database, keeping the search."""
@@ -79,9 +82,24 @@ class Controller:
             pause = min(1.5 * pause, 0.5)
 
     def import_known(self, rows: Sequence[Known]) -> None:
-        with self.holding():
-            self.planner.sync(self.lease.campaign, self.lease.revision)
-            self._insert(self.planner.import_known(rows))
+        """Add those that the campaign lacks, or has a trial for but no result."""
+        with self.holding() as outcome:
+            # A result that waits in an inbox was computed here, and goes first.
+            Reconciler(self.store, self.queue, self.lease, self._find_gone).run()
+            self._sync()
+            known = self.planner.check_known(rows)
+            unfinished = self.store.select(["pending", "failed", "cancelled"]) if known else []
+            stored = {trial["number"]: trial for trial in unfinished}
+            changes, new = Changes(self.store, self.lease), []
+            for trial, result in known:
+                if trial["number"] in stored:
+                    changes.fill_in(stored[trial["number"]], result, trial["imported"])
+                else:
+                    new.append(with_result(trial, result))
+            changes.commit()
+            self._insert(new)
+            self._sync()
+            outcome["progress.leaders"] = self.planner.leaders(self.lease.campaign)
 
     @contextmanager
     def holding(self) -> Iterator[Document]:
@@ -119,13 +137,24 @@ class Controller:
             self.queue.remove_empty_workflows()
         slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
         progress = {**campaign["progress"], "revision": revision, "error": None}
-        if not campaign["paused"]:
+        if not (campaign["paused"] or campaign["refusal"]):
             self._resubmit(slots)
+        if propose or not stored_leaders(campaign, self.store.latest_revision()):
+            self._sync()
+            progress["leaders"] = self.planner.leaders(campaign)
         if propose:
-            self._warm = True
+            if not self._plans_quickly:  # readers should not wait for the proposals
+                self.lease.check()
+                self.store.update(**{"progress.leaders": progress["leaders"]})
+            started = time.monotonic()
             progress |= self._plan(slots)
+            self._plans_quickly = time.monotonic() - started < QUICK_SECONDS
         outcome["progress"] = {**progress, **asdict(slots), "unsent": len(slots.unsent)}
         return dict(outcome["progress"])
+
+    def _sync(self) -> None:
+        self._warm = True
+        self.planner.sync(self.lease.campaign, self.lease.revision)
 
     @property
     def _parallel(self) -> int:
@@ -136,58 +165,47 @@ class Controller:
         """Retries wait for a slot like new trials, but go before them."""
         free = max(0, self._parallel - slots.queued - slots.running)
         due, slots.unsent = slots.unsent[:free], slots.unsent[free:]
-        jobs = defaultdict(list)
-        if due:
-            query = {"job": {"$in": due}, "state": "pending"}
-            for trial in self.store.trials.find(query, sort=[("number", 1)]):
-                jobs[trial["job"]].append(trial)
-        self._submit(list(jobs.values()), slots)
+        self._submit(list(Jobs(self.store).to_queue(due).values()), slots)
 
     def _plan(self, slots: Slots) -> Document:
         campaign, planner = self.lease.campaign, self.planner
-        planner.sync(campaign, self.lease.revision)
         halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
         found: Document = {"planned": self.lease.revision, "halted": halted}
-        if planner.has_news:
-            found["estimates"] = planner.estimates()
-        if not (campaign["paused"] or halted):
+        if not (campaign["paused"] or campaign["refusal"] or halted):
             self._fill(slots, campaign["search"]["pack"])
         return {**found, "stop_reason": planner.search.stop_reason}
 
     def _fill(self, slots: Slots, pack: int) -> None:
-        jobs: list[list[Document]] = []
+        jobs: list[list[TrialDocument]] = []
         sent = time.monotonic()
         while slots.taken + len(jobs) < self._parallel and (trials := self.planner.propose(pack)):
             jobs.append(trials)
             # Idle workers should not wait for all of a long round of proposals.
-            if time.monotonic() - sent > 0.1:
+            if time.monotonic() - sent > QUICK_SECONDS:
                 self._launch(jobs, slots)
                 jobs, sent = [], time.monotonic()
         self._launch(jobs, slots)
 
-    def _launch(self, jobs: list[list[Document]], slots: Slots) -> None:
+    def _launch(self, jobs: list[list[TrialDocument]], slots: Slots) -> None:
         self._insert([trial for trials in jobs for trial in trials])
         self._submit(jobs, slots)
 
-    def _insert(self, trials: list[Document]) -> None:
+    def _insert(self, trials: list[TrialDocument]) -> None:
         # Numbers are unique, so even a controller that lost its lease cannot pass the budget.
         if trials:
             self.lease.check()
             try:
-                self.store.trials.insert_many(trials)
+                self.store.insert(trials)
             except InvalidDocument as error:
                 raise InputError(f"a proposal's origin must be plain JSON: {error}") from None
 
-    def _submit(self, jobs: list[list[Document]], slots: Slots) -> None:
+    def _submit(self, jobs: list[list[TrialDocument]], slots: Slots) -> None:
         if not jobs:
             return
         self.lease.check()
         fw_ids = self.queue.submit(jobs, self.lease.campaign)
-        self.store.trials.bulk_write(
-            [
-                UpdateMany({"job": trials[0]["job"]}, {"$set": {"fw_id": fw_id}})
-                for trials, fw_id in zip(jobs, fw_ids, strict=True)
-            ]
+        Jobs(self.store).set_fw_ids(
+            {trials[0]["job"]: fw_id for trials, fw_id in zip(jobs, fw_ids, strict=True)}
         )
         slots.queued += len(jobs)
         slots.changed = True
@@ -200,5 +218,5 @@ class Controller:
         return {job for job, gone in jobs_are_gone(reservations).items() if gone}
 
 
-def _has_resident(campaign: Document) -> bool:
+def _has_resident(campaign: CampaignDocument) -> bool:
     return bool(campaign["resident"] and campaign["resident"]["holder"])

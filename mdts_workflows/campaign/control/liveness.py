@@ -7,6 +7,7 @@ from functools import cached_property
 
 from mdts_workflows.campaign.control.queue import STARTED_STATES
 from mdts_workflows.campaign.definition.settings import heartbeat_seconds
+from mdts_workflows.campaign.storage.documents import TrialDocument
 from mdts_workflows.campaign.storage.journal import Journal, journal_path, read_journal
 from mdts_workflows.campaign.storage.process import is_alive
 from mdts_workflows.campaign.storage.trial import Document, time_of
@@ -27,7 +28,7 @@ class Fate(Enum):
 class WatchedJob:
     id: str
     firework: Document
-    trials: list[Document]
+    trials: list[TrialDocument]
     launch: Document | None = None
 
     @cached_property

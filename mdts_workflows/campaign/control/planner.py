@@ -1,22 +1,24 @@
 """A `Search` that mirrors a campaign's stored trials, and proposes new ones."""
 
+import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC
 from functools import cached_property
 
+from mdts_workflows.campaign.storage.atoms import AtomCounter
+from mdts_workflows.campaign.storage.documents import CampaignDocument, Leaders, TrialDocument
+from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, judging_settings
 from mdts_workflows.campaign.storage.physics import Physics
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
-from mdts_workflows.objectives.base import UsersOwn
+from mdts_workflows.evaluation.calculation import VALUE, Calculation
+from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.record import Known, Record
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.settings import SearchSettings
-
-ESTIMATES_KEPT = 100
-_FIELDS = ["number", "labels", "pattern", "origin", "state", "value", "uncertainty", "seconds"]
 
 
 class Planner:
@@ -25,9 +27,9 @@ class Planner:
         self._search: Search | None = None
         self._settings: Document = {}
         self._revision = -1
-        self._newest: Document | None = None
+        self._newest: TrialDocument | None = None
         self.has_seen_failure = False
-        self.has_news = False  # since the last `estimates`
+        self._leaders: Leaders | None = None  # until a result changes
 
     @cached_property
     def _physics(self) -> Physics:
@@ -38,9 +40,14 @@ class Planner:
         return Problem.from_dict(self._physics["problem"])
 
     @cached_property
-    def _is_exact(self) -> bool:
-        """However rugged a built-in objective's values, none of them is a lucky draw."""
-        return not isinstance(parse_objective(self._physics["objective"]), UsersOwn)
+    def _count_atoms(self) -> AtomCounter:
+        return AtomCounter(self._physics["problem"])
+
+    @cached_property
+    def _exact_outputs(self) -> dict[str, float]:
+        """Their error is 0 unless a result states one, as a known result may."""
+        objectives = objectives_of(self._physics)
+        return {name: 0.0 for name, each in objectives.items() if parse_objective(each).is_exact}
 
     @property
     def search(self) -> Search:
@@ -51,27 +58,23 @@ class Planner:
         """After an interrupted step, the mirror may hold what the database does not."""
         self._search = None
 
-    def sync(self, campaign: Document, revision: int) -> None:
+    def sync(self, campaign: CampaignDocument, revision: int) -> None:
         """Learn what has changed. No write stamped `revision` or less may still be to come."""
-        settings = {key: campaign["search"][key] for key in SearchSettings.model_fields}
+        settings = {k: v for k, v in campaign["search"].items() if k in SearchSettings.model_fields}
         if self._search is None or settings != self._settings:
             parsed = SearchSettings.parse({**settings, "symmetry": self._physics["symmetry"]})
             self._search = Search.from_settings(self._problem, parsed)
             self._settings, self._revision, self._newest = settings, -1, None
+            self._leaders = None
         self._search.started = campaign["started_at"].replace(tzinfo=UTC).timestamp()
         known = self._newest
         # The newest trial comes too: a database that crashed may have forgotten it.
-        since = (
-            [{"revision": {"$gt": self._revision}}, {"number": {"$gte": known["number"]}}]
-            if known
-            else [{}]
-        )
-        query = {"$or": [self._store.where(**condition) for condition in since]}
+        changed = self._store.changed_since(self._revision, known["number"] if known else None)
         records, intact = [], known is None
-        for trial in self._store.trials.find(query, [*_FIELDS, "imported", "revision"]):
-            intact = intact or trial["_id"] == (known or {})["_id"]
+        for trial in changed:
+            intact = intact or (known is not None and trial["_id"] == known["_id"])
             if trial["revision"] > self._revision:
-                records.append(_record(trial, self._is_exact))
+                records.append(self._record(trial))
             if self._newest is None or trial["number"] > self._newest["number"]:
                 self._newest = trial
         if not intact:
@@ -81,7 +84,7 @@ class Planner:
         self._search.restore(sorted(records, key=lambda record: record.number))
         self._revision = revision
         self.has_seen_failure |= any(record.state == "failed" for record in records)
-        self.has_news |= bool(records)
+        self._leaders = None if records else self._leaders
 
     def as_stored(self) -> Search:
         """The search as the last step left it, for a reader that holds no lease."""
@@ -89,62 +92,84 @@ class Planner:
         self.sync(campaign, campaign["progress"]["revision"])
         return self.search
 
-    def propose(self, count: int) -> list[Document]:
+    def propose(self, count: int) -> list[TrialDocument]:
         """Up to `count` new trials, as one job. They must be stored, or the mirror forgotten."""
         start = time.perf_counter()
         candidates = self.search.ask(count)
         seconds = (time.perf_counter() - start) / max(len(candidates), 1)
-        job = new_id()
-        return self._remember(
-            new_trial(self._store.name, candidate.number, candidate.labels, candidate.key)
-            | {
-                "origin": candidate.origin,
-                "prediction": candidate.prediction
-                and dict(zip(("mean", "std"), candidate.prediction, strict=True)),
-                "design_seconds": seconds,
-                "job": job,
-            }
-            for candidate in candidates
-        )
-
-    def import_known(self, rows: Iterable[Known]) -> list[Document]:
-        """Finished trials for those of `rows` that the campaign lacks."""
-        problem = self._problem
-        return self._remember(
-            new_trial(self._store.name, record.number, record.labels, record.key)
-            | {
-                "state": "done",
-                "imported": True,
-                "origin": record.origin,
-                "value": record.value,
-                "uncertainty": record.uncertainty,
-                "structure": problem.host and problem.build(record.labels).as_dict(),
-            }
-            for record in self.search.add_known(rows)
-        )
-
-    def estimates(self) -> list[tuple[int, float]]:
-        """Under noise, the best trials' numbers with their estimated true values."""
-        self.has_news = False
-        if not self.search.noisy:
-            return []
-        return [(best.number, best.estimate) for best in self.search.ranking(ESTIMATES_KEPT)]
-
-    def _remember(self, new: Iterable[Document]) -> list[Document]:
-        trials = [{**trial, "revision": self._revision} for trial in new]
+        job, trials = new_id(), []
+        for candidate in candidates:
+            trial = self._new_trial(candidate.number, candidate.labels, candidate.key)
+            trial.update({"origin": candidate.origin, "design_seconds": seconds, "job": job})
+            if candidate.prediction:
+                trial["prediction"] = dict(zip(("mean", "std"), candidate.prediction, strict=True))
+            trials.append(trial)
         self._newest = trials[-1] if trials else self._newest
         return trials
 
+    def check_known(self, rows: Iterable[Known]) -> list[tuple[TrialDocument, Calculation]]:
+        """The trial and the result for each of `rows` that the campaign lacks.
 
-def _record(trial: Document, is_exact: bool) -> Record:
-    return Record(
-        number=trial["number"],
-        labels=tuple(trial["labels"]),
-        key=trial["pattern"],
-        origin=trial["origin"],
-        state=trial["state"],
-        value=trial["value"],
-        uncertainty=0.0 if is_exact else trial["uncertainty"],
-        seconds=trial["seconds"],
-        imported=trial["imported"],
-    )
+        The trial may be stored already, with no result. The search learns of these results as of
+        any other, from the database.
+        """
+        found = []
+        for record in self.search.add_known(rows):
+            trial = self._new_trial(record.number, record.labels, record.key)
+            trial["imported"] = record.imported
+            found.append((trial, self._calculation(record)))
+        if found:
+            self.forget()
+        return found
+
+    def leaders(self, campaign: CampaignDocument, count: int = LEADERS_KEPT) -> Leaders:
+        """The search's best results, as of the last `sync`. Always ask for the same `count`."""
+        if self._leaders is None:
+            search, estimates = self.search, {}
+            if search.noisy:
+                best, unbeaten = search.ranking(count), search.front
+                ranking, front = ([each.number for each in part] for part in (best, unbeaten))
+                estimates = {each.number: each.estimate for each in (*best, *unbeaten)}
+            else:  # the same numbers, without building a `Result` for each at every step
+                ranking = search.goal.ranking(search.history.table)[:count].tolist()
+                front = search.goal.front(search.history.table).tolist()
+            self._leaders = Leaders(
+                revision=self._revision,
+                judged_by=judging_settings(campaign),
+                ranking=ranking,
+                front=front,
+                estimates=list(estimates.items()),
+            )
+        return {**self._leaders, "revision": self._revision}
+
+    def _new_trial(self, number: int, labels: Sequence[str], key: str) -> TrialDocument:
+        trial = new_trial(self._store.name, number, labels, key, self._count_atoms(labels))
+        trial["revision"] = self._revision
+        return trial
+
+    def _calculation(self, record: Record) -> Calculation:
+        assert record.value is not None, "a known result has a value"
+        result = Calculation.of_value(record.value, record.uncertainty, {})
+        result.outputs |= {k: v for k, v in record.outputs.items() if math.isfinite(v)}
+        result.errors |= record.errors
+        if self._problem.layout.crystal:
+            result.structure = self._problem.build(record.labels).as_dict()
+        return result
+
+    def _record(self, trial: TrialDocument) -> Record:
+        errors = self._exact_outputs | trial["errors"]
+        return Record(
+            number=trial["number"],
+            cell=trial["cell"],
+            method=trial["method"],
+            labels=tuple(trial["labels"]),
+            key=trial["pattern"],
+            origin=trial["origin"],
+            state=trial["state"],
+            value=trial["value"],
+            uncertainty=errors.pop(VALUE, trial["uncertainty"]),
+            outputs={name: each for name, each in trial["outputs"].items() if name != VALUE},
+            errors=errors,
+            seconds=trial["seconds"],
+            imported=trial["imported"],
+        )

@@ -4,16 +4,15 @@ Fireworks are found by the job id in their spec and never by `fw_id`, which `lpa
 out again. Nothing here waits for a workflow's lock, which a killed worker leaves behind.
 """
 
-import base64
-import json
 import warnings
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from fireworks import Firework, FWAction, LaunchPad, Workflow
 
 from mdts_workflows.campaign.firetask import ComputeTrials
+from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
+from mdts_workflows.campaign.storage.parcel import pack
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, now
 
@@ -64,7 +63,7 @@ class Queue:
         found = self._db.launches.find({"launch_id": {"$in": launch_ids}}, _LAUNCH_FIELDS)
         return {launch["launch_id"]: launch for launch in found} if launch_ids else {}
 
-    def submit(self, jobs: Sequence[list[Document]], campaign: Document) -> range:
+    def submit(self, jobs: Sequence[list[TrialDocument]], campaign: CampaignDocument) -> range:
         """Add a Firework for each list of trials, and return their `fw_id`s."""
         physics = self._store.physics() if campaign["queue"]["offline"] else None
         first = self.launchpad.get_new_fw_id(len(jobs))
@@ -85,7 +84,11 @@ class Queue:
             self._db.workflows.delete_many({**mine, "metadata.job": {"$in": list(empty)}})
 
     def _workflow(
-        self, fw_id: int, trials: list[Document], campaign: Document, physics: Document | None
+        self,
+        fw_id: int,
+        trials: list[TrialDocument],
+        campaign: CampaignDocument,
+        physics: Document | None,
     ) -> Workflow:
         numbers = [trial["number"] for trial in trials]
         tag = {"campaign": self._store.name, "campaign_id": self._store.id, "job": trials[0]["job"]}
@@ -99,15 +102,7 @@ class Queue:
         spec |= {key: value for key, value in chosen.items() if value is not None}
         task = ComputeTrials()
         if physics:
-            keys = ("_id", "number", "labels", "attempts")
-            parcel = {
-                "physics": physics,
-                "campaign": {key: campaign[key] for key in ("worker_files", "queue")},
-                "trials": [{key: trial[key] for key in keys} for trial in trials],
-            }
-            # Opaque, or FireWorks would turn what looks like a date or a structure into one.
-            packed = zlib.compress(json.dumps(parcel, default=str).encode())
-            task["offline"] = base64.b64encode(packed).decode()
+            task["offline"] = pack(physics, campaign, trials)
         which = f"trials {numbers[0]}-{numbers[-1]}" if numbers[1:] else f"trial {numbers[0]}"
         name = f"{self._store.name} {which}"
         firework = Firework(task, spec=spec, name=name, state="READY", fw_id=fw_id)

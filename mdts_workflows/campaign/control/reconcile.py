@@ -1,18 +1,19 @@
 """Brings the trials in line with what workers reported and what users did with `lpad`."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mdts_workflows.campaign.control.changes import Changes
 from mdts_workflows.campaign.control.liveness import Fate, WatchedJob
 from mdts_workflows.campaign.control.queue import OPEN_STATES, STARTED_STATES, WAITING_STATES, Queue
+from mdts_workflows.campaign.storage.changes import Changes
+from mdts_workflows.campaign.storage.documents import TrialDocument
+from mdts_workflows.campaign.storage.jobs import Jobs, TrialsByJob
 from mdts_workflows.campaign.storage.journal import read_journal, trial_directory
 from mdts_workflows.campaign.storage.lease import Lease
+from mdts_workflows.campaign.storage.migrations.from_1 import read_result
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import Document, machine_failure
-
-_FIELDS = ["number", "state", "job", "fw_id", "worker", "reruns", "losses", "inbox"]
+from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.evaluation.calculation import machine_failure
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Reconciler:
         find_gone: Callable[[list[str]], set[str]],
         blame: bool = True,
     ) -> None:
-        self._store, self._queue, self._lease = store, queue, lease
+        self._jobs, self._queue, self._lease = Jobs(store), queue, lease
         self._find_gone, self._blame = find_gone, blame
         self._changes = Changes(store, lease)
 
@@ -51,7 +52,7 @@ class Reconciler:
         """Each round acts on what the one before it changed, until one changes nothing."""
         just_reported: set[str] = set()
         while True:
-            pending = self._by_job(self._store.where(state="pending"))
+            pending = self._jobs.pending()
             if self._collect(pending, just_reported):
                 continue
             fireworks = self._queue.fireworks([*pending, *self._changes.replaced_jobs])
@@ -62,21 +63,13 @@ class Reconciler:
                 slots.changed = bool(self._changes.tally.total())
                 return slots
 
-    def _by_job(
-        self, query: Document, fields: list[str] | None = _FIELDS
-    ) -> dict[str, list[Document]]:
-        trials = defaultdict(list)
-        for trial in sorted(self._store.trials.find(query, fields), key=lambda t: t["number"]):
-            trials[trial["job"]].append(trial)
-        return dict(trials)
-
-    def _collect(self, pending: dict[str, list[Document]], reported: set[str]) -> bool:
+    def _collect(self, pending: TrialsByJob, reported: set[str]) -> bool:
         """Move results out of their inboxes and `pending`. True if that made new jobs."""
         reopened = self._changes.tally["pending"]
         for job, trials in list(pending.items()):
             for trial in trials:
                 if "inbox" in trial:
-                    self._changes.record(trial, trial["inbox"])
+                    self._changes.record(trial, read_result(trial["inbox"]))
                     reported.add(job)
             pending[job] = [trial for trial in trials if "inbox" not in trial]
             if not pending[job]:
@@ -85,18 +78,13 @@ class Reconciler:
         return self._changes.tally["pending"] > reopened
 
     def _follow_reruns(
-        self, fireworks: dict[str, Document], pending: dict[str, list[Document]], skip: set[str]
+        self, fireworks: dict[str, Document], pending: TrialsByJob, skip: set[str]
     ) -> bool:
         """`lpad rerun_fws` archives a launch, and `reignite_fws` opens a cancelled trial's job."""
         opened = {job: fw for job, fw in fireworks.items() if fw["state"] in OPEN_STATES}
-        revived: list[Document] = [
-            {"job": job, "reruns": {"$lt": len(firework["archived_launches"])}}
-            for job, firework in opened.items()
-            if firework["archived_launches"]
-        ]
-        if idle := [job for job in opened if job not in pending and job not in skip]:
-            revived.append({"job": {"$in": idle}, "state": "cancelled"})
-        for job, trials in (self._by_job({"$or": revived}, None) if revived else {}).items():
+        reruns = {job: n for job, fw in opened.items() if (n := len(fw["archived_launches"]))}
+        idle = [job for job in opened if job not in pending and job not in skip]
+        for job, trials in self._jobs.revived(reruns, idle).items():
             archived = sorted(opened[job]["archived_launches"])
             launches = self._queue.launches(archived)
             completed = {n for n, launch in launches.items() if launch["state"] == "COMPLETED"}
@@ -106,19 +94,19 @@ class Reconciler:
                 self._rerun(trial, len(archived), ended_well)
         return self._changes.commit()
 
-    def _rerun(self, trial: Document, reruns: int, ended_well: bool) -> None:
+    def _rerun(self, trial: TrialDocument, reruns: int, ended_well: bool) -> None:
         if trial["state"] == "done" and not ended_well:
             # It shares the job with the trials that are meant, or its worker died after it.
             self._changes.note(trial, reruns=reruns)
             return
-        journal = trial["worker"] and read_journal(trial["worker"]["journal"])
+        journal = read_journal(trial["worker"]["journal"]) if trial["worker"] else None
         if trial["state"] == "pending" and journal and trial["_id"] in journal.results:
             self._changes.record(trial, journal.results[trial["_id"]])
         else:
             self._changes.reopen(trial, reruns=reruns, losses=0)
 
     def _survey(
-        self, pending: dict[str, list[Document]], fireworks: dict[str, Document], skip: set[str]
+        self, pending: TrialsByJob, fireworks: dict[str, Document], skip: set[str]
     ) -> Slots:
         slots = Slots()
         started = [
@@ -130,7 +118,7 @@ class Reconciler:
         # A job that has only just reported is about to close its own Firework.
         stale = [job for job in idle if job not in skip or job in self._changes.replaced_jobs]
         slots.closing = len(idle) - len(stale)
-        trials_of = self._by_job({"job": {"$in": stale}}) if stale else {}
+        trials_of = self._jobs.trials_of(stale)
         finished = [WatchedJob(job, fireworks[job], trials_of.get(job, [])) for job in stale]
         fates = self._fates(started + finished)
         for job in started:
@@ -141,7 +129,7 @@ class Reconciler:
         return slots
 
     def _has_left_queue(
-        self, job: str, trials: list[Document], firework: Document | None, slots: Slots
+        self, job: str, trials: list[TrialDocument], firework: Document | None, slots: Slots
     ) -> bool:
         if firework is None and trials[0]["fw_id"] is None:
             slots.unsent.append(job)
@@ -149,7 +137,7 @@ class Reconciler:
             for trial in trials:
                 self._changes.cancel(trial)
         elif trials[0]["fw_id"] is None:
-            self._store.trials.update_many({"job": job}, {"$set": {"fw_id": firework["fw_id"]}})
+            self._jobs.set_fw_ids({job: firework["fw_id"]})
             trials[0]["fw_id"] = firework["fw_id"]
             return self._has_left_queue(job, trials, firework, slots)
         elif firework["state"] == "PAUSED":
@@ -171,8 +159,7 @@ class Reconciler:
         fates = {job.id: job.fate(self._lease.now, lost_after, gone) for job in jobs}
         for job in jobs:
             if fates[job.id] is Fate.SUSPECT:
-                suspected = {"$set": {"worker.suspected": self._lease.now}}
-                self._store.trials.update_many({"job": job.id, "worker": {"$ne": None}}, suspected)
+                self._jobs.suspect(job.id, self._lease.now)
             if job.worker and job.worker["offline"] and job.firework["state"] in STARTED_STATES:
                 self._queue.recover_offline(job.firework)
         return fates
@@ -193,7 +180,7 @@ class Reconciler:
         if fate is Fate.LOST:
             self._lose(job, [trial for trial in job.trials if trial["_id"] not in results])
 
-    def _lose(self, job: WatchedJob, unfinished: list[Document]) -> None:
+    def _lose(self, job: WatchedJob, unfinished: list[TrialDocument]) -> None:
         for index, trial in enumerate(unfinished):
             directory = job.worker and str(trial_directory(job.worker["journal"], trial["number"]))
             failure = machine_failure("lost", job.cause_of_loss, directory or None)

@@ -11,7 +11,7 @@ from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.errors import blaming
 from mdts_workflows.evaluation.evaluator import Evaluator
 
-_REPORTED = ("value", "uncertainty", "properties", "failure", "seconds")
+_REPORTED = ("value", "uncertainty", "outputs", "errors", "properties", "failure", "seconds")
 
 
 def evaluate(
@@ -27,7 +27,8 @@ def evaluate(
             for index, labels in enumerate(checked, 1)
         ]
     return [
-        {"labels": labels, "unit": definition.objective.unit} | {k: result[k] for k in _REPORTED}
+        {"labels": labels, "unit": definition.objective.unit}
+        | {k: getattr(result, k) for k in _REPORTED}
         for labels, result in zip(checked, results, strict=True)
     ]
 
@@ -36,9 +37,8 @@ def evaluate(
 def local_evaluator(definition: Definition, env: Document) -> Iterator[tuple[Evaluator, Path]]:
     """An evaluator, and a folder for it that is kept only if a calculation failed there."""
     folder = Path(tempfile.mkdtemp(prefix="mdts-"))
-    physics = definition.physics
     try:
-        with Evaluator(physics["problem"], physics["objective"], env) as evaluator:
+        with Evaluator(definition.physics, env) as evaluator:
             yield evaluator, folder
     finally:
         if not any(folder.glob("*/error.txt")):

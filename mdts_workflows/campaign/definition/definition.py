@@ -16,6 +16,8 @@ from mdts_workflows.campaign.storage.physics import Physics, describe_difference
 from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.errors import InputError, blaming
+from mdts_workflows.evaluation.calculation import VALUE
+from mdts_workflows.evaluation.physics import lone_objective
 from mdts_workflows.objectives.base import Objective
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
@@ -59,7 +61,7 @@ class Definition:
         return cls(
             store.name,
             Problem.from_dict(physics["problem"]),
-            parse_objective(physics["objective"]),
+            parse_objective(lone_objective(physics)),
             RunSettings.parse(campaign["search"], store.name),
             QueueSettings.parse(campaign["queue"], store.name),
             store.name,
@@ -84,7 +86,7 @@ class Definition:
     @cached_property
     def physics(self) -> Physics:
         objective = self.objective.model_dump(mode="json")
-        return frozen(self.problem.to_dict(), objective, self.symmetry)
+        return frozen(self.problem.to_dict(), {VALUE: objective}, self.symmetry)
 
     def new_search(self) -> Search:
         """Also finds the faults that only show once the strategy is built."""
@@ -111,19 +113,18 @@ class Definition:
         """Create the campaign, or bring a stored one's run settings up to date."""
         settings = self._settings()
         store = Store.find(db, self.name) or Store.create(
-            db, new_campaign(self.name, self.physics, self.objective.unit, settings)
+            db, new_campaign(self.name, self.physics, self.objective.unit, **settings)
         )
+        store.check_can_continue()
         self.check_matches(store)
-        update: Document = {"$set": {**settings, "progress.stop_reason": None}}
-        if store.physics()["objective"].get("time_limit") != self.objective.time_limit:
-            update["$set"]["physics.objective.time_limit"] = self.objective.time_limit
-            update["$inc"] = {"physics_revision": 1}
-        store.campaigns.update_one({"_id": store.id}, update)
+        store.update_settings(**settings, physics=self.physics)
         return store
 
     def known_from_files(self) -> list[Known]:
         paths = [source for source in self.search.known if isinstance(source, Path)]
-        return [row for path in paths for row in read_known(path, self.problem)]
+        return [
+            row for path in paths for row in read_known(path, self.problem, self.objective.unit)
+        ]
 
     def known_from_campaigns(self, db: Database[Document]) -> Iterator[Known]:
         for source in self.search.known:
@@ -137,11 +138,12 @@ class Definition:
                     f"{self.source}: search.known: the campaign '{earlier.name}' has other "
                     f"physics:{differences}"
                 )
-            done = earlier.where(state="done")
-            for trial in earlier.trials.find(done, ["labels", "value", "uncertainty"]).sort(
-                "number"
-            ):
-                yield Known(trial["labels"], trial["value"], trial["uncertainty"])
+            if refusal := earlier.campaign()["refusal"]:
+                raise InputError(
+                    f"{self.source}: search.known: the campaign '{earlier.name}': {refusal}"
+                )
+            for trial in earlier.results():
+                yield Known(trial["labels"], trial["outputs"], trial["errors"])
 
     def _settings(self) -> Document:
         settings = {}

@@ -34,7 +34,7 @@ def describe_campaign(definition: Definition) -> Iterator[Row]:
     yield "Methods text", definition.objective.summary()
     search = definition.search
     budget = "no budget" if search.budget is None else f"a budget of {search.budget:,}"
-    yield "Search", f"{search.goal} by {search.strategy_name}, with {budget}"
+    yield "Search", f"{search.judge.describe()} by {search.strategy_name}, with {budget}"
     if known := definition.known_from_files():
         yield "Known results", f"{len(known):,} from files"
 
@@ -47,18 +47,16 @@ def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cos
         for candidate in (candidates := search.ask(2)):
             start = time.monotonic()
             result = evaluator.evaluate(candidate.labels, folder / f"trial-{candidate.number}")
-            if result["failure"]:
-                raise CalculationError(
-                    f"the trial calculation failed: {describe(result['failure'])}"
-                )
-            took = f"{result['seconds']:.3g} s" + ", with set-up" * (candidate.number == 0)
+            if result.failure:
+                raise CalculationError(f"the trial calculation failed: {describe(result.failure)}")
+            took = f"{result.seconds:.3g} s" + ", with set-up" * (candidate.number == 0)
             yield (
                 "Trial calculation",
-                f"{result['value']:.7g} {definition.objective.unit} in {took}",
+                f"{result.value:.7g} {definition.objective.unit} in {took}",
             )
             if time.monotonic() - start > QUICK_SECONDS:
                 break
-        yield _cost(definition, result["seconds"])
+        yield _cost(definition, result.seconds or 0.0)
         yield from evaluator.diagnose(candidates[0].labels, folder / "diagnosis")
 
 

@@ -1,12 +1,13 @@
 """Stopping a campaign that would only spend its budget on failures."""
 
+from mdts_workflows.campaign.storage.documents import CampaignDocument
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.evaluation.calculation import FailureDocument
 
 FAILURES_IN_A_ROW = 5
 
 
-def reason_to_halt(store: Store, campaign: Document) -> str | None:
+def reason_to_halt(store: Store, campaign: CampaignDocument) -> str | None:
     """Worked out afresh each step, so a success that was still running lifts it."""
     since_resumed = store.where(revision={"$gt": campaign["resumed_revision"]})
     latest = list(
@@ -34,6 +35,6 @@ def first_error(store: Store) -> str | None:
     return f"every calculation so far has failed. Trial {first['number']}: {cause}"
 
 
-def describe(failure: Document) -> str:
+def describe(failure: FailureDocument) -> str:
     kept = f" (files in {failure['directory']})" if failure["directory"] else ""
     return f"{failure['message']}{kept}"

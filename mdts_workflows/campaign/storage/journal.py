@@ -10,7 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mdts_workflows.campaign.storage.migrations.from_1 import read_result
 from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.evaluation.calculation import Calculation
 
 
 def journal_path(directory: str | Path, job: str, launch_id: int) -> Path:
@@ -34,7 +36,7 @@ def append(path: Path, entry: Document, sync: bool = False) -> None:
 class Journal:
     touched: float
     worker: Document | None = None
-    results: dict[str, Document] = field(default_factory=dict)
+    results: dict[str, Calculation] = field(default_factory=dict)
 
 
 def read_journal(path: str | Path) -> Journal | None:
@@ -49,5 +51,5 @@ def read_journal(path: str | Path) -> Journal | None:
             entry = json.loads(line)
             journal.worker = entry.get("worker", journal.worker)
             if "trial" in entry:
-                journal.results[entry["trial"]] = entry["result"]
+                journal.results[entry["trial"]] = read_result(entry["result"])
     return journal

@@ -8,13 +8,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from typing import cast
 
 from pymongo import ReturnDocument
 from pymongo.errors import PyMongoError
 
+from mdts_workflows.campaign.storage.documents import FORMAT_VERSION, CampaignDocument
 from mdts_workflows.campaign.storage.outage import is_outage, repeating
 from mdts_workflows.campaign.storage.process import is_alive, this_process
-from mdts_workflows.campaign.storage.store import FORMAT_VERSION, Store
+from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id
 from mdts_workflows.errors import MdtsError
 
@@ -33,7 +35,7 @@ class Lease:
         self._holder = {**this_process(), "token": new_id()}
         self._resident = resident
         self._renewed = 0.0
-        self.campaign: Document = {}
+        self.campaign = cast(CampaignDocument, {})  # as it was when the lease was taken
 
     @property
     def revision(self) -> int:
@@ -45,7 +47,7 @@ class Lease:
         taken: datetime = self.campaign["lease"]["taken"]
         return taken
 
-    def recent_campaign(self) -> Document:
+    def recent_campaign(self) -> CampaignDocument:
         """The campaign's document, not read again if a step has only just brought it."""
         is_fresh = self.campaign and time.monotonic() - self._renewed < FRESH_SECONDS
         return self.campaign if is_fresh else self._store.campaign()
@@ -64,19 +66,20 @@ class Lease:
             {
                 "_id": self._store.id,
                 "format_version": FORMAT_VERSION,
+                "migrating": False,
                 "$expr": {"$and": conditions},
             },
             [{"$set": {"lease": taken}}, self._extension()],
             projection={"physics": False},
             return_document=ReturnDocument.AFTER,
         )
-        self.campaign = campaign or {}
+        self.campaign = cast(CampaignDocument, campaign or {})
         return campaign is not None
 
-    def clear_dead(self, campaign: Document) -> None:
+    def clear_dead(self, campaign: CampaignDocument) -> None:
         """Don't wait for a lease to expire when its holder is known to be gone."""
-        for role in ("lease", "resident"):
-            holder = (campaign[role] or {}).get("holder")
+        for role, term in (("lease", campaign["lease"]), ("resident", campaign["resident"])):
+            holder = (term or {}).get("holder")
             if holder and is_alive(holder) is False:
                 self._vacate(role, holder)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mdts_workflows.errors import InputError
+from mdts_workflows.evaluation.calculation import VALUE
 from mdts_workflows.inputs.stored_file import without_contents
 
 Physics = dict[str, Any]
@@ -13,9 +14,9 @@ Physics = dict[str, Any]
 MAX_BYTES = 15_000_000  # MongoDB refuses a document of 16 MB
 
 
-def frozen(problem: dict[str, Any], objective: dict[str, Any], symmetry: str) -> Physics:
+def frozen(problem: dict[str, Any], objectives: dict[str, Any], symmetry: str) -> Physics:
     """The physics as it is stored, in plain JSON types."""
-    text = json.dumps({"problem": problem, "objective": objective, "symmetry": symmetry})
+    text = json.dumps({"problem": problem, "objectives": objectives, "symmetry": symmetry})
     if len(text) > MAX_BYTES:
         raise InputError(
             f"the problem and the objective's files take {len(text) / 1e6:.0f} MB, and a campaign "
@@ -27,9 +28,21 @@ def frozen(problem: dict[str, Any], objective: dict[str, Any], symmetry: str) ->
 
 def describe_differences(stored: Physics, given: Physics) -> str:
     """The first few differences, one a line; empty if there is none."""
-    found = list(_differences(without_contents(stored), without_contents(given), ""))
+    found = list(_differences(_as_stated(stored), _as_stated(given), ""))
     more = [f"and {len(found) - 5} more"] if len(found) > 5 else []
     return "".join(f"\n  {line}" for line in found[:5] + more)
+
+
+def _as_stated(physics: Physics) -> Physics:
+    """With the keys of the campaign file, and only what a value depends on."""
+    stated: Physics = without_contents(physics)
+    # How long a calculation may take does not change its value.
+    objectives = {
+        name: {**objective, "time_limit": None} for name, objective in stated["objectives"].items()
+    }
+    if list(objectives) == [VALUE]:
+        return {**stated, "objectives": None, "objective": objectives[VALUE]}
+    return {**stated, "objectives": objectives}
 
 
 def _differences(stored: Any, given: Any, key: str) -> Iterator[str]:
@@ -38,9 +51,7 @@ def _differences(stored: Any, given: Any, key: str) -> Iterator[str]:
             yield f"{key[1:]}: the contents of {given['name']} have changed"
             return
         for name in {**stored, **given}:
-            # How long a calculation may take does not change its value.
-            if f"{key}.{name}" != ".objective.time_limit":
-                yield from _differences(stored.get(name), given.get(name), f"{key}.{name}")
+            yield from _differences(stored.get(name), given.get(name), f"{key}.{name}")
     elif isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given):
         for index, pair in enumerate(zip(stored, given, strict=True)):
             yield from _differences(*pair, f"{key}[{index}]")

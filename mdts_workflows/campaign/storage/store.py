@@ -1,16 +1,35 @@
 """A campaign's documents in `mdts_campaigns` and `mdts_trials`."""
 
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, Self, cast
 
-from pymongo import ASCENDING, IndexModel
+from pymongo import IndexModel
 from pymongo.collection import Collection
 from pymongo.database import Database
+from pymongo.errors import OperationFailure
 
+from mdts_workflows.campaign.storage.documents import (
+    FORMAT_VERSION,
+    CampaignDocument,
+    Leaders,
+    TrialDocument,
+)
+from mdts_workflows.campaign.storage.migrations.in_place import is_current, migrate
 from mdts_workflows.campaign.storage.physics import Physics
-from mdts_workflows.campaign.storage.trial import STATES, STRUCTURES, Document, Trial, new_id, now
+from mdts_workflows.campaign.storage.trial import (
+    STATES,
+    STRUCTURES,
+    Document,
+    Trial,
+    check_state,
+    new_id,
+    now,
+)
 from mdts_workflows.errors import InputError, MdtsError, suggest
+from mdts_workflows.evaluation.physics import objectives_of
 
-FORMAT_VERSION = 1
 MAX_NAME = 100
 
 TRIAL_INDEXES = [
@@ -26,6 +45,10 @@ FIREWORK_INDEXES = [
     IndexModel(keys, unique=unique, partialFilterExpression={keys[0]: {"$exists": True}})
     for keys, unique in [(["spec.mdts.job"], True), (["spec.mdts.campaign_id", "state"], False)]
 ]
+_FORMAT_FIELDS = ["name", "format_version", "migrating"]
+# What a search knows of a trial.
+_RECORD_FIELDS = ["number", "cell", "method", "labels", "pattern", "origin", "state", "imported"]
+_RECORD_FIELDS += ["value", "uncertainty", "outputs", "errors", "seconds", "revision"]
 
 
 class CampaignDeleted(MdtsError):
@@ -42,14 +65,6 @@ def ensure_indexes(db: Database[Document]) -> None:
     db.fireworks.create_indexes(FIREWORK_INDEXES)
 
 
-def check_format(campaign: Document) -> None:
-    if campaign["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"the campaign '{campaign['name']}' is stored in format {campaign['format_version']}, "
-            f"and this mdts-workflows knows formats up to {FORMAT_VERSION}; upgrade it"
-        )
-
-
 def check_name(name: object, key: str) -> None:
     if not isinstance(name, str) or not (name.strip() and name.isprintable()):
         raise InputError(f"{key}: must be one line of text, not {name!r}")
@@ -57,11 +72,15 @@ def check_name(name: object, key: str) -> None:
         raise InputError(f"{key}: may have at most {MAX_NAME} characters")
 
 
-def new_campaign(name: str, physics: Physics, unit: str, settings: Document) -> Document:
+def new_campaign(
+    name: str, physics: Physics, unit: str, search: Document, queue: Document
+) -> CampaignDocument:
     return {
         "_id": new_id(),
         "name": name,
         "format_version": FORMAT_VERSION,
+        "migrating": False,
+        "refusal": None,
         "physics": physics,
         "physics_revision": 0,
         "unit": unit,
@@ -76,12 +95,16 @@ def new_campaign(name: str, physics: Physics, unit: str, settings: Document) -> 
         "lease": {"revision": 0, "holder": None, "until": None},
         "resident": None,
         "progress": {"revision": 0, "planned": 0},
-        **settings,
+        "search": search,
+        "queue": queue,
     }
 
 
 class Store:
-    """One campaign's part of the two collections."""
+    """One campaign's part of the two collections, which only this package may query.
+
+    Whatever finds a campaign of an older format migrates it first.
+    """
 
     def __init__(self, db: Database[Document], campaign_id: str, name: str) -> None:
         self.db, self.id, self.name = db, campaign_id, name
@@ -96,10 +119,11 @@ class Store:
 
     @classmethod
     def find(cls, db: Database[Document], name: str) -> Self | None:
-        campaign = db.mdts_campaigns.find_one({"name": name}, ["name", "format_version"])
+        campaign = db.mdts_campaigns.find_one({"name": name}, _FORMAT_FIELDS)
         if campaign is None:
             return None
-        check_format(campaign)
+        if not is_current(campaign):
+            migrate(db, campaign["_id"])
         return cls(db, campaign["_id"], name)
 
     @classmethod
@@ -115,36 +139,107 @@ class Store:
         raise InputError(f"there is no campaign named '{name}'; {advice}")
 
     @classmethod
-    def create(cls, db: Database[Document], campaign: Document) -> Self:
+    def create(cls, db: Database[Document], campaign: Mapping[str, Any]) -> Self:
         """Store `campaign`, unless one of its name is there; return whichever is stored."""
         ensure_indexes(db)
         name = campaign["name"]
         db.mdts_campaigns.update_one({"name": name}, {"$setOnInsert": campaign}, upsert=True)
         return cls.open(db, name)
 
-    def campaign(self) -> Document:
+    def campaign(self) -> CampaignDocument:
         """The campaign's document without its physics, which may be megabytes."""
         return self._read({"physics": False})
 
     def physics(self) -> Physics:
-        physics: Physics = self._read(["name", "format_version", "physics"])["physics"]
+        physics: Physics = self._read([*_FORMAT_FIELDS, "physics"])["physics"]
         return physics
 
-    def _read(self, projection: Any) -> Document:
+    def _read(self, projection: Any) -> CampaignDocument:
         campaign = self.campaigns.find_one({"_id": self.id}, projection)
         if campaign is None:
             raise CampaignDeleted(f"the campaign '{self.name}' has been deleted")
-        check_format(campaign)
-        return campaign
+        if is_current(campaign):
+            return cast(CampaignDocument, campaign)
+        migrate(self.db, self.id)
+        return self._read(projection)
+
+    def check_can_continue(self) -> None:
+        if refusal := self.campaign()["refusal"]:
+            raise InputError(f"the campaign '{self.name}' cannot continue: {refusal}")
 
     def update(self, **values: Any) -> None:
         self.campaigns.update_one(
             {"_id": self.id, "format_version": FORMAT_VERSION}, {"$set": values}
         )
 
+    def update_settings(self, search: Document, queue: Document, physics: Physics) -> None:
+        """Of `physics`, only the time limits are taken, since no value depends on them."""
+        stored = objectives_of(self.physics())
+        limits = {
+            f"physics.objectives.{name}.time_limit": objective["time_limit"]
+            for name, objective in objectives_of(physics).items()
+            if objective["time_limit"] != stored[name].get("time_limit")
+        }
+        values = {"search": search, "queue": queue, "progress.stop_reason": None, **limits}
+        update = {"$set": values, "$inc": {"physics_revision": int(bool(limits))}}
+        self.campaigns.update_one({"_id": self.id}, update)
+
+    def remove(self) -> None:
+        """The campaign's document goes last, so a removal that was cut short can be repeated."""
+        self.trials.delete_many(self.where())
+        self.campaigns.delete_one({"_id": self.id})
+
     def where(self, **conditions: Any) -> Document:
         """A filter for this campaign's trials."""
         return {"campaign": self.name, **conditions}
+
+    def in_state(self, state: str | None) -> Document:
+        check_state(state)
+        return self.where(state=state) if state else self.where()
+
+    def find_trials(
+        self, query: Document, fields: Any = None, **options: Any
+    ) -> Iterator[TrialDocument]:
+        return cast(Iterator[TrialDocument], self.trials.find(query, fields, **options))
+
+    def insert(self, trials: Iterable[TrialDocument]) -> None:
+        self.trials.insert_many(cast(Iterable[Document], trials))
+
+    def changed_since(self, revision: int, newest: int | None) -> Iterator[TrialDocument]:
+        """Those, and the trials from number `newest` on; all if that is None."""
+        if newest is None:
+            return self.find_trials(self.where(), _RECORD_FIELDS)
+        either = [self.where(revision={"$gt": revision}), self.where(number={"$gte": newest})]
+        return self.find_trials({"$or": either}, _RECORD_FIELDS)
+
+    def results(self) -> Iterator[TrialDocument]:
+        """The trials that are done, by number, with what a search knows of them."""
+        return self.find_trials(self.where(state="done"), _RECORD_FIELDS, sort=[("number", 1)])
+
+    def select(self, states: Sequence[str], numbers: Sequence[int] = ()) -> list[TrialDocument]:
+        """The trials in `states`, or only those of them in `numbers`, without their structure."""
+        query = self.where(state={"$in": states})
+        if numbers:
+            query["number"] = {"$in": [number for number in numbers if 0 <= number < 2**63]}
+        return list(self.find_trials(query, {"structure": False}, sort=[("number", 1)]))
+
+    def numbered(self, numbers: Sequence[int]) -> dict[int, Document]:
+        """Those of these trials that are done, whole."""
+        found = self.trials.find(self.where(number={"$in": list(numbers)}))
+        return {trial["number"]: trial for trial in found if trial["state"] == "done"}
+
+    def stream(self, state: str | None = None) -> Iterator[Trial]:
+        """Whole trials by number, a few at a time."""
+        # Small batches, since the server closes a cursor that has been idle for ten minutes.
+        found = self.trials.find(self.in_state(state), sort=[("number", 1)], batch_size=200)
+        return map(Trial.from_document, found)
+
+    def recent_times(self, count: int) -> list[tuple[datetime, datetime]]:
+        """When each of the latest calculations began and ended."""
+        ended = self.where(state={"$in": ["done", "failed"]}, started_at={"$ne": None})
+        recent = self.trials.find(ended, ["started_at", "finished_at"]).sort("revision", -1)
+        recent = recent.hint([("campaign", 1), ("revision", 1)]).limit(count)
+        return [(trial["started_at"], trial["finished_at"]) for trial in recent]
 
     def counts(self) -> dict[str, int]:
         counts = {state: self.trials.count_documents(self.where(state=state)) for state in STATES}
@@ -152,24 +247,20 @@ class Store:
 
     def all_trials(self, state: str | None = None) -> list[Trial]:
         """By number. Structures are most of a trial's size, so each is fetched when it is used."""
-        query = self.where(state=state) if state else self.where()
-        found = self.trials.find(query, dict.fromkeys(STRUCTURES, False), sort=[("number", 1)])
+        found = self.trials.find(
+            self.in_state(state), dict.fromkeys(STRUCTURES, False), sort=[("number", 1)]
+        )
         return [Trial.from_document(trial, collection=self.trials) for trial in found]
 
-    def ranking(self, k: int) -> list[Trial]:
-        """The best `k` trials: by the controller's estimates under noise, else by value."""
-        campaign = self.campaign()
-        estimates = dict(campaign["progress"].get("estimates", [])[:k])
-        estimated = self.trials.find(self.where(state="done", number={"$in": list(estimates)}))
-        by_number = {trial["number"]: trial for trial in estimated} if estimates else {}
-        best = [
-            Trial.from_document(by_number[n], estimates[n]) for n in estimates if n in by_number
-        ]
-        if len(best) < k:
-            sign = ASCENDING if campaign["search"]["goal"] == "min" else -ASCENDING
-            rest = self.trials.find(self.where(state="done", number={"$nin": list(by_number)}))
-            best += map(
-                Trial.from_document,
-                rest.sort([("value", sign), ("number", sign)]).limit(k - len(best)),
-            )
-        return best
+    def latest_revision(self) -> int:
+        """That of the trial that changed last."""
+        latest = self.trials.find_one(self.where(), ["revision"], sort=[("revision", -1)])
+        return int(latest["revision"]) if latest else 0
+
+    def offer_leaders(self, leaders: Leaders, campaign: CampaignDocument) -> None:
+        """Spare the next reader the work, if nobody has had the lease since `campaign` was read."""
+        if campaign["lease"]["holder"]:
+            return
+        as_read = {"_id": self.id, "lease.revision": campaign["lease"]["revision"]}
+        with suppress(OperationFailure):  # a user who may only read
+            self.campaigns.update_one(as_read, {"$set": {"progress.leaders": leaders}})

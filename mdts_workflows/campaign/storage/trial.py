@@ -7,9 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bson import ObjectId
+
+from mdts_workflows.campaign.storage.documents import TrialDocument
+from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.evaluation.calculation import Calculation
 
 if TYPE_CHECKING:
     from pymatgen.core.structure import Structure
@@ -20,19 +24,19 @@ Document = dict[str, Any]
 STATES = ("pending", "done", "failed", "cancelled")
 STRUCTURES = ("structure", "relaxed_structure")
 
-# What a calculation fills in, as it stands while there is none.
-NO_RESULT: Document = {
-    "value": None,
-    "uncertainty": None,
-    "properties": {},
-    "relaxed_structure": None,
-    "failure": None,
-    "seconds": None,
-    "started_at": None,
-    "finished_at": None,
-    "versions": {},
-    "worker_files": {},
-}
+# A pattern's structure and atoms are the same for every attempt.
+_OF_THE_PATTERN = ("structure", "atoms")
+
+
+def result_fields(result: Calculation) -> Document:
+    """What a calculation sets in its trial."""
+    stored = {k: v for k, v in result.to_document().items() if v or k not in _OF_THE_PATTERN}
+    return stored | {
+        key: stored[key] and time_of(stored[key]) for key in ("started_at", "finished_at")
+    }
+
+
+NO_RESULT = result_fields(Calculation())
 
 
 def now() -> datetime:
@@ -49,18 +53,25 @@ def new_id() -> str:
     return str(ObjectId())
 
 
-def machine_failure(cause: str, message: str, directory: str | None = None) -> Document:
-    return {"cause": cause, "message": message, "directory": directory, "retry": True}
-
-
-def new_trial(campaign: str, number: int, labels: Sequence[str], pattern: str) -> Document:
-    return {
+def new_trial(
+    campaign: str,
+    number: int,
+    labels: Sequence[str],
+    pattern: str,
+    atoms: dict[str, int] | None = None,
+    cell: int = 0,
+    method: str = "",
+) -> TrialDocument:
+    trial = {
         "_id": new_id(),
         "campaign": campaign,
         "number": number,
+        "cell": cell,
+        "method": method,
         "labels": list(labels),
         "pattern": pattern,
         "composition": dict(sorted(Counter(labels).items())),
+        "atoms": atoms or {},
         "state": "pending",
         "imported": False,
         "origin": {},
@@ -77,17 +88,32 @@ def new_trial(campaign: str, number: int, labels: Sequence[str], pattern: str) -
         "attempts": [],
         **NO_RESULT,
     }
+    return cast(TrialDocument, trial)
+
+
+def with_result(trial: TrialDocument, result: Calculation) -> TrialDocument:
+    return cast(TrialDocument, {**trial, **result_fields(result), "state": "done"})
+
+
+def check_state(state: str | None) -> None:
+    if state is not None and state not in STATES:
+        raise InputError(f"there is no state '{state}'; {suggest(state, STATES)}")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A stored trial. `value` is None unless `state` is "done"."""
+    """A stored trial. `value` is None, and `outputs` empty, unless `state` is "done"."""
 
     number: int
     state: str
     value: float | None
     uncertainty: float | None
     labels: tuple[str, ...]
+    outputs: dict[str, float] = field(repr=False)
+    errors: dict[str, float] = field(repr=False)
+    cell: int = field(repr=False)
+    method: str = field(repr=False)
+    atoms: dict[str, int] = field(repr=False)
     properties: Document = field(repr=False)
     failure: Document | None = field(repr=False)
     imported: bool = field(repr=False)

@@ -10,9 +10,11 @@ from pathlib import Path
 import bson
 from bson.errors import BSONError
 
+from mdts_workflows.campaign.storage.documents import TrialDocument
 from mdts_workflows.campaign.storage.journal import append, read_journal, trial_directory
 from mdts_workflows.campaign.storage.physics import MAX_BYTES, Physics
-from mdts_workflows.campaign.storage.trial import NO_RESULT, Document, machine_failure
+from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.evaluation.calculation import Calculation, machine_failure, structure_failure
 from mdts_workflows.evaluation.evaluator import Evaluator
 
 # Forcing a result onto the disk takes milliseconds: not worth it for one that took less than this.
@@ -28,8 +30,7 @@ _calculating = threading.Event()
 def evaluator_for(key: str, physics: Callable[[], Physics], env: Document) -> Evaluator:
     key = f"{key} {env}"
     if key not in _evaluators:
-        found = physics()
-        _evaluators[key] = Evaluator(found["problem"], found["objective"], env)
+        _evaluators[key] = Evaluator(physics(), env)
     _evaluators.move_to_end(key)
     if len(_evaluators) > EVALUATORS_KEPT:
         _evaluators.popitem(last=False)[1].close()
@@ -42,24 +43,28 @@ def close_evaluators() -> None:
 
 
 def compute_each(
-    trials: list[Document],
+    trials: list[TrialDocument],
     evaluator: Evaluator,
     journal: Path,
     known_files: dict[str, str],
     online: bool = False,
-) -> Iterator[tuple[Document, Document]]:
+) -> Iterator[tuple[TrialDocument, Calculation]]:
     for trial in trials:
         result = _left_by_lost_job(trial) or calculate(trial, evaluator, journal, known_files)
         try:
-            append(journal, {"trial": trial["_id"], "result": result}, sync=is_costly(result))
+            append(
+                journal,
+                {"trial": trial["_id"], "result": result.to_document()},
+                sync=is_costly(result),
+            )
         except OSError:
             if not online:  # online, the database still takes what a full disk would not
                 raise
         yield trial, result
 
 
-def is_costly(result: Document) -> bool:
-    return bool(result["finished_at"] - result["started_at"] > WORTH_SYNCING_SECONDS)
+def is_costly(result: Calculation) -> bool:
+    return (result.finished_at or 0) - (result.started_at or 0) > WORTH_SYNCING_SECONDS
 
 
 def is_calculating() -> bool:
@@ -68,34 +73,41 @@ def is_calculating() -> bool:
 
 
 def calculate(
-    trial: Document, evaluator: Evaluator, journal: Path, known_files: dict[str, str]
-) -> Document:
+    trial: TrialDocument, evaluator: Evaluator, journal: Path, known_files: dict[str, str]
+) -> Calculation:
     earlier = [attempt["directory"] for attempt in _cut_short(trial)]
     previous = next(filter(os.path.isdir, earlier), None)  # Path.is_dir raises if it may not look
     started = time.time()
     directory = trial_directory(journal, trial["number"])
     try:
         _calculating.set()
-        result = evaluator.evaluate(trial["labels"], directory, previous, known_files)
+        result = evaluator.evaluate(
+            trial["labels"],
+            directory,
+            previous,
+            known_files,
+            cell=trial["cell"],
+            method=trial["method"],
+        )
     except Exception as error:  # the job must live to report this, and to take the step
         message = f"the worker could not run the calculation: {type(error).__name__}: {error}"
-        result = {**NO_RESULT, "failure": machine_failure("machine", message)}
+        result = Calculation(failure=machine_failure("machine", message))
     finally:
         _calculating.clear()
     if fault := _why_unstorable(result):
-        failure = {"cause": "unstorable", "message": fault, "directory": None, "retry": False}
-        result = {**NO_RESULT, "failure": failure}
-    return {**result, "started_at": started, "finished_at": time.time()}
+        result = Calculation(failure=structure_failure("unstorable", fault))
+    result.started_at, result.finished_at = started, time.time()
+    return result
 
 
-def _why_unstorable(result: Document) -> str | None:
+def _why_unstorable(result: Calculation) -> str | None:
     try:
-        size = len(bson.encode(result))
+        size = len(bson.encode(result.to_document()))
     except (BSONError, OverflowError, ValueError) as error:
         return f"MongoDB cannot store the result: {error}"
     if size > MAX_BYTES / 2:
         return f"the result takes {size / 1e6:.0f} MB; at most {MAX_BYTES / 2e6} MB are stored"
-    if _nesting(result["properties"]) > MAX_NESTING:
+    if _nesting(result.properties) > MAX_NESTING:
         return f"the result's properties are nested more than {MAX_NESTING} deep"
     return None
 
@@ -108,7 +120,7 @@ def _nesting(value: object) -> int:
     return depth
 
 
-def _cut_short(trial: Document) -> Iterator[Document]:
+def _cut_short(trial: TrialDocument) -> Iterator[Document]:
     """The trial's attempts that never finished, latest first, back to the last one that did."""
     for attempt in reversed(trial["attempts"]):
         if attempt["state"] == "done" or (attempt["failure"] and not attempt["failure"]["retry"]):
@@ -117,12 +129,12 @@ def _cut_short(trial: Document) -> Iterator[Document]:
             yield attempt
 
 
-def _left_by_lost_job(trial: Document) -> Document | None:
+def _left_by_lost_job(trial: TrialDocument) -> Calculation | None:
     """A result in a directory that this worker sees and the controller did not."""
     for attempt in _cut_short(trial):
         journal = read_journal(attempt["journal"])
-        result = journal and journal.results.get(trial["_id"])
+        result = journal.results.get(trial["_id"]) if journal else None
         was_refused = attempt["failure"] and attempt["failure"]["cause"] != "lost"
-        if result and not result["failure"] and not was_refused:
+        if result and not result.failure and not was_refused:
             return result
     return None

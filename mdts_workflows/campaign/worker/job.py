@@ -1,30 +1,31 @@
 """What a Firework does on a worker: claim its trials, compute, deliver, and take the next step."""
 
-import base64
 import json
 import logging
 import time
-import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from fireworks import LaunchPad
-from pymongo import UpdateOne, WriteConcern
 
 from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.definition.settings import heartbeat_seconds
+from mdts_workflows.campaign.storage.claim import Claim
+from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
 from mdts_workflows.campaign.storage.halting import describe
 from mdts_workflows.campaign.storage.journal import append, journal_path
 from mdts_workflows.campaign.storage.outage import repeating, retry_during_outage
+from mdts_workflows.campaign.storage.parcel import unpack
 from mdts_workflows.campaign.storage.process import this_process
 from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.worker.compute import compute_each, evaluator_for, is_costly
 from mdts_workflows.errors import CalculationError, WorkerError
+from mdts_workflows.evaluation.calculation import Calculation
 
 logger = logging.getLogger("mdts_workflows")
 
-ComputedTrials = list[tuple[Document, Document]]  # each trial with its result
+ComputedTrials = list[tuple[TrialDocument, Calculation]]
 
 STEP_KEY = "mdts_step"  # in a worker's env; false leaves the stepping to others
 DELIVERY_SECONDS = 1  # results that come faster than this travel together
@@ -49,15 +50,15 @@ def run_online(tag: Document, env: Document, launchpad: LaunchPad, fw_id: int) -
 def run_offline(tag: Document, env: Document, parcel: str | None) -> Document:
     if parcel is None:
         raise WorkerError("offline jobs need `offline: true` in the campaign's queue section")
-    contents = json.loads(zlib.decompress(base64.b64decode(parcel)))
-    campaign = contents["campaign"]
+    physics, campaign, trials = unpack(parcel, tag["campaign"])
+    _check_can_continue(campaign)
     launch_id = json.loads(Path("FW_offline.json").read_text())["launch_id"]
     journal = journal_path(Path.cwd(), tag["job"], launch_id)
     append(journal, {"worker": _worker(journal, offline=True)})
     with repeating(journal.touch, heartbeat_seconds(campaign["queue"]["lost_after"])):
-        evaluator = evaluator_for(tag["job"], lambda: contents["physics"], env)
+        evaluator = evaluator_for(tag["job"], lambda: physics, env)
         known_files = dict(campaign["worker_files"])
-        return _summary(list(compute_each(contents["trials"], evaluator, journal, known_files)))
+        return _summary(list(compute_each(trials, evaluator, journal, known_files)))
 
 
 class OnlineJob:
@@ -66,48 +67,40 @@ class OnlineJob:
         job, self._is_pack = tag["job"], len(tag["trials"]) > 1
         self._campaign = controller.lease.recent_campaign()
         self._beat = heartbeat_seconds(self._campaign["queue"]["lost_after"])
-        self._durable = self._store.trials.with_options(write_concern=WriteConcern(j=True))
+        _check_can_continue(self._campaign)
         firework = self._store.db.fireworks.find_one(
             {"fw_id": fw_id, "spec.mdts.job": job}, ["launches", "archived_launches"]
         )
         if not firework or not firework["launches"]:
             raise WorkerError("the Firework was removed or rerun as it started")
-        self._job, self._launch_id = job, firework["launches"][-1]
+        self._launch_id = firework["launches"][-1]
         self._is_rerun = bool(firework["archived_launches"])
         self._journal = journal_path(Path.cwd(), job, self._launch_id)
-        self._mine = {"job": job, "worker.journal": str(self._journal)}
+        self._claim = Claim(self._store, job, _worker(self._journal, offline=False))
 
     def run(self, env: Document) -> ComputedTrials:
-        if self._is_rerun or not (trials := retry_during_outage(self._claim)):
+        if self._is_rerun or not (trials := self._take_trials()):
             # Only the controller reopens a trial that was rerun or reignited with `lpad`.
             retry_during_outage(lambda: self._controller.see_stepped(propose=False))
-            trials = retry_during_outage(self._claim)
+            trials = self._take_trials()
         with repeating(self._give_sign_of_life, self._beat):
             results = self._compute(trials, env) if trials else []
             if env.get(STEP_KEY, True):
                 self._continue_campaign()
         return results
 
-    def _claim(self) -> list[Document]:
-        worker = {"$literal": _worker(self._journal, offline=False)}
-        free = {"job": self._job, "state": "pending", "inbox": {"$exists": False}}
-        claim = [{"$set": {"worker": {"$mergeObjects": [worker, {"seen": "$$NOW"}]}}}]
-        fields = ["number", "labels", "attempts"]
-        if not self._is_pack:  # one command instead of two
-            trial = self._durable.find_one_and_update(free, claim, fields)
-            return [trial] if trial else []
-        self._durable.update_many(free, claim)
-        return sorted(self._store.trials.find(self._mine, fields), key=lambda t: t["number"])
+    def _take_trials(self) -> list[TrialDocument]:
+        return retry_during_outage(lambda: self._claim.take(self._is_pack))
 
     def _give_sign_of_life(self) -> None:
         with suppress(OSError):
             self._journal.touch()
-        self._store.trials.update_many(self._mine, {"$currentDate": {"worker.seen": True}})
+        self._claim.renew()
         # So that `lpad detect_lostruns` with a short limit spares this job too.
         with suppress(ValueError):  # the user has deleted the launch
             self._controller.queue.launchpad.ping_launch(self._launch_id)
 
-    def _compute(self, trials: list[Document], env: Document) -> ComputedTrials:
+    def _compute(self, trials: list[TrialDocument], env: Document) -> ComputedTrials:
         key = f"{self._store.id} {self._campaign['physics_revision']}"
         evaluator = evaluator_for(key, lambda: retry_during_outage(self._store.physics), env)
         known_files = dict(self._campaign["worker_files"])
@@ -121,25 +114,8 @@ class OnlineJob:
         return results
 
     def _deliver(self, results: ComputedTrials) -> None:
-        """A value is welcome even from a job that was given up; a failure only from its own."""
-        writes = [
-            UpdateOne(
-                {"_id": trial["_id"]}
-                | ({**self._mine, "state": "pending"} if result["failure"] else {"value": None}),
-                # The structure is the largest part, and the controller has no use for it.
-                {
-                    "$set": {
-                        "structure": result.get("structure"),
-                        "inbox": _without_structure(result),
-                    }
-                },
-            )
-            for trial, result in results
-        ]
         costly = any(is_costly(result) for _, result in results)
-        retry_during_outage(
-            lambda: (self._durable if costly else self._store.trials).bulk_write(writes)
-        )
+        retry_during_outage(lambda: self._claim.deliver(results, durably=costly))
 
     def _continue_campaign(self) -> None:
         """The results are safe by now, so a step that fails must not fizzle the Firework."""
@@ -156,8 +132,9 @@ class OnlineJob:
         retry_during_outage(lambda: self._store.update(**fault))
 
 
-def _without_structure(result: Document) -> Document:
-    return {key: value for key, value in result.items() if key != "structure"}
+def _check_can_continue(campaign: CampaignDocument) -> None:
+    if campaign["refusal"]:
+        raise WorkerError(f"the campaign cannot continue: {campaign['refusal']}")
 
 
 def _all_other_jobs_are_silent(progress: Document) -> bool:
@@ -172,9 +149,9 @@ def _worker(journal: Path, offline: bool) -> Document:
 def _summary(results: ComputedTrials) -> Document:
     """The Firework's `stored_data`. A failure fizzles it, so that `lpad rerun_fws` finds it."""
     if failures := [
-        f"trial {trial['number']}: {describe(result['failure'])}"
+        f"trial {trial['number']}: {describe(result.failure)}"
         for trial, result in results
-        if result["failure"]
+        if result.failure
     ]:
         raise CalculationError("\n".join(failures[:10]))
-    return {"trials": [{"number": t["number"], "value": result["value"]} for t, result in results]}
+    return {"trials": [{"number": t["number"], "value": result.value} for t, result in results]}

@@ -5,22 +5,25 @@ from numbers import Real
 import pandas as pd
 
 from mdts_workflows.campaign.control.planner import Planner
+from mdts_workflows.campaign.control.ranking import ranking
 from mdts_workflows.campaign.definition.definition import Definition
-from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.storage.columns import named_columns
+from mdts_workflows.campaign.storage.failures import failures_by_cause
+from mdts_workflows.campaign.storage.leaders import table_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial, now
+from mdts_workflows.goals.base import Goal
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.results.failures import failures_by_cause
 from mdts_workflows.results.report import methods, plots, sites
 from mdts_workflows.results.report.colours import assign_colours
 from mdts_workflows.results.report.gallery import gallery
 from mdts_workflows.results.report.scenes import preference_scene
 from mdts_workflows.results.report.usage import usage_of
-from mdts_workflows.results.table import FIELDS, fetch_columns
 from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
+from mdts_workflows.results.wording import extreme
 
-_FIELDS = {name: f"${FIELDS[name]}" for name in (*TRACE_FIELDS, "predicted", "predicted_std")}
-_FIELDS |= {"host": "$worker.host", "losses": "$losses", "versions": "$versions"}
+_COLUMNS = (*TRACE_FIELDS, "predicted", "predicted_std", "host", "losses", "versions")
 _QUANTITIES = {"energy": "Energy", "conductance": "Conductance", "ewald": "Electrostatic energy"}
 _SPECTRUM = ("frequencies", "transmission", "lead_transmission")
 _TREE_NODES = 600
@@ -30,8 +33,9 @@ def gather(store: Store) -> Document:
     """The template's variables. `figures` and `scenes` go on to the page's script."""
     definition = Definition.from_store(store)
     problem = definition.problem
-    ranking, status = store.ranking(sites.MOST_TRIALS), Status.of(store)
-    columns = fetch_columns(store, [{"$match": store.where()}], _FIELDS)
+    leaders, status = ranking(store, sites.MOST_TRIALS), Status.of(store)
+    goal = definition.search.judge
+    columns = named_columns(store, _COLUMNS)
     versions = methods.versions_used(columns.pop("versions"))
     trials = frame_of(columns)
     noun = _QUANTITIES.get(definition.objective.kind, "Value")
@@ -43,6 +47,7 @@ def gather(store: Store) -> Document:
         "status": status,
         "written": now(),
         "noun": noun,
+        "most": extreme(goal).capitalize(),
         "quantity": f"{noun} ({status.unit})" if status.unit else noun,
         "colours": assign_colours(labels, are_elements=crystal is not None),
         "species": problem.species,
@@ -61,18 +66,18 @@ def gather(store: Store) -> Document:
     if usage := page["usage"]:
         parallel = definition.search.parallel or store.campaign()["workers"]
         page["figures"]["workers"] = plots.workers_plot(usage.edges, usage.busy, parallel)
-    if ranking:
-        _add_progress(page, trials)
-        _add_structures(page, problem, definition.symmetry, ranking)
-        _add_spectra(page, store, ranking[0])
-        _add_tree(page, store, problem)
+    if leaders:
+        _add_progress(page, trials, goal)
+        _add_structures(page, problem, definition.symmetry, leaders)
+        _add_spectra(page, store, leaders[0], trials, goal)
+        _add_tree(page, store, problem, goal)
         page["strategy"] = definition.search.strategy_name
     return page
 
 
-def _add_progress(page: Document, trials: pd.DataFrame) -> None:
+def _add_progress(page: Document, trials: pd.DataFrame, goal: Goal) -> None:
     figures, quantity = page["figures"], page["quantity"]
-    trace = trace_of(trials, page["status"].goal)
+    trace = trace_of(trials, goal)
     figures["trace"] = plots.trace_plot(trace, quantity, against_time=False)
     figures["time"] = plots.trace_plot(trace, quantity, against_time=True)
     page["found_after"] = dict(zip(trace["number"], trace["evaluation"], strict=True))
@@ -89,11 +94,11 @@ def _add_progress(page: Document, trials: pd.DataFrame) -> None:
         }
 
 
-def _add_structures(page: Document, problem: Problem, symmetry: str, ranking: list[Trial]) -> None:
+def _add_structures(page: Document, problem: Problem, symmetry: str, leaders: list[Trial]) -> None:
     layout, colours, status = problem.layout, page["colours"], page["status"]
-    page["gallery"] = gallery(layout, ranking, status.unit, colours)
+    page["gallery"] = gallery(layout, leaders, status.unit, colours)
     page["scenes"]["best"] = [entry["scene"] for entry in page["gallery"]]
-    page["preference"] = found = sites.preference(problem, symmetry, ranking, status.done)
+    page["preference"] = found = sites.preference(problem, symmetry, leaders, status.done)
     page["figures"]["sites"] = plots.sites_plot(
         found.shares,
         sites.position_names(problem),
@@ -104,15 +109,18 @@ def _add_structures(page: Document, problem: Problem, symmetry: str, ranking: li
         page["scenes"]["sites"] = [preference_scene(layout, found.shares, colours)]
 
 
-def _add_spectra(page: Document, store: Store, best: Trial) -> None:
+def _add_spectra(
+    page: Document, store: Store, best: Trial, trials: pd.DataFrame, goal: Goal
+) -> None:
     """Imported results have no spectrum, and a user's function may give these names to anything."""
     if best.properties and not _has_spectrum(best):
         return
-    computed = store.where(state="done", imported=False)
-    sign = 1 if page["status"].goal == "min" else -1
-    found = [store.trials.find_one(computed, sort=[("value", way)]) for way in (sign, -sign)]
-    extremes = [Trial.from_document(trial) for trial in found if trial]
-    if extremes and all(map(_has_spectrum, extremes)):
+    computed = trials[~trials["imported"]].sort_values("number")
+    rows = goal.ranking(table_of(goal, computed["outputs"].tolist(), computed["atoms"].tolist()))
+    numbers = computed["number"].iloc[rows[[0, -1]]].tolist() if len(rows) else []
+    found = store.numbered(numbers)
+    extremes = [Trial.from_document(found[number]) for number in numbers if number in found]
+    if len(extremes) == 2 and all(map(_has_spectrum, extremes)):
         page["figures"]["spectra"] = plots.spectra_plot(
             extremes[0] if best.imported else best, extremes[1]
         )
@@ -123,7 +131,7 @@ def _has_spectrum(trial: Trial) -> bool:
     return all(isinstance(c, list) and all(isinstance(y, Real) for y in c) for c in curves)
 
 
-def _add_tree(page: Document, store: Store, problem: Problem) -> None:
+def _add_tree(page: Document, store: Store, problem: Problem, goal: Goal) -> None:
     page["tree"] = tree = Planner(store).as_stored().tree(_TREE_NODES)
     if tree["depth"]:
         names, word = (
@@ -131,4 +139,4 @@ def _add_tree(page: Document, store: Store, problem: Problem) -> None:
             "site" if problem.layout.crystal else "position",
         )
         levels = [f"{word} {names[position]}" for position in tree["order"]]
-        page["figures"]["tree"] = plots.tree_plot(tree, levels, page["status"].goal)
+        page["figures"]["tree"] = plots.tree_plot(tree, levels, goal.signs[goal.outputs[0]])

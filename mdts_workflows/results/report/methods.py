@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from mdts_workflows.campaign.definition.definition import Definition
-from mdts_workflows.campaign.storage.status import Status
+from mdts_workflows.campaign.status import Status
 from mdts_workflows.inputs.stored_file import without_contents
 from mdts_workflows.problem.description import describe
 from mdts_workflows.results.wording import best_value, one_line
@@ -48,8 +48,8 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
     finished = status.spent - status.pending
     were = "calculation was" if finished == 1 else "calculations were"
     sentences = [
-        f"Arrangements of {species}{problem.species[-1]} on {places} were searched for the "
-        f"{'lowest' if status.goal == 'min' else 'highest'} value by "
+        f"Arrangements of {species}{problem.species[-1]} on {places} were searched for "
+        f"{search.judge.describe()} by "
         f"{_STRATEGIES.get(strategy, f'the strategy {strategy}')} with seed {search.seed}, using "
         f"mdts-workflows {release} and FireWorks.",
         copies if order > 1 else "",

@@ -105,8 +105,11 @@ def sites_plot(
     return figure
 
 
-def tree_plot(tree: Document, levels: Sequence[str], goal: str) -> Document:
-    """Each node lies under its parent, as wide as its visits. `levels` names the rows."""
+def tree_plot(tree: Document, levels: Sequence[str], sign: float) -> Document:
+    """Each node lies under its parent, as wide as its visits. `levels` names the rows.
+
+    `sign` is the goal's, for the nodes' values.
+    """
     nodes = [node for node in tree["top"] if 0 < len(node["path"]) <= TREE_LEVELS]
     nodes.sort(key=lambda node: node["path"])
     starts: list[int] = []
@@ -115,7 +118,7 @@ def tree_plot(tree: Document, levels: Sequence[str], goal: str) -> Document:
         path = tuple(node["path"])
         starts.append(start := next_free[path[:-1]])
         next_free |= {path: start, path[:-1]: start + node["visits"]}
-    colours, colour_bar = _shades([node["best"] for node in nodes], goal)
+    colours, colour_bar = _shades([node["best"] for node in nodes], sign)
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -173,13 +176,13 @@ def _dots(rows: pd.DataFrame, name: str, marker: Document) -> Document:
     }
 
 
-def _shades(values: Sequence[float | None], goal: str) -> tuple[list[str], Document]:
+def _shades(values: Sequence[float | None], sign: float) -> tuple[list[str], Document]:
     """Darker is better. Plotly's own scales flood the console when the bars have text."""
     known = [value for value in values if value is not None] or [0.0]
     low, high = min(known), max(known)
 
     def colour(share: float) -> str:
-        return shade(1 - share if goal == "min" else share)
+        return shade(0.5 + sign * (share - 0.5))
 
     marker = {
         "color": [low, high],

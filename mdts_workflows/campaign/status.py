@@ -1,8 +1,12 @@
 """How far a campaign has come."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
+from mdts_workflows.campaign.control.ranking import ranking
+from mdts_workflows.campaign.storage.documents import CampaignDocument
+from mdts_workflows.campaign.storage.failures import failures_by_cause
+from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial
 
@@ -13,13 +17,14 @@ RATE_WINDOW = 50  # the latest results, from which the rate is taken
 class Status:
     """`state` is "running", "finished", "paused", "halted" or "waiting", and `reason` says why.
 
-    `done` includes the `imported` results, which `spent` of the budget does not.
+    `done` includes the `imported` results, which `spent` of the budget does not. `best` is None
+    for a goal that has no single best.
     """
 
     name: str
     state: str
     reason: str | None
-    goal: str
+    goal: str | dict[str, Any]
     unit: str
     budget: int | None
     spent: int
@@ -41,6 +46,7 @@ class Status:
         budget, rate = campaign["search"]["budget"], _trials_per_second(store)
         state, reason = _state(campaign, counts["pending"], spent)
         to_go = None if budget is None else max(budget - spent, 0) + counts["pending"]
+        failures = failures_by_cause(store) if counts["failed"] else []
         return cls(
             name=store.name,
             state=state,
@@ -50,8 +56,8 @@ class Status:
             budget=budget,
             spent=spent,
             running_jobs=campaign["progress"].get("running", 0),
-            best=next(iter(store.ranking(1)), None),
-            failures=_failures_by_cause(store) if counts["failed"] else {},
+            best=next(iter(ranking(store, 1)), None) if goal_of(campaign).is_single else None,
+            failures={group.cause: group.count for group in failures},
             trials_per_hour=rate and 3600 * rate,
             seconds_left=to_go / rate if rate and to_go and state == "running" else None,
             **counts,
@@ -63,13 +69,15 @@ class Status:
         return {**vars(self), "best": self.best and {key: getattr(self.best, key) for key in keys}}
 
 
-def _state(campaign: Document, pending: int, spent: int) -> tuple[str, str | None]:
+def _state(campaign: CampaignDocument, pending: int, spent: int) -> tuple[str, str | None]:
     progress, budget = campaign["progress"], campaign["search"]["budget"]
     reason = progress.get("stop_reason")
     if not reason and budget is not None and spent >= budget:
         reason = "the budget is spent"
     if campaign["deleting"]:
         return "halted", "it is being loaded or deleted; if that was cut short, use `mdts delete`"
+    if campaign["refusal"] and (pending or not reason):
+        return "halted", campaign["refusal"]
     if campaign["paused"]:
         return "paused", "`mdts resume` continues it"
     if reason and not pending:
@@ -85,23 +93,8 @@ def _state(campaign: Document, pending: int, spent: int) -> tuple[str, str | Non
     return "running", None
 
 
-def _failures_by_cause(store: Store) -> dict[str, int]:
-    pipeline: list[Document] = [
-        {"$match": store.where(state="failed")},
-        {"$sortByCount": "$failure.cause"},
-    ]
-    return {row["_id"]: row["count"] for row in store.trials.aggregate(pipeline)}
-
-
 def _trials_per_second(store: Store) -> float | None:
-    recent = store.trials.find(
-        store.where(state={"$in": ["done", "failed"]}, started_at={"$ne": None}),
-        ["started_at", "finished_at"],
-        sort=[("revision", -1)],
-        hint=[("campaign", 1), ("revision", 1)],
-        limit=RATE_WINDOW,
-    )
-    times = [(trial["started_at"], trial["finished_at"]) for trial in recent]
+    times = store.recent_times(RATE_WINDOW)
     if len(times) < 2:
         return None
     span = (max(end for _, end in times) - min(start for start, _ in times)).total_seconds()

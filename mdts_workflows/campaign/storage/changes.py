@@ -4,17 +4,18 @@ from collections import Counter
 
 from pymongo import UpdateOne
 
+from mdts_workflows.campaign.storage.documents import TrialDocument
 from mdts_workflows.campaign.storage.journal import trial_directory
 from mdts_workflows.campaign.storage.lease import Lease
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import (
     NO_RESULT,
     Document,
-    machine_failure,
     new_id,
     now,
-    time_of,
+    result_fields,
 )
+from mdts_workflows.evaluation.calculation import Calculation, FailureDocument, machine_failure
 
 
 class Changes:
@@ -38,16 +39,21 @@ class Changes:
         self._writes = []
         return True
 
-    def record(self, trial: Document, result: Document) -> None:
+    def record(self, trial: TrialDocument, result: Calculation) -> None:
         """Take in what a worker reported."""
-        failure = result["failure"] or self._foreign_files(result)
+        failure = result.failure or self._foreign_files(result)
         if failure and failure["retry"]:
             self.lose(trial, failure)
             return
-        times = {key: time_of(result[key]) for key in ("started_at", "finished_at")}
-        self._write(trial, {**result, **times, "state": "failed" if failure else "done"})
+        self._write(trial, {**result_fields(result), "state": "failed" if failure else "done"})
 
-    def lose(self, trial: Document, failure: Document, blame: bool = True) -> None:
+    def fill_in(self, trial: TrialDocument, known: Calculation, is_free: bool) -> None:
+        """A result from elsewhere, for a trial that has none."""
+        values = {**result_fields(known), "state": "done", "imported": is_free}
+        values["finished_at"] = None if is_free else now()
+        self._write(trial, values, _attempt(trial))
+
+    def lose(self, trial: TrialDocument, failure: FailureDocument, blame: bool = True) -> None:
         """The machine kept the trial from finishing: give it a new job, unless it had too many."""
         losses = trial["losses"] + blame
         if losses > self._lease.campaign["queue"]["retries"]:
@@ -58,29 +64,27 @@ class Changes:
             job = self._replacements.setdefault(trial["job"], new_id())
             self.reopen({**trial, "failure": failure}, job=job, fw_id=None, reruns=0, losses=losses)
 
-    def reopen(self, trial: Document, **values: object) -> None:
+    def reopen(self, trial: TrialDocument, **values: object) -> None:
         """Back to pending. What had become of the trial is kept in `attempts`."""
-        attempt: Document = {key: trial.get(key) for key in ("state", "fw_id", *NO_RESULT)}
-        if trial["worker"]:
-            attempt["journal"] = trial["worker"]["journal"]
-            attempt["directory"] = str(trial_directory(attempt["journal"], trial["number"]))
-        fresh = {**NO_RESULT, "state": "pending", "worker": None, **values}
-        self._write(trial, fresh, attempt if trial["worker"] or attempt["failure"] else None)
+        fresh = {**NO_RESULT, "state": "pending", "imported": False, "worker": None, **values}
+        self._write(trial, fresh, _attempt(trial))
 
-    def cancel(self, trial: Document) -> None:
+    def cancel(self, trial: TrialDocument) -> None:
         """The user removed the Firework. If that was a rerun, the earlier result stands."""
         stored = self._store.trials.find_one({"_id": trial["_id"]}, ["attempts"]) or {}
         if done := [each for each in stored.get("attempts", []) if each["state"] == "done"]:
-            earlier = {key: done[-1][key] for key in ("state", *NO_RESULT)}
+            earlier = {key: done[-1][key] for key in ("state", "imported", *NO_RESULT)}
             self._write(trial, {**earlier, "reruns": trial["reruns"] - 1})
         else:
             self._write(trial, {"state": "cancelled"})
 
-    def note(self, trial: Document, **values: object) -> None:
+    def note(self, trial: TrialDocument, **values: object) -> None:
         """A write that leaves the state alone."""
         self._writes.append(UpdateOne(_unchanged(trial), {"$set": values}))
 
-    def _write(self, trial: Document, values: Document, attempt: Document | None = None) -> None:
+    def _write(
+        self, trial: TrialDocument, values: Document, attempt: Document | None = None
+    ) -> None:
         update: Document = {"$set": {**values, "revision": self._lease.revision}}
         if attempt:
             update["$push"] = {"attempts": attempt}
@@ -90,10 +94,10 @@ class Changes:
         self._writes.append(UpdateOne(_unchanged(trial), update))
         self.tally[values["state"]] += 1
 
-    def _foreign_files(self, result: Document) -> Document | None:
+    def _foreign_files(self, result: Calculation) -> FailureDocument | None:
         """The first result fixes the hash of each file that only workers have."""
         known = dict(self._lease.campaign["worker_files"])
-        for name, digest in result["worker_files"].items():
+        for name, digest in result.worker_files.items():
             if known.setdefault(name, digest) != digest:
                 message = f"this worker's {name} differs from the one that earlier trials used"
                 return machine_failure("worker", message)
@@ -103,7 +107,16 @@ class Changes:
         return None
 
 
-def _unchanged(trial: Document) -> Document:
+def _attempt(trial: TrialDocument) -> Document | None:
+    """What has become of the trial so far, if anything has."""
+    attempt: Document = {key: trial.get(key) for key in ("state", "imported", "fw_id", *NO_RESULT)}
+    if trial["worker"]:
+        attempt["journal"] = trial["worker"]["journal"]
+        attempt["directory"] = str(trial_directory(attempt["journal"], trial["number"]))
+    return attempt if trial["worker"] or attempt["failure"] or attempt["imported"] else None
+
+
+def _unchanged(trial: TrialDocument) -> Document:
     return {
         "_id": trial["_id"],
         "state": trial["state"],

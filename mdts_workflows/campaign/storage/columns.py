@@ -1,14 +1,12 @@
 """Trials as flat rows, which the database filters and sorts."""
 
-import csv
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from pymongo.errors import OperationFailure
 
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import STATES, Document, new_trial
+from mdts_workflows.campaign.storage.trial import Document, new_trial
 from mdts_workflows.errors import InputError, suggest
 
 # Column: field of the trial's document. Counts of labels and properties are columns too.
@@ -26,13 +24,18 @@ _SCALAR_PROPERTIES = {
         "cond": {"$not": {"$in": [{"$type": "$$this.v"}, ["array", "object"]]}},
     }
 }
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# Columns that only the report reads.
+_OTHER_FIELDS = {
+    "host": "worker.host",
+    **{name: name for name in ("losses", "versions", "outputs", "atoms")},
+}
+_COUNTS = ("composition.", "atoms.")  # a count of 0 is not stored
 
 
-def in_state(store: Store, state: str | None) -> Document:
-    if state is not None and state not in STATES:
-        raise InputError(f"there is no state '{state}'; {suggest(state, STATES)}")
-    return store.where(state=state) if state else store.where()
+def named_columns(store: Store, names: Iterable[str]) -> dict[str, list[Any]]:
+    """These columns of every trial, in no particular order."""
+    known = FIELDS | _OTHER_FIELDS
+    return _fetch(store, [{"$match": store.where()}], {name: f"${known[name]}" for name in names})
 
 
 def read_columns(
@@ -47,15 +50,22 @@ def read_columns(
         raise InputError(f"limit: must be 1 or more, not {limit}")
     if not isinstance(where, Mapping | None):
         raise InputError('where: give a MongoDB filter, such as {"value": {"$lt": 0}}')
+    named: set[str] = set()
+    conditions = _conditions(where or {}, named)
+    order = [sort] if isinstance(sort, str) else sort
+    named |= {name.removeprefix("-") for name in order}
+    zeros = {name: {"$ifNull": [f"${name}", 0]} for name in named if name.startswith(_COUNTS)}
     stages: list[Document] = [
-        {"$match": {"$and": [in_state(store, state), _conditions(where or {})]}},
-        *_sorting([sort] if isinstance(sort, str) else sort, state),
+        {"$match": store.in_state(state)},
+        *([{"$set": zeros}] if zeros else []),
+        {"$match": conditions},
+        *_sorting(order, state),
         *([{"$limit": int(limit)}] if limit else []),
     ]
     fields: Document = {name: f"${field}" for name, field in FIELDS.items()}
     fields |= {"composition": "$composition", "properties": {"$arrayToObject": _SCALAR_PROPERTIES}}
     try:
-        columns = fetch_columns(store, stages, fields)
+        columns = _fetch(store, stages, fields)
     except OperationFailure as error:
         if not where:
             raise
@@ -67,7 +77,7 @@ def read_columns(
     return columns
 
 
-def fetch_columns(
+def _fetch(
     store: Store, stages: Sequence[Document], fields: Mapping[str, Any]
 ) -> dict[str, list[Any]]:
     """A column for each expression of `fields`, over the trials that pass the `stages`."""
@@ -82,23 +92,6 @@ def fetch_columns(
     return {name: [row[index] for row in rows] for index, name in enumerate(fields)}
 
 
-def write_csv(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(zip(*map(_inert, columns.values()), strict=True))
-
-
-def _inert(cells: Iterable[Any]) -> list[Any]:
-    """A spreadsheet would run text that starts like a formula, unless an apostrophe leads."""
-    return [
-        f"'{cell}"
-        if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
-        else cell
-        for cell in cells
-    ]
-
-
 def _field(column: str) -> str:
     """Refuses what is neither a column nor a field, since a misspelt one would match nothing."""
     known = [*FIELDS, *new_trial("", 0, [], "")]
@@ -107,14 +100,33 @@ def _field(column: str) -> str:
     return FIELDS.get(column, column)
 
 
-def _conditions(where: Mapping[str, Any]) -> Document:
+def _conditions(where: Mapping[str, Any], named: set[str]) -> Document:
+    """The filter on stored fields. Its columns are added to `named`."""
     conditions: Document = {}
     for key, condition in where.items():
         if key in ("$and", "$or", "$nor"):
-            conditions[key] = [_conditions(part) for part in condition]
+            conditions[key] = [_conditions(part, named) for part in condition]
+        elif key == "labels":
+            conditions[key] = _split_labels(_plain(condition))
         else:
             conditions[key if key.startswith("$") else _field(key)] = _plain(condition)
+            named.add(key)
     return conditions
+
+
+def _split_labels(condition: Any) -> Any:
+    """The column is one text, and the field an array. A single label matches where it occurs."""
+    if isinstance(condition, str):
+        return labels if len(labels := condition.split()) > 1 else condition
+    if not isinstance(condition, dict):
+        return condition
+    split = {}
+    for operator, operand in condition.items():
+        if operator in ("$in", "$nin") and isinstance(operand, list):
+            split[operator] = [_split_labels(each) for each in operand]
+        elif operator in ("$eq", "$ne", "$not"):
+            split[operator] = _split_labels(operand)
+    return condition | split
 
 
 def _plain(condition: Any) -> Any:

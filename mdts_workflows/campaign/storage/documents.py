@@ -1,0 +1,88 @@
+"""The shape of the stored documents. docs/database.md says what each field holds.
+
+A query that names its fields returns only those, under the same type.
+"""
+
+from datetime import datetime
+from typing import Any, Literal, NotRequired, TypedDict
+
+from mdts_workflows.evaluation.calculation import FailureDocument
+
+FORMAT_VERSION = 2
+
+State = Literal["pending", "done", "failed", "cancelled"]
+
+
+class TrialDocument(TypedDict):
+    _id: str
+    campaign: str
+    number: int
+    cell: int
+    method: str
+    labels: list[str]
+    pattern: str
+    composition: dict[str, int]
+    atoms: dict[str, int]
+    state: State
+    imported: bool
+    origin: dict[str, Any]
+    prediction: dict[str, float] | None
+    design_seconds: float | None
+    created_at: datetime
+    # From its `Calculation`.
+    value: float | None
+    uncertainty: float | None
+    outputs: dict[str, float]
+    errors: dict[str, float]
+    properties: dict[str, Any]
+    structure: dict[str, Any] | None
+    relaxed_structure: dict[str, Any] | None
+    failure: FailureDocument | None
+    seconds: float | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    versions: dict[str, str]
+    worker_files: dict[str, str]
+    # The controller's bookkeeping.
+    revision: int
+    job: Any  # a text; None only for a known result that was never queued
+    fw_id: int | None
+    worker: dict[str, Any] | None
+    inbox: NotRequired[dict[str, Any]]
+    reruns: int
+    losses: int
+    attempts: list[dict[str, Any]]
+
+
+class Leaders(TypedDict):
+    """The goal's verdict on the trials, kept in `progress`."""
+
+    revision: int  # holds for the trials stamped with this or less
+    judged_by: dict[str, Any]  # the settings that it depends on
+    ranking: list[int]  # trial numbers, best first
+    front: list[int]
+    estimates: list[tuple[int, float]]  # by number, under noise
+
+
+class CampaignDocument(TypedDict):
+    _id: str
+    name: str
+    format_version: int
+    migrating: bool
+    refusal: str | None
+    physics: NotRequired[dict[str, Any]]
+    physics_revision: int
+    unit: str
+    search: dict[str, Any]
+    queue: dict[str, Any]
+    workers: int
+    worker_files: list[tuple[str, str]]
+    created_at: datetime
+    started_at: datetime
+    paused: bool
+    paused_jobs: list[str]
+    resumed_revision: int
+    deleting: bool
+    lease: dict[str, Any]
+    resident: dict[str, Any] | None
+    progress: dict[str, Any]

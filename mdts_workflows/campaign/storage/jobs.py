@@ -1,0 +1,58 @@
+"""Trials by the job that computes them, as the controller reads and marks them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from pymongo import UpdateMany
+
+from mdts_workflows.campaign.storage.documents import TrialDocument
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import Document
+
+TrialsByJob = dict[str, list[TrialDocument]]
+
+_BOOKKEEPING = ["number", "state", "job", "fw_id", "worker", "reruns", "losses", "inbox"]
+
+
+class Jobs:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def pending(self) -> TrialsByJob:
+        """With only their bookkeeping."""
+        return self._by_job(self._store.where(state="pending"), _BOOKKEEPING)
+
+    def trials_of(self, jobs: Sequence[str]) -> TrialsByJob:
+        """In any state, with only their bookkeeping."""
+        return self._by_job({"job": {"$in": jobs}}, _BOOKKEEPING) if jobs else {}
+
+    def to_queue(self, jobs: Sequence[str]) -> TrialsByJob:
+        """Their pending trials, whole."""
+        return self._by_job({"job": {"$in": jobs}, "state": "pending"}) if jobs else {}
+
+    def revived(self, reruns: Mapping[str, int], idle: Sequence[str]) -> TrialsByJob:
+        """Whole trials that are behind their job's `reruns`, or cancelled in an `idle` job."""
+        either: list[Document] = [{"job": job, "reruns": {"$lt": n}} for job, n in reruns.items()]
+        if idle:
+            either.append({"job": {"$in": idle}, "state": "cancelled"})
+        return self._by_job({"$or": either}) if either else {}
+
+    def without_trials(self, jobs: Iterable[str]) -> set[str]:
+        asked = set(jobs)
+        return asked - set(self._store.trials.distinct("job", {"job": {"$in": list(asked)}}))
+
+    def set_fw_ids(self, fw_ids: Mapping[str, int]) -> None:
+        self._store.trials.bulk_write(
+            [UpdateMany({"job": job}, {"$set": {"fw_id": fw_id}}) for job, fw_id in fw_ids.items()]
+        )
+
+    def suspect(self, job: str, since: datetime) -> None:
+        claimed = {"job": job, "worker": {"$ne": None}}
+        self._store.trials.update_many(claimed, {"$set": {"worker.suspected": since}})
+
+    def _by_job(self, query: Document, fields: list[str] | None = None) -> TrialsByJob:
+        trials = defaultdict(list)
+        for trial in sorted(self._store.find_trials(query, fields), key=lambda t: t["number"]):
+            trials[trial["job"]].append(trial)
+        return dict(trials)

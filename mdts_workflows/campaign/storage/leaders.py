@@ -1,0 +1,74 @@
+"""What the goal makes of stored trials. Only the goal compares results."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats
+from mdts_workflows.campaign.storage.documents import CampaignDocument, Leaders
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.kinds import make_goal
+from mdts_workflows.goals.table import Table
+
+LEADERS_KEPT = 100
+
+
+def judging_settings(campaign: CampaignDocument) -> dict[str, Any]:
+    return {key: campaign["search"].get(key) or None for key in ("goal", "subject_to")} | {
+        "noisy": campaign["search"].get("noisy")
+    }
+
+
+def goal_of(campaign: CampaignDocument) -> Goal:
+    return make_goal(campaign["search"]["goal"], campaign["search"].get("subject_to"))
+
+
+def stored_leaders(campaign: CampaignDocument, revision: int) -> Leaders | None:
+    """None unless they follow the present settings, and know of every change up to `revision`."""
+    leaders: Leaders | None = campaign["progress"].get("leaders")
+    if (
+        leaders
+        and leaders["revision"] >= revision
+        and leaders["judged_by"] == judging_settings(campaign)
+    ):
+        return leaders
+    return None
+
+
+def table_of(
+    goal: Goal, outputs: Sequence[Mapping[str, float]], atoms: Sequence[Mapping[str, int]]
+) -> Table:
+    """From the `outputs` and `atoms` of some trials."""
+    elements = sorted({element for row in atoms for element in row}) if goal.needs_atoms else []
+    return Table(
+        {name: _column(outputs, name, np.nan) for name in goal.outputs},
+        {element: _column(atoms, element, 0) for element in elements},
+    )
+
+
+def judge_stored(
+    store: Store, campaign: CampaignDocument, revision: int, count: int
+) -> Leaders | None:
+    """The leaders, from the trials themselves. None under noise, where it takes the model."""
+    goal, noisy = goal_of(campaign), campaign["search"].get("noisy")
+    if noisy:
+        return None
+    fields = ["number", "outputs", "errors", *["atoms"] * goal.needs_atoms]
+    done = sorted(store.find_trials(store.where(state="done"), fields), key=lambda t: t["number"])
+    needed = goal.outputs
+    if noisy is None and any(trial["errors"].get(name) for trial in done for name in needed):
+        return None
+    table = table_of(goal, [t["outputs"] for t in done], [t.get("atoms", {}) for t in done])
+    return Leaders(
+        revision=revision,
+        judged_by=judging_settings(campaign),
+        ranking=[done[row]["number"] for row in goal.ranking(table)[:count]],
+        front=[done[row]["number"] for row in goal.front(table)],
+        estimates=[],
+    )
+
+
+def _column(rows: Sequence[Mapping[str, float]], name: str, absent: float) -> Floats:
+    return np.array([row.get(name, absent) for row in rows], float)

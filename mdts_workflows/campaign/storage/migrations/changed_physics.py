@@ -1,0 +1,31 @@
+"""Fixes since format 1 that change what a calculation returns.
+
+A campaign of format 1 must never go on with mixed values, so each such fix has an entry in one of
+the two lists. Both get the physics in its new shape, from a database, a dump or an offline job.
+"""
+
+from collections.abc import Callable
+
+from mdts_workflows.campaign.storage.physics import Physics
+
+# Each edits the physics in place, writing the old behaviour out as ordinary options.
+OLD_SETTINGS: list[Callable[[Physics], None]] = []
+
+# For an old behaviour that no option gives. Each says what has changed, or None if this physics
+# is not affected. The campaign then opens whole, but computes nothing more.
+REFUSALS: list[Callable[[Physics], str | None]] = []
+
+
+def write_out_old_settings(physics: Physics) -> None:
+    for write_out in OLD_SETTINGS:
+        write_out(physics)
+
+
+def refusal_of(physics: Physics) -> str | None:
+    """Why the campaign may not continue, with the way forward."""
+    if changes := [change for affects in REFUSALS if (change := affects(physics))]:
+        return (
+            f"it was begun by an earlier version, and {'; '.join(changes)}. New values would not "
+            "compare with its own, so start a campaign under another name. It can still be read"
+        )
+    return None

@@ -1,0 +1,13 @@
+"""What the Evaluator asks of its child."""
+
+from typing import Literal, TypedDict
+
+
+class Request(TypedDict):
+    task: Literal["compute", "diagnose"]
+    cell: int
+    method: str
+    labels: list[str]
+    directory: str
+    previous: str | None  # the directory of an attempt that was cut short
+    known_files: dict[str, str]  # the hash that each of the worker's own files must have
