@@ -24,6 +24,11 @@ _LOOSER = (0.03, 0.06, 0.1, 0.15, 0.2)
 
 
 def describe(census: Census, kind: str) -> Iterator[Row]:
+    yield from facts(census, kind)
+    yield from _advice(census, kind)
+
+
+def facts(census: Census, kind: str) -> Iterator[Row]:
     layout = census.layout
     if layout.crystal is None:
         yield "Positions", f"{len(layout.position_of_site)}, with no crystal"
@@ -48,13 +53,16 @@ def describe(census: Census, kind: str) -> Iterator[Row]:
     yield "Patterns", str(census.tally("none"))
     if kind != "none":
         yield "Distinct patterns", str(census.tally(kind))
-    elif (order := census.symmetry("crystal").order) > 1:
+
+
+def _advice(census: Census, kind: str) -> Iterator[Row]:
+    if kind == "none" and (order := census.symmetry("crystal").order) > 1:
         yield (
             "Unused symmetry",
             f"`symmetry: crystal` would use {order:,} operations and leave "
             f"{census.tally('crystal')} distinct patterns; declare it if the objective has it",
         )
-    if layout.crystal is not None and not census.space.has_predicate:
+    if census.layout.crystal is not None and not census.space.has_predicate:
         yield "Tolerance", _tolerance(census, "crystal" if kind == "none" else kind)
 
 

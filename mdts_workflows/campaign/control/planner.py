@@ -8,7 +8,7 @@ from functools import cached_property
 
 from mdts_workflows.campaign.storage.atoms import AtomCounter
 from mdts_workflows.campaign.storage.documents import CampaignDocument, Leaders, TrialDocument
-from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, judging_settings
+from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, judging_settings, leading_rows
 from mdts_workflows.campaign.storage.physics import Physics
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
@@ -131,8 +131,7 @@ class Planner:
                 ranking, front = ([each.number for each in part] for part in (best, unbeaten))
                 estimates = {each.number: each.estimate for each in (*best, *unbeaten)}
             else:  # the same numbers, without building a `Result` for each at every step
-                ranking = search.goal.ranking(search.history.table)[:count].tolist()
-                front = search.goal.front(search.history.table).tolist()
+                ranking, front = leading_rows(search.goal, search.history.table, count)
             self._leaders = Leaders(
                 revision=self._revision,
                 judged_by=judging_settings(campaign),

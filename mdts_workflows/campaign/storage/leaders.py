@@ -48,6 +48,16 @@ def table_of(
     )
 
 
+def leading_rows(goal: Goal, table: Table, count: int) -> tuple[list[int], list[int]]:
+    """The first `count` of the goal's ranking, and its front."""
+    rows = np.arange(len(table))
+    if goal.is_plain and len(table) > count:  # a step should not sort a large campaign
+        merits = np.nan_to_num(goal.merits(table), nan=-np.inf)
+        rows = np.flatnonzero(merits >= np.partition(merits, -count)[-count])
+        table = table.rows(rows)
+    return rows[goal.ranking(table)[:count]].tolist(), rows[goal.front(table)].tolist()
+
+
 def judge_stored(
     store: Store, campaign: CampaignDocument, revision: int, count: int
 ) -> Leaders | None:
@@ -61,11 +71,12 @@ def judge_stored(
     if noisy is None and any(trial["errors"].get(name) for trial in done for name in needed):
         return None
     table = table_of(goal, [t["outputs"] for t in done], [t.get("atoms", {}) for t in done])
+    ranking, front = leading_rows(goal, table, count)
     return Leaders(
         revision=revision,
         judged_by=judging_settings(campaign),
-        ranking=[done[row]["number"] for row in goal.ranking(table)[:count]],
-        front=[done[row]["number"] for row in goal.front(table)],
+        ranking=[done[row]["number"] for row in ranking],
+        front=[done[row]["number"] for row in front],
         estimates=[],
     )
 

@@ -4,13 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
-from itertools import takewhile
 from typing import Any
 
+from mdts_workflows.calculators.core.base import ASE_CITATION
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.inputs.stored_file import without_contents
-from mdts_workflows.problem.description import describe
+from mdts_workflows.problem.description import facts
 from mdts_workflows.results.wording import best_value, one_line
 
 _STRATEGIES = {
@@ -26,7 +26,6 @@ _MDTS = (
 )
 _FIREWORKS = "A. Jain et al., Concurr. Comput. Pract. Exp. 27, 5037 (2015) (FireWorks)"
 _PYMATGEN = "S. P. Ong et al., Comput. Mater. Sci. 68, 314 (2013) (pymatgen)"
-_ASE = "A. H. Larsen et al., J. Phys.: Condens. Matter 29, 273002 (2017) (ASE)"
 _SPGLIB = (
     "A. Togo, K. Shinohara and I. Tanaka, Sci. Technol. Adv. Mater. Methods 4, 2384822 (2024) "
     "(spglib)"
@@ -66,15 +65,14 @@ def citations(definition: Definition) -> list[str]:
     if definition.problem.layout.crystal:
         cited += [_PYMATGEN] + [_SPGLIB] * (definition.symmetry != "none")
     uses_ase = hasattr(definition.objective, "calculator")
-    if uses_ase and not any("273002" in each for each in cited):
-        cited.append(_ASE)
+    if uses_ase and not any(ASE_CITATION in each for each in cited):
+        cited.append(f"{ASE_CITATION} (ASE)")
     return cited
 
 
 def problem_rows(definition: Definition) -> list[tuple[str, str]]:
     """As `mdts check` gives them, without its advice."""
-    rows = describe(definition.problem.census, definition.symmetry)
-    return list(takewhile(lambda row: row[0] not in ("Unused symmetry", "Tolerance"), rows))
+    return list(facts(definition.problem.census, definition.symmetry))
 
 
 def setting_rows(definition: Definition) -> list[tuple[str, str]]:
