@@ -10,6 +10,7 @@ from mdts_workflows.goals.table import Atoms, Table
 
 MOST_OUTPUTS = 4
 MARGIN = 1.0  # of an output's span on the front: how far below it gains are counted from
+SLIGHT = 0.02  # of that span: gains below it are not sought, since a tie would pass for one
 MOST_CORNERS = {2: 200, 3: 80, 4: 40}  # of the front that an aim takes in, by outputs
 
 
@@ -60,7 +61,7 @@ class _Hypervolume:
         front = merits[unbeaten(merits)]
         self._spans = _or_one(np.maximum(np.ptp(front, axis=0), merits.std(axis=0)))
         corners = front[_spread_out(np.arange(len(front)), MOST_CORNERS[merits.shape[1]])]
-        boxes = open_boxes(corners, front.min(axis=0) - MARGIN * self._spans)
+        boxes = open_boxes(corners + SLIGHT * self._spans, front.min(axis=0) - MARGIN * self._spans)
         # The boxes share few distinct faces, and the costly part is done once for each.
         self._sides = [
             np.unique(boxes[:, :, axis], axis=0, return_inverse=True)
