@@ -10,6 +10,7 @@ from mdts_workflows.inputs.by_kind import validate_kind
 KINDS = {
     "emt": "mdts_workflows.calculators.ase.presets:Emt",
     "tersoff-sige": "mdts_workflows.calculators.ase.presets:TersoffPreset",
+    "chgnet": "mdts_workflows.calculators.ase.chgnet:Chgnet",
     "ase": "mdts_workflows.calculators.ase.imported:AseCalculator",
     "lammps": "mdts_workflows.calculators.lammps.calculator:Lammps",
     "espresso": "mdts_workflows.calculators.espresso.calculator:Espresso",

@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,9 @@ def espresso_env(program):
     if not (folder / "Si.pz-vbc.UPF").exists():
         missing(f"Si.pz-vbc.UPF is not in {folder}")
     return {"espresso_command": program("pw.x"), "espresso_pseudo_dir": str(folder)}
+
+
+@pytest.fixture(scope="session")
+def chgnet():
+    if not find_spec("chgnet"):
+        missing("chgnet is not installed")

@@ -112,3 +112,9 @@ def moved(atoms: Atoms, cell: ArrayLike, positions: ArrayLike, **results: Any) -
     if results:
         copy.calc = SinglePointCalculator(copy, **results)
     return copy
+
+
+def right_handed(atoms: Atoms) -> Atoms:
+    """The same atoms in the same places. A left-handed cell's vectors are reversed."""
+    cell = atoms.cell.complete()
+    return moved(atoms, cell[:] * cell.handedness, atoms.positions)
