@@ -23,6 +23,8 @@ def as_structure(built: Any) -> IStructure | None:
     properties = {}
     if built.has("initial_charges"):
         properties["charge"] = built.get_initial_charges().tolist()
+    if built.has("masses"):
+        properties["mass"] = built.get_masses().tolist()
     return with_geometry(built, built.get_chemical_symbols(), properties)
 
 

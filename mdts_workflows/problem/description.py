@@ -10,6 +10,7 @@ import numpy as np
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY
 from mdts_workflows.problem.host.spans import spans
+from mdts_workflows.problem.resolved.bonding import described
 from mdts_workflows.problem.resolved.census import Census
 from mdts_workflows.problem.resolved.constraints import sublattice_name
 from mdts_workflows.problem.resolved.decoration import Decoration
@@ -46,8 +47,8 @@ def facts(census: Census, kind: str) -> Iterator[Row]:
         )
     if layout.crystal is not None:
         yield from _charges_and_moments(Decoration(layout, layout.crystal))
-    yield from (("Constraint", text) for text in _constraints(layout))
-    if census.space.has_predicate:
+    yield from (("Constraint", text) for text in [*_constraints(layout), *described(layout)])
+    if census.space.hides_symmetry:
         yield "Constraint", "the predicate"
     yield "Symmetry", _symmetry(census, kind)
     yield "Patterns", str(census.tally("none"))
@@ -62,7 +63,7 @@ def _advice(census: Census, kind: str) -> Iterator[Row]:
             f"`symmetry: crystal` would use {order:,} operations and leave "
             f"{census.tally('crystal')} distinct patterns; declare it if the objective has it",
         )
-    if census.layout.crystal is not None and not census.space.has_predicate:
+    if census.layout.crystal is not None and not census.space.hides_symmetry:
         yield "Tolerance", _tolerance(census, "crystal" if kind == "none" else kind)
 
 
@@ -84,11 +85,13 @@ def _charges_and_moments(decoration: Decoration) -> Iterator[Row]:
     """What the calculator will be given, so that a species left without is seen."""
     charges: dict[str, set[str]] = defaultdict(set)
     moments: dict[str, set[str]] = defaultdict(set)
+    masses: dict[str, set[str]] = defaultdict(set)
     for site, choices in enumerate(decoration.choices):
         for label in choices.keys() - {VACANCY}:
             charges[label].add(_value(decoration.charge(site, label)))
             moments[label].add(_value(choices[label].get("magmom")))
-    for heading, found in (("Charges", charges), ("Moments", moments)):
+            masses[label].add(f"{choices[label].get('mass', 0):.6g}")
+    for heading, found in (("Charges", charges), ("Moments", moments), ("Masses", masses)):
         if any(values - {"none", "0"} for values in found.values()):
             shown = {
                 label: " or ".join(sorted(values)) if len(values) <= 4 else "by site"
@@ -129,7 +132,7 @@ def _constraints(layout: Layout) -> Iterator[str]:
 def _symmetry(census: Census, kind: str) -> str:
     if kind == "none":
         return "none declared"
-    if census.space.has_predicate:
+    if census.space.hides_symmetry:
         return f"{kind}, but unused: a predicate may tell symmetric patterns apart"
     order = census.symmetry(kind).order
     text = f"{kind}: {order:,} operation{'s' * (order > 1)} on the positions"

@@ -64,6 +64,11 @@ class Problem:
         exclusive: Sets of sites that hold at most one atom each: `[[0, 1], [2, 3]]`.
         charges: Each species' charge, like `{"Fe": 3}`, in place of the structure's.
         moments: Each species' magnetic moment in μB: a number or a vector.
+        masses: Labels' masses in atomic mass units, for isotopes: `{"Si_30": 29.974}`.
+        connected: Whether vacancies must leave every atom bonded to the rest, and the structure
+            uncut. A conductance turns this on.
+        min_coordination: The fewest bonds that an atom may be left with: `2`, or `{"C": 2}`.
+        bond_length: The longest bond, in Å, for these two. By default, nearest neighbours.
         tolerance: How far, in Å, a symmetry operation may leave a site from a like one.
         reversible: With no crystal, whether reading the labels backwards changes nothing.
 
@@ -97,6 +102,10 @@ class Problem:
         exclusive: Iterable[Any] = (),
         charges: Mapping[Any, float] | None = None,
         moments: Mapping[Any, float | Sequence[float]] | None = None,
+        masses: Mapping[Any, float] | None = None,
+        connected: bool | None = None,
+        min_coordination: int | Mapping[Any, int] | None = None,
+        bond_length: float | None = None,
         tolerance: float = DEFAULT_TOLERANCE,
         reversible: bool = False,
     ) -> None:
@@ -121,6 +130,10 @@ class Problem:
                 "exclusive": exclusive,
                 "charges": {} if charges is None else charges,
                 "moments": {} if moments is None else moments,
+                "masses": {} if masses is None else masses,
+                "connected": connected,
+                "min_coordination": min_coordination,
+                "bond_length": bond_length,
                 "tolerance": tolerance,
                 "reversible": reversible,
             }
@@ -146,6 +159,10 @@ class Problem:
         exclusive: Iterable[Any] = (),
         charges: Mapping[Any, float] | None = None,
         moments: Mapping[Any, float | Sequence[float]] | None = None,
+        masses: Mapping[Any, float] | None = None,
+        connected: bool | None = None,
+        min_coordination: int | Mapping[Any, int] | None = None,
+        bond_length: float | None = None,
         tolerance: float = DEFAULT_TOLERANCE,
     ) -> Problem:
         """One sublattice for each kind of partly occupied site.
@@ -159,7 +176,7 @@ class Problem:
             neutral: True allows only neutral patterns. By default `accept` prefers neutral
                 compositions if every charge is known; False turns that off.
             merge_distance, predicate, totals, allowed, min_distance, exclusive, charges, moments,
-                tolerance: As for `Problem`.
+                masses, connected, min_coordination, bond_length, tolerance: As for `Problem`.
 
         Example:
             >>> from pymatgen.core import Lattice, Structure
@@ -180,6 +197,10 @@ class Problem:
                 "exclusive": exclusive,
                 "charges": {} if charges is None else charges,
                 "moments": {} if moments is None else moments,
+                "masses": {} if masses is None else masses,
+                "connected": connected,
+                "min_coordination": min_coordination,
+                "bond_length": bond_length,
                 "tolerance": tolerance,
             }
         )
@@ -238,7 +259,7 @@ class Problem:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Problem:
-        stated = {field.name: data[field.name] for field in fields(Layout)}
+        stated = {field.name: data[field.name] for field in fields(Layout) if field.name in data}
         stated["crystal"] = data["crystal"] and Crystal.from_dict(data["crystal"])
         problem = cls.__new__(cls)
         problem._set_up(Layout(**stated), data["predicate"], data["builder"])

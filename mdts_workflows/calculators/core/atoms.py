@@ -33,7 +33,9 @@ def to_atoms(structure: Any) -> Atoms:
         cell=structure.lattice.matrix,
         pbc=structure.lattice.pbc,
     )
-    if any(kind.name == "D" for kind in set(species)):
+    if "mass" in given:
+        atoms.set_masses(given["mass"])
+    elif any(kind.name == "D" for kind in set(species)):
         atoms.set_masses([float(kind.atomic_mass) for kind in species])
     moments = _per_site(structure, "magmom", "spin")
     if moments.any() or "magmom" in given:
@@ -84,7 +86,8 @@ def to_structure(atoms: Atoms, like: Any = None) -> Structure:
     """The geometry of `atoms`, with the species and site properties of `like`."""
     if isinstance(like, IStructure):
         return with_geometry(atoms, like.species, like.site_properties)
-    return with_geometry(atoms, atoms.get_chemical_symbols(), {})
+    masses = {"mass": atoms.get_masses().tolist()} if atoms.has("masses") else {}
+    return with_geometry(atoms, atoms.get_chemical_symbols(), masses)
 
 
 def results_of(atoms: Atoms, with_energy: bool = True) -> dict[str, Any]:

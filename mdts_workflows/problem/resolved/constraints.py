@@ -14,6 +14,7 @@ from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY
 from mdts_workflows.problem.host.limits import MAX_CLOSE_PAIRS, refuse_above
+from mdts_workflows.problem.resolved.bonding import bonding_of
 from mdts_workflows.problem.resolved.decoration import Decoration
 from mdts_workflows.problem.space.conditions import Rule
 from mdts_workflows.problem.space.space import Space
@@ -51,8 +52,12 @@ def make_space(layout: Layout, predicate: Callable[[Pattern], bool] | None, is_s
     rules = list(_count_rules(layout, layout.sublattice_of_position[firsts]))
     if layout.neutral:
         rules.append(Rule(NEUTRAL, charges[firsts], target, target))
-    calls = 15_000 if is_slow else 200_000
-    return Space(allowed, block, rules, np.unique(rows, axis=0), predicate, calls)
+    bonding = bonding_of(layout)
+    tests = [test for test in (bonding, predicate) if test is not None]
+    both = tests[0] if len(tests) == 1 else lambda pattern: all(test(pattern) for test in tests)
+    calls = 15_000 if is_slow or bonding else 200_000
+    conflicting = np.unique(rows, axis=0)
+    return Space(allowed, block, rules, conflicting, both if tests else None, calls, not predicate)
 
 
 def sublattice_name(layout: Layout, number: int) -> str:

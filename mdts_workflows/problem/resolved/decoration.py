@@ -1,4 +1,4 @@
-"""The charge and the magnetic moment that a species has on a site."""
+"""The charge, the magnetic moment and the mass that a species has on a site."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pymatgen.core.structure import Structure
 
 # Site properties that belong to the atom, not to the place, and the keys that state them.
-_OF_THE_ATOM = {"magmom": "moments", "charge": "charges"}
+_OF_THE_ATOM = {"magmom": "moments", "charge": "charges", "mass": "masses"}
 
 
 class Decoration:
@@ -70,11 +70,18 @@ class Decoration:
     @cached_property
     def _names(self) -> list[str]:
         stated = {"magmom"} if self._layout.moments else set()
+        stated |= {"mass"} if self._layout.masses else set()
         return sorted(stated | (_OF_THE_ATOM.keys() & self._crystal.properties.keys()))
 
     def _stated(self, name: str, label: str) -> Any:
         if name == "charge":
             return self._charges[label]
+        if name == "mass":
+            stated = stated_for(label, self._layout.masses or {})
+            is_known = "mass" in self._crystal.properties and any(
+                matches(split_label(label).element, there) for there in set(self._crystal.labels)
+            )
+            return stated or (None if is_known else _natural_mass(label))
         return stated_for(label, self._layout.moments)
 
     @cached_property
@@ -122,7 +129,8 @@ class Decoration:
         values = np.array(list(own.values()))
         mean = values.mean(axis=0)
         # Values that differ only as a relaxation leaves them are one value, the species' own.
-        if np.abs(values - mean).max() <= 0.1 * max(1, np.abs(mean).max()):
+        noise = 1e-6 if name == "mass" else 0.1
+        if np.abs(values - mean).max() <= noise * max(1, np.abs(mean).max()):
             return [mean.round(6).tolist()] * len(sites)
         if own.keys() >= set(sites):
             return [own[site] for site in sites]
@@ -141,6 +149,13 @@ class Decoration:
     def _noncollinear(self) -> bool:
         moments = [*self._layout.moments.values(), *self._crystal.properties.get("magmom", ())]
         return any(isinstance(moment, list) for moment in moments)
+
+
+def _natural_mass(label: str) -> float:
+    from ase.data import atomic_masses, atomic_numbers
+
+    element = split_label(label).element
+    return 2.014101778 if element == "D" else float(atomic_masses[atomic_numbers.get(element, 0)])
 
 
 def _ion(label: str, charge: float | None) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 
 from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError
+from mdts_workflows.problem.resolved.bonding import bonding_of
 from mdts_workflows.problem.resolved.constraints import NEUTRAL
 from mdts_workflows.problem.space.conditions import Rule
 from mdts_workflows.problem.space.space import Space
@@ -32,7 +33,10 @@ def check_valid(layout: Layout, space: Space, pattern: Pattern) -> None:
         for one, _, other, _ in space.conflicts[space.pairs.broken(pattern)].tolist():
             raise InputError(f"{placement(one)} and {placement(other)} break {_pair_keys(layout)}")
     if space.predicate is not None and not space.predicate(pattern):
-        raise InputError("the predicate refuses these labels")
+        bonding = bonding_of(layout)
+        raise InputError(
+            (bonding and bonding.fault(pattern)) or "the predicate refuses these labels"
+        )
 
 
 def check_possible(layout: Layout, space: Space) -> None:
@@ -48,6 +52,12 @@ def check_possible(layout: Layout, space: Space) -> None:
         return
     if space.has_predicate:
         check_possible(layout, Space(space.allowed, space.block, space.rules, space.conflicts))
+        if not space.hides_symmetry:
+            keys = [f"`{key}`" for key in ("connected", "min_coordination") if getattr(layout, key)]
+            raise InputError(
+                f"no pattern {'was found' if space.listed is None else 'is possible'}: "
+                f"the counts do not fit with {' and '.join(keys)}; allow fewer vacancies"
+            )
         if space.listed is not None:
             raise InputError("no pattern is possible: the predicate refuses every one")
         raise InputError(

@@ -23,7 +23,7 @@ _DECIMALS = 2
 
 def find_symmetry(layout: Layout, space: Space, kind: str, tolerance: float) -> Symmetry:
     kinds = len(layout.species)
-    if kind == "none" or space.has_predicate:
+    if kind == "none" or space.hides_symmetry:
         return Symmetry.trivial(space.size, kinds)
     test = _Test(layout, space)
     if layout.crystal is None:
@@ -110,7 +110,7 @@ def _site_properties(layout: Layout, crystal: Crystal) -> Iterator[list[list[tup
     """For each site, the properties of each atom that it may hold."""
     for site, choices in enumerate(Decoration(layout, crystal).choices):
         of_place = {name: values[site] for name, values in crystal.properties.items()}
-        of_place = {name: of_place[name] for name in of_place.keys() - {"magmom", "charge"}}
+        of_place = {name: of_place[name] for name in of_place.keys() - {"magmom", "charge", "mass"}}
         yield [
             [(name, _rounded(value)) for name, value in sorted((of_place | choice).items())]
             for _, choice in sorted(choices.items())

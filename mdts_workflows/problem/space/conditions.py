@@ -35,10 +35,13 @@ class Conditions:
         conflicts: Ints,
         predicate: Callable[[Pattern], bool] | None = None,
         predicate_calls: int = LISTABLE,
+        is_symmetric: bool = False,
     ) -> None:
         self.size, self._kinds = allowed.shape
         self.allowed, self.block, self.rules, self.conflicts = allowed, block, rules, conflicts
         self.predicate, self.has_predicate = predicate, predicate is not None
+        # A user's own predicate may tell symmetric patterns apart; rules on bonds do not.
+        self.hides_symmetry = self.has_predicate and not is_symmetric
         # How often the predicate can be called in a few seconds.
         self.predicate_calls = predicate_calls
         pools, pool = np.unique(np.column_stack([block, allowed]), axis=0, return_inverse=True)

@@ -37,6 +37,11 @@ class Layout:
     moments: Mapping[str, Any]
     tolerance: float
     reversible: bool
+    # None unless stated, as in a campaign that was stored before these keys.
+    masses: Mapping[str, float] | None = None
+    connected: bool | None = None
+    min_coordination: int | Mapping[str, int] | None = None
+    bond_length: float | None = None
 
     @cached_property
     def positions(self) -> tuple[tuple[int, ...], ...]:
@@ -101,11 +106,17 @@ def lay_out(host: Crystal | int, sublattices: Sequence[Sublattice], rules: Rules
         charges = _minority_charges(host, species, charges) | charges
     with blaming("moments"):
         moments = cleaned(rules.model_dump(mode="json")["moments"], lambda m: known(m, present))
+    with blaming("masses"):
+        masses = cleaned(rules.masses, lambda label: known(label, present))
+    with blaming("min_coordination"):
+        least = rules.min_coordination
+        least = cleaned(least, lambda m: known(m, present)) if isinstance(least, dict) else least
     # Through its stored form, so that a worker builds exactly what the controller does.
     crystal = None if isinstance(host, int) else Crystal.from_dict(host.to_dict())
     return Layout(
         *(crystal, species, parts, totals, allowed, distances, exclusive),
         *(bool(rules.neutral), charges, moments, rules.tolerance, rules.reversible),
+        *(masses or None, rules.connected, least or None, rules.bond_length),
     )
 
 
@@ -191,7 +202,14 @@ def _check_cover(host: Crystal | int, parts: Sequence[Mapping[str, Any]]) -> Non
 
 def _check_kind(host: Crystal | int, rules: Rules) -> None:
     if isinstance(host, int):
-        for key in ("min_distance", "exclusive", "moments"):
+        for key in (
+            "min_distance",
+            "exclusive",
+            "moments",
+            "masses",
+            "connected",
+            "min_coordination",
+        ):
             if getattr(rules, key):
                 raise InputError(f"{key}: this needs a structure; use a predicate")
     elif rules.reversible:

@@ -59,5 +59,9 @@ class Rules(Settings):
     exclusive: Annotated[tuple[Sites, ...], BeforeValidator(_pairs)] = ()
     charges: dict[Word, float] = Field(default_factory=dict)
     moments: dict[Word, float | Vector] = Field(default_factory=dict)
+    masses: dict[Word, Annotated[float, Field(ge=0.1, le=10_000)]] = Field(default_factory=dict)
+    connected: bool | None = None
+    min_coordination: NonNegativeInt | dict[Word, NonNegativeInt] | None = None
+    bond_length: Annotated[float, Field(gt=0.7, le=8)] | None = None
     tolerance: Annotated[float, Field(gt=0, le=0.5)] = DEFAULT_TOLERANCE
     reversible: bool = False
