@@ -9,6 +9,7 @@ import sys
 import time
 import weakref
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -22,7 +23,10 @@ from mdts_workflows.evaluation.calculation import (
 )
 from mdts_workflows.evaluation.physics import lone_objective
 from mdts_workflows.evaluation.request import Request
-from mdts_workflows.evaluation.signals import OUTSIDE_SIGNALS, kill_family
+from mdts_workflows.evaluation.signals import GRACE_SECONDS, OUTSIDE_SIGNALS, PIPES_CLOSED
+
+TICK_SECONDS = 0.2
+SUSPENDED_SECONDS = 1.0  # a tick that takes longer than this was slept through
 
 
 class Evaluator:
@@ -79,39 +83,50 @@ class Evaluator:
     def _ask(self, request: Request, limit: float | None) -> Calculation:
         if self._child and self._child.process.poll() is not None:
             self.close()
+        is_used = self._child is not None
+        result = self._ask_once(request, limit)
+        if is_used and not self._child and result.failure and result.failure["cause"] == "crash":
+            # What earlier trials leaked or left running may be to blame, so try a new process.
+            with suppress(OSError):
+                Path(request["directory"]).rename(f"{request['directory']}-crashed")
+            result = self._ask_once(request, limit)
+        if result.failure:
+            _keep(request, result.failure, result.structure)
+        return result
+
+    def _ask_once(self, request: Request, limit: float | None) -> Calculation:
         is_new = self._child is None
         child = self._child = self._child or _Child()
-        result, started = Calculation(), time.monotonic()
+        result = Calculation()
         try:
             if is_new:
                 child.send({"physics": self._physics, "env": self._env})
             child.send(request)
-            result = child.receive(None)  # the structure: imports are done, so time starts
-            started = time.monotonic()
+            result = child.receive(request, None)  # the structure: imports are done, so time starts
             if not result.failure:
-                result = replace(
-                    child.receive(limit), structure=result.structure, atoms=result.atoms
-                )
+                computed = child.receive(request, limit)
+                result = replace(computed, structure=result.structure, atoms=result.atoms)
         except TimeoutError:
             self.close()
             message = f"the calculation passed the objective's time_limit of {limit:g} s"
             result.failure = structure_failure("time limit", message)
         except (EOFError, BrokenPipeError):
-            self.close()
-            result.failure = _explain_exit(child.process.returncode)
+            try:
+                result.failure = _explain_exit(child.exit_status())
+            finally:
+                self.close()
         except BaseException:
             self.close()
             raise
-        result.seconds = time.monotonic() - started
+        result.seconds = child.waited
         if child.is_spent:
             self.close()
-        if result.failure:
-            _keep(request, result.failure, result.structure)
         return result
 
 
 def _request(labels: Sequence[str], directory: str | Path, cell: int, method: str) -> Request:
     return Request(
+        id=os.urandom(8).hex(),
         task="compute",
         cell=cell,
         method=method,
@@ -138,42 +153,68 @@ class _Child:
         for descriptor in theirs:
             os.close(descriptor)
         self.is_spent = False
+        self.waited = 0.0  # for the last reply, without the time spent suspended
         self._unread = bytearray()
         self._selector = selectors.PollSelector()
         self._selector.register(self._replies, selectors.EVENT_READ)
-        ours = (self._requests, self._replies, held)
+        ours = (held, self._requests, self._replies)
         self.stop = weakref.finalize(self, _stop, self.process, ours, os.getpid())
 
     def send(self, message: Mapping[str, Any]) -> None:
         with open(self._requests, "wb", closefd=False) as pipe:
             pipe.write(json.dumps(message, default=str).encode() + b"\n")
 
-    def receive(self, seconds: float | None) -> Calculation:
-        deadline = time.monotonic() + (seconds or float("inf"))
+    def receive(self, request: Request, seconds: float | None) -> Calculation:
+        self.waited, mark = 0.0, request["id"].encode()
+        while not (line := self._read_line(seconds or float("inf"))).startswith(mark):
+            pass
+        reply = json.loads(line[len(mark) :])
+        self.is_spent = reply["spent"]
+        return Calculation.from_document(reply["calculation"])
+
+    def exit_status(self) -> int:
+        """Once its pipes have closed."""
+        with suppress(subprocess.TimeoutExpired):
+            return self.process.wait(4 * GRACE_SECONDS)
+        return PIPES_CLOSED
+
+    def _read_line(self, limit: float) -> bytearray:
         while (end := self._unread.find(b"\n")) < 0:
-            if self._selector.select(min(1.0, deadline - time.monotonic())):
+            is_late, start = self.waited >= limit, time.monotonic()
+            is_ready = self._selector.select(min(TICK_SECONDS, limit - self.waited))
+            tick = time.monotonic() - start
+            self.waited += tick if tick < SUSPENDED_SECONDS else TICK_SECONDS
+            if is_ready:
                 if not (data := os.read(self._replies, 1 << 16)):
                     raise EOFError
                 self._unread += data
             elif self.process.poll() is not None:  # a process that it forked holds the pipe open
                 raise EOFError
-            elif time.monotonic() >= deadline:
+            elif is_late:
                 raise TimeoutError
-        reply = json.loads(self._unread[:end])
+        line = self._unread[:end]
         del self._unread[: end + 1]
-        self.is_spent = reply["spent"]
-        return Calculation.from_document(reply["calculation"])
+        return line
 
 
 def _stop(process: subprocess.Popen[bytes], descriptors: Sequence[int], owner: int) -> None:
+    """The first of `descriptors` is the watchdog's lifeline."""
     if os.getpid() == owner:  # not in a fork of the owner
-        kill_family(process.pid)
+        with suppress(BrokenPipeError, subprocess.TimeoutExpired):
+            os.write(descriptors[0], b"\0")
+            process.wait(2 * GRACE_SECONDS)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
     for descriptor in descriptors:
         os.close(descriptor)
 
 
 def _explain_exit(status: int) -> FailureDocument:
+    if status == PIPES_CLOSED:
+        return structure_failure("crash", "the objective closed files that it had not opened")
+    if status - 128 in signal.valid_signals():
+        status = 128 - status
     if -status in OUTSIDE_SIGNALS:
         message = (
             f"the calculation was killed from outside ({signal.Signals(-status).name}), as by a "

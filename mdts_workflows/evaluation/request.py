@@ -4,6 +4,7 @@ from typing import Literal, TypedDict
 
 
 class Request(TypedDict):
+    id: str  # each reply repeats it
     task: Literal["compute", "diagnose"]
     cell: int
     method: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
@@ -16,12 +15,9 @@ from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError, WorkerError
 from mdts_workflows.inputs.stored_function import StoredFunction
 from mdts_workflows.objectives.base import Outcome, TrialContext, UsersOwn
-from mdts_workflows.objectives.plain import plain
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
-
-MAX_PROPERTY_BYTES = 1_000_000
 
 
 class PythonFunction(Arguments, UsersOwn):
@@ -67,13 +63,8 @@ class PythonFunction(Arguments, UsersOwn):
             properties = dict(returned)
             returned = properties.pop("value")
             uncertainty = properties.pop("uncertainty", None)
-            if uncertainty is None and "error" in properties:
-                uncertainty = properties.pop("error")
             if isinstance(properties.get("properties"), Mapping):
                 properties.update(properties.pop("properties"))
-            properties = plain(properties)
-            if len(json.dumps(properties)) > MAX_PROPERTY_BYTES:
-                raise Failure("bad value", "the properties take over 1 MB; write them to a file")
         return Outcome(
             self._number(returned, "value"),
             None if uncertainty is None else self._number(uncertainty, "uncertainty"),

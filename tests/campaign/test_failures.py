@@ -221,19 +221,6 @@ def test_retried_trials_wait_for_free_slots(lab):
     lab.assert_sound(campaign, 4)
 
 
-def test_a_result_nested_too_deeply_for_mongodb_is_a_failed_trial(lab):
-    lab.set_objective(
-        "def value(labels):\n"
-        "    nest = 1\n"
-        "    for _ in range(190):\n"
-        "        nest = [nest]\n"
-        "    return {'value': 1, 'nest': nest}\n"
-    )
-    campaign = lab.submit(budget=1)
-    lab.drain()
-    assert campaign.trials("failed")
-
-
 def test_a_campaign_whose_step_breaks_does_not_stop_the_others(lab):
     lab.submit("broken")
     sound = lab.submit("sound")

@@ -15,8 +15,10 @@ from mdts_workflows.problem.problem import Problem
 from tests.objectives.cases import alloy
 
 SOURCE = """
-import errno, os, signal, subprocess, sys, time
+import datetime, errno, functools, os, signal, stat, subprocess, sys, time
 from pathlib import Path
+
+leaked = []
 
 def act(labels):
     match labels[0]:
@@ -37,13 +39,55 @@ def act(labels):
         case "program": subprocess.run(["no-such-program"])
         case "wrapped": raise RuntimeError("it failed") from subprocess.CalledProcessError(137, "x")
         case "gpu": raise type("OutOfMemoryError", (RuntimeError,), {})("CUDA out of memory")
+        case "nogpu": raise RuntimeError("Found no NVIDIA driver on your system.")
+        case "refused": raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
+        case "closes":
+            os.closerange(3, 1000)
+            return 1
+        case "forks":
+            if os.fork() == 0:
+                sys.exit(7)
+            status = os.waitstatus_to_exitcode(os.wait()[1])
+            return Path("out.txt").write_text("x" * status)
+        case "twin":
+            if os.fork() == 0:
+                return -1
+            os.wait()
+            return 5
+        case "scribbles":
+            for descriptor in range(3, 100):
+                try:
+                    if stat.S_ISFIFO(os.fstat(descriptor).st_mode):
+                        os.write(descriptor, b'{"calculation": {"value": 0}, "spent": false}\\n{')
+                except OSError:
+                    pass
+            return 6
+        case "alarm": return signal.alarm(1000)
+        case "leaks" | "aborts":
+            if leaked:
+                raise MemoryError if labels[0] == "leaks" else os.abort()
+            leaked.append(1)
+            return 8
+        case "odd":
+            deep = functools.reduce(lambda nest, _: [nest], range(190), 1)
+            odd = {"when": datetime.date.today(), "z": 1j, "long": [1 / 3] * 60_000, "deep": deep}
+            return {"value": 9, "gaps": (2, float("nan")), "a\\0": 1, "text": "\\udc80", **odd}
+        case "daemon":
+            subprocess.run("setsid sleep 60 & echo $! > pids", shell=True)
+            return 0
+        case "naps":
+            Path("napping").touch()
+            while not Path("wake").exists():
+                time.sleep(0.01)
+            time.sleep(0.3)
+            return 4
         case "hangs":
             sleeper = subprocess.Popen(["sleep", "60"], start_new_session=True)
             Path("new").write_text(f"{os.getpid()} {sleeper.pid}")
             Path("new").rename("pids")
             return sum(range(10**12))  # never lets go of the interpreter's lock
 """
-LABELS = re.findall(r'case "(\w+)"', SOURCE)
+LABELS = re.findall(r'(?:case|\|) "(\w+)"', SOURCE)
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +139,9 @@ def test_one_child_serves_all_and_leaves_only_what_was_written(evaluator, tmp_pa
         ("program", "machine", True, "no-such-program"),
         ("wrapped", "machine", True, "it failed"),
         ("gpu", "machine", True, "CUDA"),
+        ("nogpu", "machine", True, "NVIDIA"),
+        ("refused", "machine", True, "Connection refused"),
+        ("closes", "crash", False, "closed files"),
         ("segfault", "crash", False, "Segmentation fault"),
         ("killed", "killed", True, "SIGKILL"),
     ],
@@ -106,6 +153,51 @@ def test_a_failure_is_a_result(evaluator, tmp_path, label, cause, retry, words):
     assert words in failure["message"]
     assert words in Path(failure["directory"], "error.txt").read_text()
     assert evaluator.evaluate(["writes"], tmp_path / "next").value == 3
+
+
+def test_a_value_belongs_to_its_trial_whatever_the_objective_does(evaluator, tmp_path):
+    expected = [("forks", 7), ("twin", 5), ("scribbles", 6), ("alarm", 0), ("alarm", 0)] * 2
+    for number, (label, value) in enumerate(expected):
+        assert evaluator.evaluate([label], tmp_path / str(number)).value == value
+
+
+def test_a_process_that_has_leaked_is_replaced(physics, tmp_path):
+    with Evaluator(physics) as evaluator:
+        first, second, third = (evaluator.evaluate(["leaks"], tmp_path / n) for n in "123")
+        assert (first.value, second.failure["retry"], third.value) == (8, True, 8)
+        assert evaluator.evaluate(["aborts"], tmp_path / "4").value == 8
+
+
+def test_no_property_costs_the_value(evaluator, tmp_path):
+    result = evaluator.evaluate(["odd"], tmp_path)
+    left_out = {note.split("'")[1] for note in result.properties.pop("left_out")}
+    assert (result.value, result.properties) == (9, {"gaps": [2, None]})
+    assert left_out == {"when", "z", "long", "deep", "text", "a\\x00"}
+
+
+def test_a_daemon_ends_with_the_evaluator(evaluator, tmp_path):
+    evaluator.evaluate(["daemon"], tmp_path)
+    assert not have_ended(tmp_path / "pids")
+    evaluator.close()
+    assert have_ended(tmp_path / "pids")
+
+
+def test_time_spent_suspended_does_not_count(physics, tmp_path):
+    limited = {"value": {**physics["objectives"]["value"], "time_limit": 2.0}}
+    code = (
+        "from mdts_workflows.evaluation.evaluator import Evaluator\n"
+        f"print(Evaluator({physics | {'objectives': limited}!r}).evaluate(['naps'], '.').value)"
+    )
+    with psutil.Popen([sys.executable, "-c", code], cwd=tmp_path, stdout=subprocess.PIPE) as job:
+        wait_for((tmp_path / "napping").exists)
+        family = [job, *job.children(recursive=True)]
+        for process in family:
+            process.suspend()
+        time.sleep(2.1)
+        (tmp_path / "wake").touch()
+        for process in family:
+            process.resume()
+        assert job.stdout.read() == b"4.0\n"
 
 
 def test_the_time_limit_ends_the_calculation_and_what_it_started(physics, tmp_path):

@@ -26,7 +26,8 @@ def run(tmp_path):
         ("np.float32(0.5)", (0.5, None, {})),
         ("np.array([2])", (2.0, None, {})),
         ("np.int64(1), np.array(0.25)", (1.0, 0.25, {})),
-        ("{'value': 1, 'error': 2, 'gaps': np.array([1, np.nan])}", (1, 2, {"gaps": [1, None]})),
+        ("{'value': 1, 'error': 2}", (1, None, {"error": 2})),
+        ("{'value': 1, 'error': ''}", (1, None, {"error": ""})),
         ("{'value': 1, 'uncertainty': 0, 'properties': {'ok': np.True_}}", (1, 0, {"ok": True})),
     ],
 )
@@ -45,7 +46,6 @@ def test_what_a_function_may_return(run, expression, expected):
         "1j",
         "np.ones(2)",
         "{'energy': 1}",
-        "{'value': 1, 'f': f}",
     ],
 )
 def test_what_is_no_value(run, expression):

@@ -8,19 +8,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import bson
-from bson.errors import BSONError
 
 from mdts_workflows.campaign.storage.documents import TrialDocument
 from mdts_workflows.campaign.storage.journal import append, read_journal, trial_directory
 from mdts_workflows.campaign.storage.physics import MAX_BYTES, Physics
-from mdts_workflows.campaign.storage.trial import Document
-from mdts_workflows.evaluation.calculation import Calculation, machine_failure, structure_failure
+from mdts_workflows.campaign.storage.trial import STRUCTURES, Document
+from mdts_workflows.evaluation.calculation import Calculation, machine_failure
 from mdts_workflows.evaluation.evaluator import Evaluator
+from mdts_workflows.evaluation.properties import LEFT_OUT
 
 # Forcing a result onto the disk takes milliseconds: not worth it for one that took less than this.
 WORTH_SYNCING_SECONDS = 0.5
 EVALUATORS_KEPT = 4
-MAX_NESTING = 100  # MongoDB's limit is a little higher, and the trial's document adds levels
 
 # A launcher runs job after job, and starting an evaluator for each would cost seconds.
 _evaluators: OrderedDict[str, Evaluator] = OrderedDict()
@@ -94,30 +93,19 @@ def calculate(
         result = Calculation(failure=machine_failure("machine", message))
     finally:
         _calculating.clear()
-    if fault := _why_unstorable(result):
-        result = Calculation(failure=structure_failure("unstorable", fault))
+    _shed_structures(result)
     result.started_at, result.finished_at = started, time.time()
     return result
 
 
-def _why_unstorable(result: Calculation) -> str | None:
-    try:
-        size = len(bson.encode(result.to_document()))
-    except (BSONError, OverflowError, ValueError) as error:
-        return f"MongoDB cannot store the result: {error}"
-    if size > MAX_BYTES / 2:
-        return f"the result takes {size / 1e6:.0f} MB; at most {MAX_BYTES / 2e6} MB are stored"
-    if _nesting(result.properties) > MAX_NESTING:
-        return f"the result's properties are nested more than {MAX_NESTING} deep"
-    return None
-
-
-def _nesting(value: object) -> int:
-    depth, level = 0, [value]
-    while nests := [item for item in level if isinstance(item, dict | list)]:
-        depth += 1
-        level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
-    return depth
+def _shed_structures(result: Calculation) -> None:
+    """A trial's document must hold this result and an earlier one. The labels say as much."""
+    for name in STRUCTURES:
+        if len(bson.encode(result.to_document())) <= MAX_BYTES / 2:
+            return
+        setattr(result, name, None)
+        notes = [*result.properties.get(LEFT_OUT, ()), f"{name}: too large for MongoDB"]
+        result.properties[LEFT_OUT] = notes
 
 
 def _cut_short(trial: TrialDocument) -> Iterator[Document]:
