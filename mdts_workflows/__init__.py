@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mdts_workflows.folders import find_numba_a_cache
+
 if TYPE_CHECKING:
     from mdts_workflows.api import Campaign as Campaign
     from mdts_workflows.errors import MdtsError as MdtsError
@@ -31,6 +33,8 @@ _MODULE_OF = {
     "Sublattice": "problem.statement.sublattice",
 }
 __all__ = list(_MODULE_OF)
+
+find_numba_a_cache()
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
@@ -13,18 +12,13 @@ from zipfile import BadZipFile
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from mdts_workflows.drafts import draft_of
+from mdts_workflows.folders import cache_folder as cache_folder
 
 Arrays = dict[str, NDArray[Any]]
 
 _RELEASE = version("mdts-workflows")  # part of every key: results depend on the code too
-
-
-def cache_folder() -> Path:
-    """Where everything that can be made again is kept. `MDTS_CACHE` moves it."""
-    return Path(os.environ.get("MDTS_CACHE") or user_cache_path("mdts-workflows")).expanduser()
 
 
 def digest(key: object) -> str:

@@ -4,10 +4,12 @@ from typing import Any, ClassVar
 
 from fireworks import FiretaskBase, FWAction, explicit_serialize
 
+from mdts_workflows.campaign.storage.launch import keep_env_out_of_launches
 from mdts_workflows.database.offline import mend_offline_mode
 
 # An offline `rlaunch` imports this module just before the line that needs the mend.
 mend_offline_mode()
+keep_env_out_of_launches()
 
 
 @explicit_serialize

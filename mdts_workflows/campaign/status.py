@@ -80,10 +80,10 @@ def _state(campaign: CampaignDocument, pending: int, spent: int) -> tuple[str, s
         return "halted", campaign["refusal"]
     if campaign["paused"]:
         return "paused", "`mdts resume` continues it"
-    if reason and not pending:
-        return "finished", reason
     if progress.get("halted"):
         return "halted", progress["halted"]
+    if reason and not pending:
+        return "finished", reason
     if progress.get("error"):
         return "halted", f"the controller's step failed with {progress['error']}"
     if not pending or (progress.get("unsent") and not progress["queued"] + progress["running"]):

@@ -76,7 +76,7 @@ def _describe(server: "PrivateServer") -> None:
     host, process = folder.other_host(), folder.process("mongod")
     if host or process:
         where = f"as process {process.pid}" if process else f"on the host {host}"
-        until = "`mdts db stop`" if folder.keep_file.exists() else "no mdts command needs it"
+        until = "`mdts db stop`" if folder.is_kept_up() else "no mdts command needs it"
         typer.echo(f"The database in {folder.path} is running {where}, until {until}.")
         if address := server.address():
             typer.echo(

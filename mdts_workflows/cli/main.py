@@ -8,6 +8,7 @@ import sys
 import typer
 
 from mdts_workflows.cli import control, db, prepare, results, run
+from mdts_workflows.cli.terminal import outlive_terminal
 from mdts_workflows.errors import MdtsError
 
 app = typer.Typer(
@@ -24,6 +25,7 @@ app.add_typer(db.app, name="db")
 
 
 def main() -> None:
+    outlive_terminal()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has Å or ²
     try:

@@ -47,7 +47,7 @@ def write_launchers(folder: Path, launchpad: Path | None = None) -> list[Path]:
         if template.name.startswith("_") or os.path.lexists(path):
             continue
         text = jinja.from_string(template.read_text(encoding="utf-8")).render(values)
-        holds_secret = "password:" in text.lower()
+        holds_secret = "password:" in text.lower() or template.name == "my_fworker.yaml"
         path.touch(0o600 if holds_secret else 0o777 if text.startswith("#!") else 0o666)
         path.write_text(text, encoding="utf-8")
         written.append(path)

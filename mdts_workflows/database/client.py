@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from pymongo import MongoClient
+from bson.codec_options import DEFAULT_CODEC_OPTIONS
+from pymongo import MongoClient, ReadPreference, WriteConcern
 from pymongo.database import Database
 from pymongo.errors import ConnectionFailure, OperationFailure
+from pymongo.read_concern import ReadConcern
 
 FIREWORKS_SOCKET_TIMEOUT_MS = 300_000
+LEAST_VERSION = (5, 0)  # the first that stores keys with a dot or a $, as users' results may have
+_NEEDED = "version {}.{} or later is needed".format(*LEAST_VERSION)
 
 
 def open_database(settings: Mapping[str, Any]) -> Database[Any]:
@@ -25,7 +29,31 @@ def open_database(settings: Mapping[str, Any]) -> Database[Any]:
             "socketTimeoutMS": FIREWORKS_SOCKET_TIMEOUT_MS,
         } | options
     client: MongoClient[Any] = MongoClient(settings["host"], **options)
-    return client[name]
+    return made_plain(client[name])
+
+
+def made_plain(db: Database[Any]) -> Database[Any]:
+    """Whatever a launchpad prefers, a campaign must read what it wrote, with times as it did."""
+    return db.with_options(
+        codec_options=DEFAULT_CODEC_OPTIONS,
+        read_preference=ReadPreference.PRIMARY,
+        read_concern=ReadConcern(),
+        write_concern=None if db.write_concern.acknowledged else WriteConcern(w=1),
+    )
+
+
+def make_launchpad_plain(launchpad: Any) -> None:
+    """FireWorks, too, reads back what it has just written."""
+    launchpad.db = made_plain(launchpad.db)
+    for name in ("fireworks", "launches", "offline_runs", "fw_id_assigner", "workflows"):
+        setattr(launchpad, name, launchpad.db[name])
+
+
+def why_too_old(db: Database[Any]) -> str | None:
+    build = db.command("buildInfo")
+    if tuple(build["versionArray"][:2]) < LEAST_VERSION:
+        return f"the server is MongoDB {build['version']}; {_NEEDED}"
+    return None
 
 
 def describe(settings: Mapping[str, Any]) -> str:
@@ -41,6 +69,8 @@ def describe(settings: Mapping[str, Any]) -> str:
 
 def explain(error: Exception, settings: Mapping[str, Any]) -> str:
     """Why connecting failed, without the password."""
+    if "reports wire version" in str(error):  # pymongo itself refuses it
+        return f"the server's MongoDB is too old; {_NEEDED}"
     if isinstance(error, OperationFailure):
         if error.code in (13, 18):
             return "the server refused the login; check username, password and authsource"

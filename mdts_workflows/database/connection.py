@@ -14,7 +14,13 @@ import pymongo
 import pymongo.database
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
-from mdts_workflows.database.client import describe, explain, open_database
+from mdts_workflows.database.client import (
+    describe,
+    explain,
+    make_launchpad_plain,
+    open_database,
+    why_too_old,
+)
 from mdts_workflows.database.folder import PRIVATE_FOLDER, DataFolder
 from mdts_workflows.database.launchpad_file import (
     checked_launchpad,
@@ -53,6 +59,7 @@ class Database:
         self._server = server
         self._clients: list[pymongo.MongoClient[Any]] = []
         if borrowed:
+            make_launchpad_plain(borrowed)
             self.launchpad = borrowed
         self.db: pymongo.database.Database[Any] = borrowed.db if borrowed else self._open()
         if server:
@@ -64,6 +71,7 @@ class Database:
             from fireworks import LaunchPad
         launchpad = LaunchPad.from_dict(self.launchpad_settings())
         self._clients.append(launchpad.connection)
+        make_launchpad_plain(launchpad)
         return launchpad
 
     def launchpad_settings(self) -> dict[str, Any]:
@@ -164,13 +172,14 @@ def _reach(
     try:
         database = Database(settings, path, server, borrowed)
         with pymongo.timeout(60 if server else CONNECT_SECONDS):
+            cause = why_too_old(database.db)
             is_new = database.db.fw_id_assigner.find_one() is None
-        if is_new and create:
-            _ready_for_fireworks(database)
+        if not cause:
+            if is_new and create:
+                _ready_for_fireworks(database)
+            return database
     except (PyMongoError, OSError, TypeError, ValueError) as error:
         cause = explain(error, settings)
-    else:
-        return database
     # Raised out here so that it does not carry pymongo's exception, which may quote a password.
     if database:
         database.close()

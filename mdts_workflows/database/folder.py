@@ -19,6 +19,7 @@ from typing import IO, Any
 import psutil
 
 from mdts_workflows.drafts import draft_of
+from mdts_workflows.folders import own_temporary_folder
 
 PRIVATE_FOLDER = Path("mdts-data")
 
@@ -46,8 +47,21 @@ class DataFolder:
 
     def socket_path(self) -> Path:
         # Not in the folder: a socket's path stops at 107 bytes, and some file systems hold none.
-        # Not in TMPDIR, which differs between a shell, cron and a batch job.
-        return Path(f"/tmp/mdts-{os.getuid()}/{self.fingerprint()}.sock")
+        return own_temporary_folder() / f"{self.fingerprint()}.sock"
+
+    def is_kept_up(self) -> bool:
+        """A copy of the folder is not, though it has the file."""
+        with suppress(FileNotFoundError):
+            return self.fingerprint().startswith(self.keep_file.read_text())
+        return False
+
+    def served(self) -> dict[str, Any]:
+        """The address, and the host that it is `on`. A copy of the folder has none of its own."""
+        served = read_json(self.address_file)
+        with suppress(KeyError, OSError):
+            if not self.path.samefile(served["folder"]):
+                return {}
+        return served
 
     @contextmanager
     def changing(self, wait: bool = True) -> Iterator[None]:
@@ -83,7 +97,7 @@ class DataFolder:
     def other_host(self) -> str | None:
         """The host that has the folder open, unless that is this one."""
         host: str | None = read_json(self.record_file).get("host")
-        if host not in (None, socket.gethostname()):
+        if self._is_another(host):
             with suppress(FileNotFoundError):
                 if time.time() - self.record_file.stat().st_mtime < SILENCE_SECONDS:
                     return host
@@ -91,11 +105,17 @@ class DataFolder:
 
     def is_local(self) -> bool:
         """Whether this is a private database that opens no port."""
-        return self.identity_file.exists() and not self.address_file.exists()
+        return self.identity_file.exists() and not self.served()
 
     def is_served_elsewhere(self) -> bool:
         """Only the host that serves it may restart it: the address is that host's."""
-        return read_json(self.address_file).get("on") not in (None, socket.gethostname())
+        return self._is_another(self.served().get("on"))
+
+    def _is_another(self, host: str | None) -> bool:
+        """A laptop changes its name with the network, while its processes run on."""
+        if host in (None, socket.gethostname()):
+            return False
+        return not (self.process("supervisor") or self.process("mongod"))
 
     def process(self, role: str) -> psutil.Process | None:
         """The live "mongod" or "supervisor" of this folder on this host."""

@@ -1,6 +1,7 @@
 """Finds a `mongod` of the pinned series, installing it from conda-forge once if need be."""
 
 import asyncio
+import os
 import re
 import shutil
 import subprocess
@@ -9,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from mdts_workflows.cache import cache_folder
 from mdts_workflows.errors import DatabaseError
+from mdts_workflows.folders import cache_folder, writable_cache
 
 # A long-term release. A data folder is only ever opened by the series that made it.
 SERIES = "8.0"
@@ -21,10 +22,11 @@ def find_mongod(series: str = SERIES) -> Path:
     if on_path and _series_of(Path(on_path)) == series:
         return Path(on_path).absolute()
     prefix = cache_folder() / f"mongodb-{series}"
+    if not os.path.exists(prefix / "installed"):  # noqa: PTH110 (Path's raises if it may not look)
+        prefix = writable_cache() / prefix.name
     finished = prefix / "installed"
     if not finished.exists():
         try:
-            prefix.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{prefix}.lock"):
                 if not finished.exists():
                     _install(series, prefix)
@@ -35,7 +37,7 @@ def find_mongod(series: str = SERIES) -> Path:
                 "Do one of these instead:\n"
                 f"  - put mongod {series} on PATH (conda install -c conda-forge mongodb={series})\n"
                 "  - use any MongoDB server, with -l my_launchpad.yaml\n"
-                "  - if the disk is full or read-only, set MDTS_CACHE to a folder with 1 GB free"
+                "  - if the disk is full, set MDTS_CACHE to a folder with 1 GB free"
             ) from None
     return prefix / "bin" / "mongod"
 

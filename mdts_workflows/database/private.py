@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import socket
-import stat
 import subprocess
 import time
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from mdts_workflows.database import mongod, supervisor
 from mdts_workflows.database.folder import SILENCE_SECONDS, DataFolder, read_json, write_secret
 from mdts_workflows.database.install import SERIES, find_mongod
 from mdts_workflows.errors import DatabaseError
+from mdts_workflows.folders import make_private
 
 NAME = "mdts"  # of the database, and of its user when it is served
 START_SECONDS = 120
@@ -46,7 +46,7 @@ class PrivateServer:
             self._hold.close()
             self._hold = None
             with suppress(FileNotFoundError), self.folder.changing():
-                if not self.folder.keep_file.exists() and not self.folder.other_host():
+                if not self.folder.is_kept_up() and not self.folder.other_host():
                     self._stop_if_unused()
 
     def keep_up(self, address: tuple[str, int | None] | None = None) -> None:
@@ -55,7 +55,7 @@ class PrivateServer:
             if address:
                 self._serve(*address)
             self._start()
-            self.folder.keep_file.touch()
+            write_secret(self.folder.keep_file, self.folder.fingerprint())
 
     def let_down(self) -> bool:
         """Undo `keep_up`. False if the server runs on, for commands that still use it."""
@@ -64,7 +64,7 @@ class PrivateServer:
             return self._stop_if_unused()
 
     def address(self) -> tuple[str, int] | None:
-        served = read_json(self.folder.address_file)
+        served = self.folder.served()
         return (served["host"], served["port"]) if served else None
 
     @contextmanager
@@ -94,13 +94,14 @@ class PrivateServer:
 
     def _start(self) -> None:
         folder = self.folder
-        if folder.process("mongod") and self._await_socket():
+        self._wake()
+        if folder.process("mongod") and self._answers():
             return
         self._stop()
         program = find_mongod(read_json(folder.identity_file)["series"])
         folder.path.chmod(0o700)  # a copy or an archive may have opened it up
         folder.data.mkdir(mode=0o700, exist_ok=True)
-        _make_private_folder(folder.socket_path().parent)
+        make_private(folder.socket_path().parent)
         # JSON is YAML too.
         write_secret(folder.launchpad_file, json.dumps(self._launchpad(), indent=2) + "\n")
         command = mongod.command(program, folder.data, folder.socket_path(), self.address())
@@ -110,12 +111,22 @@ class PrivateServer:
             cause = mongod.cause_of_failure(folder.log)
             raise DatabaseError(f"MongoDB did not start: {cause}\nIts log is {folder.log}")
 
+    def _wake(self) -> None:
+        """A process that a signal has stopped would keep every command waiting."""
+        for role in ("supervisor", "mongod"):
+            if process := self.folder.process(role):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    def _answers(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.folder.socket_path())) == 0
+
     def _await_socket(self) -> bool:
         deadline = time.monotonic() + START_SECONDS
         while time.monotonic() < deadline:
-            with socket.socket(socket.AF_UNIX) as probe:
-                if probe.connect_ex(str(self.folder.socket_path())) == 0:
-                    return True
+            if self._answers():
+                return True
             starting = self._supervisor and self._supervisor.poll() is None
             if not starting and not self.folder.process("mongod"):
                 break
@@ -130,6 +141,7 @@ class PrivateServer:
         return True
 
     def _stop(self) -> None:
+        self._wake()
         # The supervisor passes the signal on, and ends after mongod. It may have been killed.
         for role in ("supervisor", "mongod"):
             if process := self.folder.process(role):
@@ -154,7 +166,7 @@ class PrivateServer:
                 "Another mdts command is using the database, and serving it needs a restart. "
                 "Let that command end first."
             )
-        if read_json(folder.address_file).get("port") == port:
+        if folder.served().get("port") == port:
             self._stop_if_unused()  # it is in its own way
         try:
             socket.create_server((host, port)).close()
@@ -176,7 +188,12 @@ class PrivateServer:
             password = folder.password_file.read_text()
             client[NAME].command(action, NAME, pwd=password, roles=["readWrite", "dbAdmin"])
         self._stop()
-        served = {"host": host, "port": port, "on": socket.gethostname()}
+        served = {
+            "host": host,
+            "port": port,
+            "on": socket.gethostname(),
+            "folder": str(folder.path),
+        }
         write_secret(folder.address_file, json.dumps(served))
 
     def _launchpad(self) -> dict[str, Any]:
@@ -191,10 +208,3 @@ class PrivateServer:
             "username": NAME,
             "password": self.folder.password_file.read_text(),
         }
-
-
-def _make_private_folder(path: Path) -> None:
-    path.mkdir(mode=0o700, exist_ok=True)
-    status = path.lstat()
-    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o077:
-        raise DatabaseError(f"{path} must be a folder that only you can open; remove it")

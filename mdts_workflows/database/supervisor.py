@@ -37,8 +37,9 @@ def supervise(command: list[str]) -> int | None:
         # A lock that is taken, or a file system that stalls, only puts off the next look.
         with suppress(OSError):
             os.utime(folder.record_file)
+            os.utime(socket_path)  # or a cleaner of /tmp takes it for old
         with suppress(OSError), folder.changing(wait=False):
-            if not folder.keep_file.exists() and not folder.in_use():
+            if not folder.is_kept_up() and not folder.in_use():
                 mongod.terminate()
                 mongod.wait()
                 folder.forget_server()

@@ -31,6 +31,7 @@ def test_an_interrupted_install_is_done_again_and_then_kept(prefix, capfd):
 
 
 def test_a_failed_install_says_what_to_do_instead(prefix):
-    prefix.parent.write_text("a file where the cache should be")
+    prefix.parent.mkdir()
+    prefix.write_text("a file where the folder should be")
     with pytest.raises(DatabaseError, match=r"(?s)could not be installed.*on PATH.*-l my_launch"):
         install.find_mongod()

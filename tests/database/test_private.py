@@ -121,12 +121,17 @@ def test_deleting_the_folder_ends_a_server_that_was_kept_up(project, folder):
 
 def test_a_copy_is_a_database_of_its_own(project, folder, monkeypatch):
     connect().close()
+    folder.keep_file.write_text(folder.fingerprint())  # as after `mdts submit`
     shutil.copytree(folder.path, project / "copy" / "mdts-data")
+    served = {"host": "127.0.0.1", "port": 1, "on": "login2", "folder": str(folder.path)}
+    (project / "copy" / "mdts-data" / "address.json").write_text(json.dumps(served))
     with connect() as original:
         original.db.results.insert_one({})
         monkeypatch.chdir(project / "copy")
         with connect() as copy:
             assert copy.db.results.count_documents({}) == 0
+        assert processes(DataFolder(project / "copy" / "mdts-data")) == [None, None]
+    assert folder.process("mongod")
 
 
 def test_a_folder_that_another_host_has_open_is_refused_until_that_falls_silent(folder):
@@ -165,3 +170,25 @@ def test_a_server_gives_way_to_a_host_that_has_taken_the_folder_over(folder):
         write_secret(folder.record_file, json.dumps({"host": f"not-{socket.gethostname()}"}))
         wait_until(lambda: have_ended(running))
     assert folder.other_host()
+
+
+def test_a_server_that_was_stopped_or_has_lost_its_socket_is_brought_back(folder):
+    with connect() as database:
+        database.db.results.insert_one({})
+        for mishap in (folder.process("mongod").suspend, folder.socket_path().unlink):
+            mishap()
+            with connect() as other:
+                assert other.db.results.count_documents({}) == 1
+
+
+def test_a_host_may_change_its_name(folder):
+    with connect():
+        running = processes(folder)
+        record = json.loads(folder.record_file.read_text())
+        write_secret(folder.record_file, json.dumps(record | {"host": "its-name-at-home"}))
+        for _ in range(2):  # the supervisor has looked in between
+            os.utime(folder.record_file, (0, 0))
+            wait_until(lambda: folder.record_file.stat().st_mtime > 0)
+        with connect():
+            assert processes(folder) == running
+    assert have_ended(running)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.control.queue import WAITING_STATES
 from mdts_workflows.campaign.storage.changes import Changes
+from mdts_workflows.campaign.storage.halting import lost_to_outage
 from mdts_workflows.campaign.storage.jobs import Jobs
 from mdts_workflows.campaign.storage.trial import new_id
 from mdts_workflows.errors import InputError
@@ -19,6 +20,13 @@ def pause(controller: Controller) -> None:
         store.update(paused=True, paused_jobs=held)
         for firework in waiting.values():
             queue.set_state(firework, "PAUSED")
+
+
+def restart(controller: Controller) -> None:
+    """Resume, with another try for the trials that an outage failed."""
+    if numbers := lost_to_outage(controller.store, controller.store.campaign()):
+        retry(controller, ["failed"], numbers)
+    resume(controller)
 
 
 def resume(controller: Controller) -> None:

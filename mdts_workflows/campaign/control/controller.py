@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from mdts_workflows.search.record import Known
 
 SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
+LATE_SECONDS = 60  # between looks through the failed trials
 QUICK_SECONDS = 0.1
 
 
@@ -38,7 +39,7 @@ class Controller:
         self.store = store
         self.connect(launchpad)
         self.lease = Lease(store, resident)
-        self._scheduler_asked = -float("inf")
+        self._scheduler_asked = self._looked_for_late = -float("inf")
         self._warm = self._plans_quickly = False
 
     def connect(self, launchpad: LaunchPad) -> None:
@@ -135,6 +136,7 @@ class Controller:
             raise CampaignDeleted(f"the campaign '{self.store.name}' is being deleted")
         if campaign["progress"]["revision"] != revision - 1:  # the last holder ended no step
             self.queue.remove_empty_workflows()
+        self._reopen_answered()
         slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
         progress = {**campaign["progress"], "revision": revision, "error": None}
         if not (campaign["paused"] or campaign["refusal"]):
@@ -151,6 +153,15 @@ class Controller:
             self._plans_quickly = time.monotonic() - started < QUICK_SECONDS
         outcome["progress"] = {**progress, **asdict(slots), "unsent": len(slots.unsent)}
         return dict(outcome["progress"])
+
+    def _reopen_answered(self) -> None:
+        """A job that was suspended for long may finish after its trial has been given up."""
+        if time.monotonic() - self._looked_for_late > LATE_SECONDS:
+            changes = Changes(self.store, self.lease)
+            for trial in Jobs(self.store).answered_late():
+                changes.reopen(trial, losses=0)
+            changes.commit()
+            self._looked_for_late = time.monotonic()
 
     def _sync(self) -> None:
         self._warm = True

@@ -9,12 +9,10 @@ from mdts_workflows.campaign.control.queue import STARTED_STATES
 from mdts_workflows.campaign.definition.settings import heartbeat_seconds
 from mdts_workflows.campaign.storage.documents import TrialDocument
 from mdts_workflows.campaign.storage.journal import Journal, journal_path, read_journal
+from mdts_workflows.campaign.storage.launch import LAUNCHER
 from mdts_workflows.campaign.storage.process import is_alive
 from mdts_workflows.campaign.storage.trial import Document, time_of
 from mdts_workflows.cluster.scheduler import can_ask_about
-
-# From checking a Firework out to claiming its trials, which includes a slow file system's imports.
-START_SECONDS = 60
 
 
 class Fate(Enum):
@@ -79,9 +77,13 @@ class WatchedJob:
             return Fate.LOST
         if self.reservation is not None:
             return Fate.LOST if self.reservation in gone else Fate.ALIVE
+        # It has been checked out, and a slow file system's imports come before its claim.
+        launcher = (self.launch or {}).get("fworker", {}).get("env", {}).get(LAUNCHER)
+        if launcher and is_alive(launcher) is False:
+            return Fate.LOST
         checked_out = datetime.fromisoformat(str(self.firework["updated_on"])).replace(tzinfo=None)
         silent = (now - checked_out).total_seconds()
-        if silent > min(lost_after, START_SECONDS):
+        if silent > lost_after:
             return Fate.LOST
         return Fate.OVERDUE if silent > heartbeat_seconds(lost_after) else Fate.ALIVE
 

@@ -12,6 +12,7 @@ from fireworks import Firework, FWAction, LaunchPad, Workflow
 
 from mdts_workflows.campaign.firetask import ComputeTrials
 from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
+from mdts_workflows.campaign.storage.launch import LAUNCHER
 from mdts_workflows.campaign.storage.parcel import pack
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, now
@@ -32,6 +33,7 @@ _FIELDS = [
 _LAUNCH_FIELDS = [
     "launch_id",
     "launch_dir",
+    f"fworker.env.{LAUNCHER}",
     "state",
     "state_history.reservation_id",
     "action.stored_data._exception._stacktrace",

@@ -62,7 +62,7 @@ class LocalWorker:
             self._wake.set()
         self._stop.set()
         self._wake.set()
-        for _ in range(100):
+        for _ in range(200):
             os.kill(os.getpid(), signal.SIGTERM)
             time.sleep(0.05)
         os._exit(1)

@@ -17,6 +17,7 @@ from mdts_workflows.campaign.storage.outage import retry_during_outage
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.errors import MdtsError
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 LONGEST_PAUSE = 2.0
 CLOSING_SECONDS = 10.0  # for Fireworks to end after their last results
 
@@ -27,14 +28,11 @@ def run_to_end(
     revive: Callable[[], None],
     report: Callable[[], None],
 ) -> None:
-    with _handling(signal.SIGTERM, signal.default_int_handler):
+    with _handling(_interrupt):
         try:
             _loop(controller, workers, revive, report)
         finally:
-            with (
-                _handling(signal.SIGINT, signal.SIG_IGN),
-                _handling(signal.SIGTERM, signal.SIG_IGN),
-            ):
+            with _handling(signal.SIG_IGN):
                 workers.stop()
                 # Anything missed here is found by the next step, from the workers' journals.
                 with suppress(PyMongoError, MdtsError), pymongo.timeout(10):
@@ -70,13 +68,23 @@ def _loop(
         workers.wait(min(max(quiet / 4, 0.02), LONGEST_PAUSE))
 
 
+def _interrupt(*_: object) -> None:
+    """Only once: a terminal that closes sends its signal twice."""
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) is _interrupt:
+            signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 @contextmanager
-def _handling(number: int, handler: Any) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(number, handler)
+def _handling(handler: Any) -> Iterator[None]:
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        # `nohup` ignores SIGHUP, and must be obeyed.
+        heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+        previous = {number: signal.signal(number, handler) for number in heeded}
     try:
         yield
     finally:
-        signal.signal(number, previous)
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)

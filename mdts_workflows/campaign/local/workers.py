@@ -14,10 +14,12 @@ import psutil
 from mdts_workflows.campaign.local import local_worker
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.errors import WorkerError
+from mdts_workflows.evaluation.signals import end_processes
 
 CRASHES_IN_A_ROW = 5
 CRASH_SECONDS = 60  # a worker that dies later than this was able to start
-STOP_SECONDS = 6
+STOP_SECONDS = 12
+LOG_BYTES = 10_000_000
 
 
 def usable_cores() -> int:
@@ -41,6 +43,7 @@ class LocalWorkers:
         for process in self._processes.values():
             self._send(process, b"\n")
         ready, _, _ = select.select(list(self._processes), [], [], seconds)
+        self._shorten_log()
         for pipe in ready:
             if not (written := os.read(pipe, 4096)):
                 self._bury(pipe)
@@ -61,9 +64,17 @@ class LocalWorkers:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(max(0, deadline - time.monotonic()))
             self._end(pipe)
-        for child in family:
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
+        end_processes(lambda: family)
+
+    def _shorten_log(self) -> None:
+        """In place, since the workers have it open. Its end is kept in another file."""
+        with suppress(OSError):
+            if self._log.stat().st_size > LOG_BYTES:
+                with self._log.open("r+b") as log:
+                    log.seek(-LOG_BYTES, os.SEEK_END)
+                    end = log.read(LOG_BYTES)
+                    log.truncate(0)
+                self._log.with_suffix(".previous.log").write_bytes(end)
 
     def _start(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,8 @@ from mdts_workflows.campaign.storage.trial import (
 )
 from mdts_workflows.evaluation.calculation import Calculation, FailureDocument, machine_failure
 
+ATTEMPTS_KEPT = 100
+
 
 class Changes:
     """Collects writes until `commit`. Each applies only if its trial is still as it was read."""
@@ -86,7 +88,9 @@ class Changes:
         self, trial: TrialDocument, values: Document, attempt: Document | None = None
     ) -> None:
         update: Document = {"$set": {**values, "revision": self._lease.revision}}
-        if attempt:
+        if attempt and "attempts" in trial:
+            update["$set"]["attempts"] = _trimmed([*trial["attempts"], attempt])
+        elif attempt:  # of a job that was lost, so it is small
             update["$push"] = {"attempts": attempt}
         # A result that arrived late waits in the inbox until its trial is pending again.
         if trial["state"] == "pending" and "inbox" in trial:
@@ -114,6 +118,16 @@ def _attempt(trial: TrialDocument) -> Document | None:
         attempt["journal"] = trial["worker"]["journal"]
         attempt["directory"] = str(trial_directory(attempt["journal"], trial["number"]))
     return attempt if trial["worker"] or attempt["failure"] or attempt["imported"] else None
+
+
+def _trimmed(attempts: list[Document]) -> list[Document]:
+    """Only the last result, which may yet stand, stays whole: a document stops at 16 MB."""
+    last = next((each for each in reversed(attempts) if each["state"] == "done"), None)
+    return [
+        each if each is last else {**each, "properties": {}, "relaxed_structure": None}
+        for age, each in zip(range(len(attempts), 0, -1), attempts, strict=True)
+        if each is last or age <= ATTEMPTS_KEPT
+    ]
 
 
 def _unchanged(trial: TrialDocument) -> Document:

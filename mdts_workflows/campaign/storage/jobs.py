@@ -38,6 +38,11 @@ class Jobs:
             either.append({"job": {"$in": idle}, "state": "cancelled"})
         return self._by_job({"$or": either}) if either else {}
 
+    def answered_late(self) -> list[TrialDocument]:
+        """Whole trials that were given up, and have since got a value from a job that lived on."""
+        late = self._store.where(state="failed", inbox={"$exists": True})
+        return list(self._store.find_trials(late))
+
     def without_trials(self, jobs: Iterable[str]) -> set[str]:
         asked = set(jobs)
         return asked - set(self._store.trials.distinct("job", {"job": {"$in": list(asked)}}))

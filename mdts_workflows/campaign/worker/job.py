@@ -20,6 +20,7 @@ from mdts_workflows.campaign.storage.process import this_process
 from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.worker.compute import compute_each, evaluator_for, is_costly
+from mdts_workflows.database.client import make_launchpad_plain
 from mdts_workflows.errors import CalculationError, WorkerError
 from mdts_workflows.evaluation.calculation import Calculation
 
@@ -44,6 +45,7 @@ def run_online(tag: Document, env: Document, launchpad: LaunchPad, fw_id: int) -
         controller.connect(launchpad)
         return OnlineJob(controller, tag, fw_id)
 
+    make_launchpad_plain(launchpad)
     return _summary(retry_during_outage(attach).run(env))
 
 
