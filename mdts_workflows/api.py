@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
     from mdts_workflows.search.search import Search
 
+    ObjectiveLike = Objective | Mapping[str, Any] | Callable[..., Any]
+
 RUNS_FOLDER = "mdts-runs"
 
 KnownSource = str | Path | Mapping[str, str]
@@ -51,6 +53,7 @@ class Campaign:
         name: Unique in its database. Making a campaign of a stored name continues that one.
         problem: Which labels may go on which sites.
         objective: An objective such as `Energy`, its settings as a mapping, or a function.
+        objectives: In its place, several by name. Each name is an output for `goal` to seek.
         launchpad: A FireWorks `LaunchPad` or its file. By default FireWorks' own configuration,
             or else a private database in the current folder.
         queue: The `queue:` section: category, priority, resources, offline, lost_after, retries.
@@ -86,8 +89,9 @@ class Campaign:
         self,
         name: str,
         problem: Problem,
-        objective: Objective | Mapping[str, Any] | Callable[..., Any],
+        objective: ObjectiveLike | None = None,
         *,
+        objectives: Mapping[str, ObjectiveLike] | None = None,
         launchpad: LaunchPadLike = None,
         queue: Mapping[str, Any] | None = None,
         goal: str | Mapping[str, str] = "min",
@@ -127,9 +131,8 @@ class Campaign:
             "known": known,
             **unknown,
         }
-        self._begin(
-            name, launchpad, Definition.from_python(name, problem, objective, settings, queue)
-        )
+        keys = {"objective": objective, "objectives": objectives}
+        self._begin(name, launchpad, Definition.from_python(name, problem, keys, settings, queue))
 
     def _begin(self, name: str, launchpad: LaunchPadLike, stated: Definition | None) -> Self:
         self.name, self._launchpad, self._stated = name, launchpad, stated
@@ -203,7 +206,13 @@ class Campaign:
 
     @property
     def objective(self) -> Objective:
+        """The first, if there are several."""
         return self.definition.objective
+
+    @property
+    def objectives(self) -> dict[str, Objective]:
+        """By name. A lone `objective` has the name "value"."""
+        return dict(self.definition.objectives)
 
     @property
     def folder(self) -> Path:

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.errors import InputError
+from mdts_workflows.goals.table import VALUE
 from mdts_workflows.inputs.duration import Seconds
 from mdts_workflows.inputs.settings import AnyCase, Settings
 from mdts_workflows.inputs.stored_file import MAX_STORED_BYTES, TOO_LARGE, stored_bytes
@@ -26,16 +27,22 @@ class TrialContext(Workspace):
 
     problem: Problem
     labels: tuple[str, ...]
+    relaxed: dict[str, Structure] = field(default_factory=dict)
+    """What the trial's earlier objectives relaxed it to, by their `relaxation_key`."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`properties` are plain JSON, or arrays. `structure` is the relaxed one, if there is one."""
+    """`properties` are plain JSON, or arrays. `structure` is the relaxed one, if there is one.
+
+    A property that is a number is an output too, and `errors` has the uncertainties of those.
+    """
 
     value: float
     uncertainty: float | None = None
     properties: dict[str, Any] = field(default_factory=dict)
     structure: Structure | None = None
+    errors: dict[str, float] = field(default_factory=dict)
 
 
 class Objective(Settings):
@@ -43,6 +50,8 @@ class Objective(Settings):
 
     # However rugged an exact objective's values, none of them is a lucky draw.
     is_exact: ClassVar[bool] = True
+    # Whether `property_units` is complete, so that a goal can be checked before any calculation.
+    knows_its_properties: ClassVar[bool] = True
 
     kind: str
     time_limit: Seconds | None = None
@@ -55,6 +64,18 @@ class Objective(Settings):
     @property
     @abstractmethod
     def unit(self) -> str: ...
+
+    @property
+    def property_units(self) -> dict[str, str]:
+        """The unit of each property that is a number, and so an output."""
+        return {}
+
+    @property
+    def relaxation_key(self) -> str | None:
+        """The same for objectives that relax alike, and None for one that does not."""
+        if getattr(self, "relax", None) is None:
+            return None
+        return self.model_dump_json(include={"calculator", "relax"})
 
     @property
     @abstractmethod
@@ -88,14 +109,20 @@ class UsersOwn(Objective):
 
     is_exact: ClassVar[bool] = False
 
-    stated_unit: str = Field(default="", alias="unit")
+    stated_unit: str | dict[str, str] = Field(default="", alias="unit")
     symmetry: Annotated[Literal["none", "crystal", "x", "y", "z"], AnyCase] = "none"
 
     model_config = ConfigDict(serialize_by_alias=True)
 
     @property
     def unit(self) -> str:
-        return self.stated_unit
+        stated = self.stated_unit
+        return stated if isinstance(stated, str) else stated.get(VALUE, "")
+
+    @property
+    def property_units(self) -> dict[str, str]:
+        stated = {} if isinstance(self.stated_unit, str) else self.stated_unit
+        return {name: unit for name, unit in stated.items() if name != VALUE}
 
     @property
     def declared_symmetry(self) -> str:

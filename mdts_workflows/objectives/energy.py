@@ -26,6 +26,10 @@ class Energy(ReferencedEnergy):
     def declared_symmetry(self) -> str:
         return "crystal" if self.calculator.keeps_symmetry else "none"
 
+    @property
+    def property_units(self) -> dict[str, str]:
+        return {"energy": "eV", "volume": "Å³"}
+
     def summary(self) -> str:
         relaxed = f", {self.relax.summary()}" if self.relax else ""
         return f"{self.subject()} were computed with {self.calculator.summary()}{relaxed}."
@@ -55,7 +59,7 @@ class Energy(ReferencedEnergy):
         self.calculator.register_files(context, set(start.symbols))
         references = self.reference_energies(context)  # first: without them the rest is wasted
         atoms = self._calculated(start, self.relax, context)
-        results = results_of(atoms)
+        results = {**results_of(atoms), "volume": float(atoms.cell.volume)}
         return Outcome(
             self.value_of(results["energy"], atoms, references),
             properties={**results, **({"references": references} if references else {})},

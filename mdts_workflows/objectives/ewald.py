@@ -23,6 +23,10 @@ class Ewald(ReferencedEnergy):
     kind: Literal["ewald"] = "ewald"
     background: bool = False
 
+    @property
+    def property_units(self) -> dict[str, str]:
+        return {"energy": "eV"}
+
     def summary(self) -> str:
         return f"{self.subject()} were those of point charges on the sites, by Ewald summation."
 

@@ -33,6 +33,13 @@ class _Section(Settings):
     objective: AnyObjective
 
 
+class ObjectiveKeys(Settings):
+    """A campaign has one of these two keys."""
+
+    objective: AnyObjective | None = None
+    objectives: dict[str, AnyObjective] | None = None
+
+
 def parse_objective(value: object, source: str = "", folder: Path | None = None) -> Objective:
     """Errors name `source`, and relative paths start from `folder`."""
     return _Section.parse({"objective": value}, source, folder).objective

@@ -67,6 +67,10 @@ class LammpsScript(LammpsFiles, UsersOwn):
         self.settle_species(self._commands())
         super().model_post_init(context)
 
+    @property
+    def property_units(self) -> dict[str, str]:
+        return dict.fromkeys(self.properties, "") | super().property_units
+
     def _defaults(self) -> dict[str, str]:
         text = "\n".join(commands_of(self.script.read()))
         found = re.findall(r"^variable (\w+) (?:index|string) (\"[^\"]*\"|\S+)$", text, re.M)

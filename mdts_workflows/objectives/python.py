@@ -8,20 +8,25 @@ from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from mdts_workflows.calculators.core.arguments import Arguments
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError, WorkerError
+from mdts_workflows.goals.table import VALUE
 from mdts_workflows.inputs.stored_function import StoredFunction
 from mdts_workflows.objectives.base import Outcome, TrialContext, UsersOwn
+from mdts_workflows.problem.built import as_structure
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
 
 
+
 class PythonFunction(Arguments, UsersOwn):
     """`function(structure)` returns a number, (value, uncertainty), or a dict with a "value"."""
+
+    knows_its_properties: ClassVar[bool] = False
 
     kind: Literal["python"] = "python"
     function: StoredFunction
@@ -56,20 +61,35 @@ class PythonFunction(Arguments, UsersOwn):
 
     def compute(self, structure: Any, context: TrialContext) -> Outcome:
         returned = self._loaded(structure, **self.keywords(context))
-        uncertainty, properties = None, {}
+        uncertainty = None
         if isinstance(returned, tuple) and len(returned) == 2:
             returned, uncertainty = returned
-        elif isinstance(returned, Mapping) and "value" in returned:
-            properties = dict(returned)
-            returned = properties.pop("value")
-            uncertainty = properties.pop("uncertainty", None)
-            if isinstance(properties.get("properties"), Mapping):
-                properties.update(properties.pop("properties"))
-        return Outcome(
-            self._number(returned, "value"),
-            None if uncertainty is None else self._number(uncertainty, "uncertainty"),
-            properties,
-        )
+        if isinstance(returned, Mapping):
+            return self._outcome_of(dict(returned), uncertainty)
+        error = None if uncertainty is None else self._number(uncertainty, "uncertainty")
+        return Outcome(self._number(returned, "value"), error)
+
+    def _outcome_of(self, properties: dict[str, Any], uncertainty: Any) -> Outcome:
+        uncertainty = properties.pop("uncertainty", uncertainty)
+        if isinstance(properties.get("properties"), Mapping):
+            properties.update(properties.pop("properties"))
+        relaxed = None
+        for key in ("relaxed_structure", "structure"):
+            if relaxed is None and as_structure(properties.get(key)) is not None:
+                relaxed = properties.pop(key)
+        main = VALUE if VALUE in properties else next(iter(properties), VALUE)
+        value = self._number(properties.get(main), f"'{main}'")
+        if not isinstance(uncertainty, Mapping):
+            uncertainty = {main: uncertainty}
+        errors = {
+            str(name): self._number(error, "uncertainty")
+            for name, error in uncertainty.items()
+            if error is not None
+        }
+        for name in errors.keys() - properties.keys():
+            raise Failure("bad value", f"there is an uncertainty of '{name}', but no such output")
+        properties.pop(VALUE, None)
+        return Outcome(value, errors.get(main), properties, relaxed, errors)
 
     def _number(self, returned: Any, role: str) -> float:
         number = returned.tolist() if hasattr(returned, "tolist") else returned
@@ -79,6 +99,6 @@ class PythonFunction(Arguments, UsersOwn):
             raise Failure(
                 "bad value",
                 f"{self.function.name} returned {returned!r:.80} as its {role}; return a number, "
-                '(value, uncertainty), or a dict with the key "value"',
+                '(value, uncertainty), or a dict whose "value", or else first item, is a number',
             )
         return float(number)

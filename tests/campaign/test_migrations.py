@@ -59,7 +59,7 @@ def stored(lab):
 
 def assert_upgraded(store):
     trials = all_trials(store.db)
-    assert {*store.campaign(), "physics"} == set(new_campaign("", {}, "", {}, {}))
+    assert {*store.campaign(), "physics"} == set(new_campaign("", {}, {}, {}, {}))
     assert all(set(trial) - {"inbox"} == set(new_trial("", 0, [], "")) for trial in trials)
     assert all((t["cell"], t["method"], t["atoms"]) == (0, "", {"Au": 2, "Cu": 5}) for t in trials)
     assert [trial["outputs"].get("value") for trial in trials] == [3, 5, 9, None, None, None]

@@ -22,6 +22,7 @@ from mdts_workflows.campaign.storage.leaders import stored_leaders
 from mdts_workflows.campaign.storage.lease import Lease
 from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
 from mdts_workflows.campaign.storage.trial import Document, with_result
+from mdts_workflows.campaign.storage.unjudged import reason_to_wait
 from mdts_workflows.cluster.scheduler import jobs_are_gone
 from mdts_workflows.errors import InputError
 
@@ -181,6 +182,7 @@ class Controller:
     def _plan(self, slots: Slots) -> Document:
         campaign, planner = self.lease.campaign, self.planner
         halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
+        halted = halted or reason_to_wait(self.store, campaign)
         found: Document = {"planned": self.lease.revision, "halted": halted}
         if not (campaign["paused"] or campaign["refusal"] or halted):
             self._fill(slots, campaign["search"]["pack"])

@@ -1,6 +1,6 @@
 """A campaign as its user states it, checked, and matched against what is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +12,17 @@ from pymongo.database import Database
 
 from mdts_workflows.campaign.definition.file import CampaignFile
 from mdts_workflows.campaign.definition.settings import QueueSettings, RunSettings
+from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.physics import Physics, describe_differences, frozen
 from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
 from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.campaign.storage.unjudged import unknown_output
 from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.evaluation.calculation import VALUE
-from mdts_workflows.evaluation.physics import lone_objective
+from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.objectives.base import Objective
-from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.objectives.kinds import ObjectiveKeys
+from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.known import read_known
 from mdts_workflows.search.record import Known
@@ -30,7 +33,7 @@ from mdts_workflows.search.search import Search
 class Definition:
     name: str
     problem: Problem
-    objective: Objective
+    objectives: Objectives
     search: RunSettings
     queue: QueueSettings
     source: str = "Campaign"  # what an error message names
@@ -38,19 +41,25 @@ class Definition:
     @classmethod
     def from_file(cls, path: Path) -> Self:
         file = CampaignFile.read(path)
+        with blaming(str(path)):
+            objectives = Objectives.of(file.objective, file.objectives)
         problem = file.build_problem(path)
-        return cls(file.name, problem, file.objective, file.search, file.queue, str(path)).checked()
+        return cls(file.name, problem, objectives, file.search, file.queue, str(path)).checked()
 
     @classmethod
     def from_python(
-        cls, name: str, problem: Problem, objective: object, search: object, queue: object
+        cls, name: str, problem: Problem, keys: Mapping[str, object], search: object, queue: object
     ) -> Self:
+        """`keys` has `objective` and `objectives`."""
         if not isinstance(problem, Problem):
             raise InputError(f"Campaign: problem: must be a Problem, not {type(problem).__name__}")
+        stated = ObjectiveKeys.parse(keys, "Campaign")
+        with blaming("Campaign"):
+            objectives = Objectives.of(stated.objective, stated.objectives)
         return cls(
             name,
             problem,
-            parse_objective(objective, "Campaign"),
+            objectives,
             RunSettings.parse(search, "Campaign"),
             QueueSettings.parse(queue or {}, "Campaign: queue"),
         ).checked()
@@ -61,7 +70,7 @@ class Definition:
         return cls(
             store.name,
             Problem.from_dict(physics["problem"]),
-            parse_objective(lone_objective(physics)),
+            Objectives.from_stored(objectives_of(physics)),
             RunSettings.parse(campaign["search"], store.name),
             QueueSettings.parse(campaign["queue"], store.name),
             store.name,
@@ -69,8 +78,8 @@ class Definition:
 
     def checked(self) -> Self:
         check_name(self.name, f"{self.source}: name")
-        with blaming(f"{self.source}: objective"):
-            self.objective.check(self.problem)
+        with blaming(self.source):
+            self.objectives.check(self.problem)
         return self
 
     def with_settings(self, **changes: Any) -> Self:
@@ -80,13 +89,17 @@ class Definition:
         return replace(self, search=search)
 
     @property
+    def objective(self) -> Objective:
+        """The first, which gives `value`."""
+        return self.objectives.first
+
+    @property
     def symmetry(self) -> str:
-        return self.search.symmetry or self.objective.declared_symmetry
+        return self.search.symmetry or self.objectives.symmetry
 
     @cached_property
     def physics(self) -> Physics:
-        objective = self.objective.model_dump(mode="json")
-        return frozen(self.problem.to_dict(), {VALUE: objective}, self.symmetry)
+        return frozen(self.problem.to_dict(), self.objectives.to_stored(), self.symmetry)
 
     def new_search(self) -> Search:
         """Also finds the faults that only show once the strategy is built."""
@@ -98,11 +111,13 @@ class Definition:
         search = self.search
         if (search.budget, search.target, search.patience, search.wall_time) == (None,) * 4:
             raise InputError(f"{self.source}: search.budget: say how many calculations to spend")
+        with blaming(f"{self.source}: search"):
+            self.objectives.check_serve(search.judge)
         self.new_search()
         self._settings()
 
     def check_matches(self, store: Store) -> None:
-        if differences := describe_differences(store.physics(), self.physics):
+        if differences := self._differences(store.physics()):
             raise InputError(
                 f"{self.source}: the campaign '{self.name}' is stored with other physics, and "
                 f"their values cannot be mixed:{differences}\n"
@@ -113,18 +128,24 @@ class Definition:
         """Create the campaign, or bring a stored one's run settings up to date."""
         settings = self._settings()
         store = Store.find(db, self.name) or Store.create(
-            db, new_campaign(self.name, self.physics, self.objective.unit, **settings)
+            db, new_campaign(self.name, self.physics, self.objectives.units, **settings)
         )
         store.check_can_continue()
         self.check_matches(store)
+        goal = self.search.judge
+        is_new = not set(goal.outputs) <= set(goal_of(store.campaign()).outputs)
+        if is_new and (unknown := unknown_output(store, goal)):
+            raise InputError(f"{self.source}: search: {unknown}")
         store.update_settings(**settings, physics=self.physics)
+        store.update(units=self.objectives.units)
         return store
 
     def known_from_files(self) -> list[Known]:
         paths = [source for source in self.search.known if isinstance(source, Path)]
-        return [
+        rows = [
             row for path in paths for row in read_known(path, self.problem, self.objective.unit)
         ]
+        return [self._with_first_named(row) for row in rows]
 
     def known_from_campaigns(self, db: Database[Document]) -> Iterator[Known]:
         for source in self.search.known:
@@ -133,7 +154,7 @@ class Definition:
             earlier = Store.open(db, source.campaign)
             # A pattern's value does not depend on which copies the search left out.
             physics = {**earlier.physics(), "symmetry": self.symmetry}
-            if differences := describe_differences(physics, self.physics):
+            if differences := self._differences(physics):
                 raise InputError(
                     f"{self.source}: search.known: the campaign '{earlier.name}' has other "
                     f"physics:{differences}"
@@ -144,6 +165,24 @@ class Definition:
                 )
             for trial in earlier.results():
                 yield Known(trial["labels"], trial["outputs"], trial["errors"])
+
+    def _with_first_named(self, row: Known) -> Known:
+        """A file's `value` is the first objective's, whichever output the goal seeks."""
+        first = next(iter(self.objectives))
+        if first == VALUE:
+            return row
+        outputs, errors = (
+            dict(part) if isinstance(part, Mapping) else {} if part is None else {VALUE: part}
+            for part in (row.value, row.uncertainty)
+        )
+        for part in (outputs, errors):
+            part |= {first: part[VALUE]} if VALUE in part else {}
+        return row._replace(value=outputs, uncertainty=errors)
+
+    def _differences(self, stored: Physics) -> str:
+        was, first = (next(iter(objectives_of(each))) for each in (stored, self.physics))
+        reordered = f"\n  objectives: the first, which gives `value`, was {was} and is now {first}"
+        return describe_differences(stored, self.physics) or reordered * (was != first)
 
     def _settings(self) -> Document:
         settings = {}

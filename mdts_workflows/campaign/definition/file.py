@@ -9,18 +9,16 @@ from ruamel.yaml.error import YAMLError
 
 from mdts_workflows.campaign.definition.settings import QueueSettings, RunSettings
 from mdts_workflows.errors import InputError, blaming
-from mdts_workflows.inputs.settings import Settings
-from mdts_workflows.objectives.kinds import AnyObjective
+from mdts_workflows.objectives.kinds import ObjectiveKeys
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.settings import ProblemSettings
 
 MAX_BYTES = 1_000_000
 
 
-class CampaignFile(Settings):
+class CampaignFile(ObjectiveKeys):
     name: Annotated[str, Field(coerce_numbers_to_str=True)]
     problem: ProblemSettings
-    objective: AnyObjective
     search: RunSettings = RunSettings()
     queue: QueueSettings = QueueSettings()
 

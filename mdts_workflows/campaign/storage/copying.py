@@ -35,7 +35,7 @@ def copy_in(
     check_name(name, "name")
     if is_old := dumped["format_version"] == 1:
         dumped = dumped | from_1.campaign_changes(dumped)
-    fresh = new_campaign(name, dumped["physics"], dumped["unit"], {}, {})
+    fresh = new_campaign(name, dumped["physics"], dumped["units"], {}, {})
     own: Document = {key: fresh.get(key) for key in ("_id", "name", "lease", "paused_jobs")}
     # Until it is whole, no controller steps it, and `mdts delete` removes it.
     store = Store.create(db, {**dumped, **own, "deleting": True})

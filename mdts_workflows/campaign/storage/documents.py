@@ -73,6 +73,7 @@ class CampaignDocument(TypedDict):
     physics: NotRequired[dict[str, Any]]
     physics_revision: int
     unit: str
+    units: dict[str, str]
     search: dict[str, Any]
     queue: dict[str, Any]
     workers: int

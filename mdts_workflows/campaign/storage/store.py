@@ -28,6 +28,7 @@ from mdts_workflows.campaign.storage.trial import (
     now,
 )
 from mdts_workflows.errors import InputError, MdtsError, suggest
+from mdts_workflows.evaluation.calculation import VALUE
 from mdts_workflows.evaluation.physics import objectives_of
 
 MAX_NAME = 100
@@ -73,7 +74,7 @@ def check_name(name: object, key: str) -> None:
 
 
 def new_campaign(
-    name: str, physics: Physics, unit: str, search: Document, queue: Document
+    name: str, physics: Physics, units: dict[str, str], search: Document, queue: Document
 ) -> CampaignDocument:
     return {
         "_id": new_id(),
@@ -83,7 +84,8 @@ def new_campaign(
         "refusal": None,
         "physics": physics,
         "physics_revision": 0,
-        "unit": unit,
+        "unit": units.get(VALUE, ""),
+        "units": units,
         "worker_files": [],
         "created_at": now(),
         "started_at": now(),

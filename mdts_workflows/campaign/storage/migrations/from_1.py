@@ -34,6 +34,7 @@ def campaign_changes(old: Mapping[str, Any]) -> Document:
         "migrating": False,
         "refusal": refusal_of(physics),
         "physics": physics,
+        "units": {VALUE: old["unit"]},
         # The first step or reader asks the goal for the leaders.
         "progress": {k: v for k, v in old["progress"].items() if k != "estimates"},
     }

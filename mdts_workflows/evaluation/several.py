@@ -1,0 +1,121 @@
+"""One trial of several objectives: each is computed in turn, and their results are joined."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mdts_workflows.evaluation.calculation import VALUE, Calculation
+
+FINISHED = "finished-objectives.json"  # in a trial's directory, until the last one is
+_OF_A_GEOMETRY = ("energy", "forces", "stress")  # exports attach them to the stored structure
+
+Parts = dict[str, Calculation]
+
+
+def compute_in_turn(
+    objectives: Mapping[str, Mapping[str, Any]],
+    compute: Callable[[str], Calculation],
+    directory: Path,
+    finished: Parts,
+) -> Calculation:
+    """Stops at a failure, since the rest would be wasted. What has `finished` is not repeated."""
+    parts = dict(finished)
+    for name in _order(objectives):
+        if name not in parts:
+            _note(parts, directory)
+            parts[name] = compute(name)
+        if parts[name].failure:
+            _note(parts, directory)
+            break
+    else:
+        with suppress(OSError):
+            (directory / FINISHED).unlink()
+            directory.rmdir()
+    return _joined({name: parts[name] for name in objectives if name in parts}, list(objectives))
+
+
+def finished_in(directory: str | Path | None, known_files: Mapping[str, str]) -> Parts:
+    """What an attempt there had computed when it failed or was killed, with the right files."""
+    try:
+        stored = json.loads(Path(directory, FINISHED).read_bytes()) if directory else {}
+    except (OSError, ValueError):
+        return {}
+    parts = {name: Calculation.from_document(each) for name, each in stored.items()}
+    return {
+        name: part
+        for name, part in parts.items()
+        if all(known_files.get(file, hash_) == hash_ for file, hash_ in part.worker_files.items())
+    }
+
+
+def _note(parts: Parts, directory: Path) -> None:
+    if documents := {name: part.to_document() for name, part in parts.items() if not part.failure}:
+        with suppress(OSError):  # the trial can do without
+            directory.mkdir(parents=True, exist_ok=True)
+            (directory / FINISHED).write_text(json.dumps(documents))
+
+
+def _order(objectives: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """As stated, but an energy waits for a conductance whose relaxation it can start from."""
+
+    def relaxation(name: str) -> object:
+        each = objectives[name]
+        return each.get("relax") and (each["relax"], each["calculator"])
+
+    offered = [relaxation(name) for name in objectives if objectives[name]["kind"] == "conductance"]
+    waiting = [
+        name
+        for name, each in objectives.items()
+        if each["kind"] == "energy" and relaxation(name) and relaxation(name) in offered
+    ]
+    return sorted(objectives, key=waiting.__contains__)
+
+
+def _joined(parts: Parts, names: list[str]) -> Calculation:
+    """With a failure, the `outputs` of the others are kept, but there is no `value`."""
+    done = {name: part for name, part in parts.items() if not part.failure}
+    built = next((part for part in parts.values() if part.structure), Calculation())
+    joined = Calculation(
+        structure=built.structure,
+        atoms=built.atoms,
+        relaxed_structure=_final_structure(done),
+        seconds=sum(part.seconds or 0.0 for part in parts.values()),
+    )
+    for name, part in parts.items():
+        joined.versions |= part.versions
+        joined.worker_files |= part.worker_files
+        if failure := part.failure:
+            joined.failure = {**failure, "message": f"{name}: {failure['message']}"}
+    taken = set(names)
+    for name, part in done.items():
+        _add_outputs(joined, name, part, taken)
+        is_elsewhere = part.relaxed_structure != joined.relaxed_structure
+        for key, each in part.properties.items():
+            is_free = key not in joined.properties and not (is_elsewhere and key in _OF_A_GEOMETRY)
+            joined.properties[key if is_free else f"{name}_{key}"] = each
+    if joined.failure:
+        return joined
+    first = parts[names[0]]
+    joined.outputs[VALUE] = first.outputs[VALUE]
+    joined.errors |= {} if first.uncertainty is None else {VALUE: first.uncertainty}
+    return replace(joined, value=first.value, uncertainty=first.uncertainty)
+
+
+def _add_outputs(joined: Calculation, name: str, part: Calculation, taken: set[str]) -> None:
+    """A property keeps its own name, unless an objective or an earlier property has it."""
+    for key in dict.fromkeys([VALUE, *part.outputs, *part.properties]):
+        output = name if key == VALUE else f"{name}_{key}" if key in taken else key
+        if key == VALUE or (key != name and output not in taken):
+            taken.add(output)
+            joined.outputs |= {output: part.outputs[key]} if key in part.outputs else {}
+            joined.errors |= {output: part.errors[key]} if key in part.errors else {}
+
+
+def _final_structure(done: Parts) -> dict[str, Any] | None:
+    """The first relaxed one that has an energy, or else the first."""
+    relaxed = [part for part in done.values() if part.relaxed_structure]
+    relaxed.sort(key=lambda part: "energy" not in part.properties)
+    return relaxed[0].relaxed_structure if relaxed else None

@@ -1,0 +1,107 @@
+"""A campaign's objectives, by name. Each name is an output, and the first is also `value`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from mdts_workflows.errors import InputError, blaming
+from mdts_workflows.goals.table import VALUE
+from mdts_workflows.objectives.base import Objective
+from mdts_workflows.objectives.kinds import parse_objective
+
+if TYPE_CHECKING:
+    from mdts_workflows.goals.base import Goal
+    from mdts_workflows.problem.problem import Problem
+
+
+@dataclass(frozen=True)
+class Objectives(Mapping[str, Objective]):
+    """A lone `objective` has the name "value"."""
+
+    by_name: Mapping[str, Objective]
+
+    @classmethod
+    def of(cls, objective: Objective | None, objectives: Mapping[str, Objective] | None) -> Self:
+        """From the two keys of a campaign file, of which one is given."""
+        if objective is not None and objectives is None:
+            return cls({VALUE: objective})
+        if objective is not None:
+            raise InputError("give `objective` or `objectives`, not both")
+        if not objectives:
+            raise InputError("objective: this key is required, or `objectives` with names")
+        for name in objectives:
+            if name == VALUE:
+                raise InputError("objectives: 'value' stands for the first; choose another name")
+            if not re.fullmatch(r"\w[\w-]{0,39}", name):
+                raise InputError(
+                    f"objectives: a name has up to 40 letters, digits, _ and -, not {name!r:.80}"
+                )
+        return cls(dict(objectives))
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls({name: parse_objective(each) for name, each in stored.items()})
+
+    def to_stored(self) -> dict[str, Any]:
+        return {name: each.model_dump(mode="json") for name, each in self.items()}
+
+    def __getitem__(self, name: str) -> Objective:
+        return self.by_name[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.by_name)
+
+    def __len__(self) -> int:
+        return len(self.by_name)
+
+    @property
+    def first(self) -> Objective:
+        return next(iter(self.values()))
+
+    @property
+    def symmetry(self) -> str:
+        """The operations that change none of them. Those along an axis are among the crystal's."""
+        narrower = {each.declared_symmetry for each in self.values()} - {"crystal"}
+        return "none" if len(narrower) > 1 else next(iter(narrower), "crystal")
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of every output that is known before anything is computed."""
+        units = {name: each.unit for name, each in self.items()}
+        for name, each in self.items():
+            for key, unit in each.property_units.items():
+                if key not in units:
+                    units[key] = unit
+                elif key != name:
+                    units.setdefault(f"{name}_{key}", unit)
+        return {VALUE: self.first.unit, **units}
+
+    def key_of(self, name: str) -> str:
+        """Where an objective stands in the campaign file."""
+        return "objective" if name == VALUE else f"objectives.{name}"
+
+    def summary(self) -> str:
+        return " ".join(each.summary() for each in self.values())
+
+    def citations(self) -> list[str]:
+        return list(dict.fromkeys(cited for each in self.values() for cited in each.citations()))
+
+    def check(self, problem: Problem) -> None:
+        for name, each in self.items():
+            with blaming(self.key_of(name)):
+                each.check(problem)
+
+    def check_serve(self, goal: Goal) -> None:
+        """Refuses a goal that names an output which no calculation can give."""
+        if dotted := [name for name in goal.outputs if "." in name or name.startswith("$")]:
+            raise InputError(
+                f"an output's name has no dot or leading $, as '{dotted[0]}' does; a property "
+                "goes by its own name, or by OBJECTIVE_PROPERTY if that is taken"
+            )
+        if all(each.knows_its_properties for each in self.values()) and (
+            missing := goal.missing(self.units)
+        ):
+            raise InputError(missing)
