@@ -21,7 +21,7 @@ from mdts_workflows.database.connection import Database, LaunchPadLike, connect
 from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.results import transfer
-from mdts_workflows.results.export import best_trials, export
+from mdts_workflows.results.export import best_trials, export, front_to_mark
 from mdts_workflows.results.structures import final_atoms, final_structure
 
 if TYPE_CHECKING:
@@ -241,12 +241,13 @@ class Campaign:
             **settings: Other keywords of `Campaign` to change.
 
         Raises:
-            CalculationError: If the campaign halts, or nothing succeeds.
+            CalculationError: If it halts, nothing succeeds, or no result has the goal's outputs.
         """
         from mdts_workflows.campaign.control.controller import Controller
         from mdts_workflows.campaign.local.loop import run_to_end
         from mdts_workflows.campaign.local.workers import LocalWorkers, usable_cores
         from mdts_workflows.campaign.storage.halting import first_error
+        from mdts_workflows.campaign.storage.unjudged import unknown_output
 
         if workers is not None and workers < 0:
             raise InputError(f"workers: must be 0 or more, not {workers}")
@@ -262,7 +263,8 @@ class Campaign:
         controller = Controller(store, database.launchpad, resident=True)
         run_to_end(controller, local, database.revive, progress or (lambda: None))
         status = self.status()
-        if fault := status.reason if status.state == "halted" else first_error(store):
+        fault = status.reason if status.state == "halted" else first_error(store)
+        if fault := fault or unknown_output(store, status.judge):
             raise CalculationError(f"the campaign '{self.name}' stopped: {fault}")
         return status
 
@@ -342,12 +344,12 @@ class Campaign:
 
     @property
     def front(self) -> list[Trial]:
-        """The trials that no other is better than: the Pareto front, or a list of the best one."""
+        """The trials that no other is better than: a Pareto front, a hull, or the best one alone."""
         store = self._find_store()
         return front(store) if store else []
 
     def ranking(self, k: int = 10) -> list[Trial]:
-        """The best `k` trials, best first."""
+        """The best `k` trials within the limits: the front, then those nearest to it."""
         store = self._find_store()
         return ranking(store, k) if store else []
 
@@ -377,7 +379,8 @@ class Campaign:
         """
         from mdts_workflows.results.trace import frame_of
 
-        return frame_of(read_columns(self.store, state, where, sort, limit))
+        store = self.store
+        return frame_of(read_columns(store, state, where, sort, limit, front_to_mark(store)))
 
     def trace(self) -> DataFrame:
         """`evaluation`, `number`, `elapsed` (s), `value` and the `best` so far, as trials ended."""
@@ -391,25 +394,28 @@ class Campaign:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits."""
         return self._search().tree(max_nodes)
 
-    def predict(self, labels: Sequence[str] | Sequence[Sequence[str]]) -> tuple[Any, Any]:
+    def predict(
+        self, labels: Sequence[str] | Sequence[Sequence[str]], output: str | None = None
+    ) -> tuple[Any, Any]:
         """The surrogate's mean and standard deviation: floats for one pattern, arrays for many.
 
         A pattern is a list of labels, or one text with spaces, as in the `labels` column.
+        `output` is by default the goal's first.
         """
         search = self._search()
         given = [labels] if isinstance(labels, str) else list(labels)
         rows = [row.split() if isinstance(row, str) else list(row) for row in given]
         words = bool(given) and all(isinstance(row, str) and len(row.split()) == 1 for row in given)
         if not (words or isinstance(labels, str)):
-            return search.predict(rows)
-        mean, deviation = search.predict([[label for row in rows for label in row]])
+            return search.predict(rows, output)
+        mean, deviation = search.predict([[label for row in rows for label in row]], output)
         return float(mean[0]), float(deviation[0])
 
-    def best_structures(self, k: int = 1) -> list[Structure]:
-        """The best `k` structures, best first; relaxed, if the objective relaxes them."""
+    def best_structures(self, k: int | None = None) -> list[Structure]:
+        """The best `k` structures, or else the front's; relaxed, if an objective relaxes them."""
         return [final_structure(trial) for trial in best_trials(self.store, k)]
 
-    def best_atoms(self, k: int = 1) -> list[Atoms]:
+    def best_atoms(self, k: int | None = None) -> list[Atoms]:
         """The same for ASE, with the trial in `info`, and any energy and forces attached."""
         unit = self.store.campaign()["unit"]
         return [final_atoms(trial, unit) for trial in best_trials(self.store, k)]
@@ -420,6 +426,8 @@ class Campaign:
         format: str | None = None,
         k: int | None = None,
         state: str | None = None,
+        *,
+        front: bool = False,
     ) -> list[Path]:
         """Write trials or their structures for other programs, and return the files.
 
@@ -428,8 +436,9 @@ class Campaign:
             format: "csv", "json", "extxyz", "db", "cif" or "poscar". By default the name tells.
             k: Only the best `k`.
             state: Only the trials in this state.
+            front: Only the front, which is also the default for CIF and POSCAR.
         """
-        return export(self.store, expand_home(path), format, k, state)
+        return export(self.store, expand_home(path), format, k, state, front)
 
     def report(self, path: str | Path = "report.html") -> Path:
         """Write one page that needs no network. The campaign may be running."""

@@ -1,14 +1,16 @@
 """How far a campaign has come."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-from mdts_workflows.campaign.control.ranking import ranking
+from mdts_workflows.campaign.control.ranking import front
 from mdts_workflows.campaign.storage.documents import CampaignDocument
 from mdts_workflows.campaign.storage.failures import failures_by_cause
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial
+from mdts_workflows.campaign.storage.unjudged import notes_on
+from mdts_workflows.goals.base import Goal
 
 RATE_WINDOW = 50  # the latest results, from which the rate is taken
 
@@ -17,8 +19,9 @@ RATE_WINDOW = 50  # the latest results, from which the rate is taken
 class Status:
     """`state` is "running", "finished", "paused", "halted" or "waiting", and `reason` says why.
 
-    `done` includes the `imported` results, which `spent` of the budget does not. `best` is None
-    for a goal that has no single best.
+    `done` includes the `imported` results, which `spent` of the budget does not. `front` has the
+    trials that no other is better than, and `best` is its one member, or None for a goal that has
+    no single best. `notes` say why some results do not count. `units` are by output.
     """
 
     name: str
@@ -38,6 +41,10 @@ class Status:
     failures: dict[str, int]
     trials_per_hour: float | None
     seconds_left: float | None
+    notes: list[str]
+    front: list[Trial] = field(repr=False)
+    units: dict[str, str] = field(repr=False)
+    judge: Goal = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, store: Store) -> Self:
@@ -47,6 +54,7 @@ class Status:
         state, reason = _state(campaign, counts["pending"], spent)
         to_go = None if budget is None else max(budget - spent, 0) + counts["pending"]
         failures = failures_by_cause(store) if counts["failed"] else []
+        goal, leaders = goal_of(campaign), front(store)
         return cls(
             name=store.name,
             state=state,
@@ -56,7 +64,11 @@ class Status:
             budget=budget,
             spent=spent,
             running_jobs=campaign["progress"].get("running", 0),
-            best=next(iter(ranking(store, 1)), None) if goal_of(campaign).is_single else None,
+            best=leaders[0] if leaders and goal.is_single else None,
+            front=leaders,
+            notes=notes_on(store, goal, bool(leaders)),
+            units=campaign["units"],
+            judge=goal,
             failures={group.cause: group.count for group in failures},
             trials_per_hour=rate and 3600 * rate,
             seconds_left=to_go / rate if rate and to_go and state == "running" else None,
@@ -65,8 +77,9 @@ class Status:
 
     def as_dict(self) -> Document:
         """In plain JSON types."""
-        keys = ("number", "value", "estimate", "uncertainty", "labels")
-        return {**vars(self), "best": self.best and {key: getattr(self.best, key) for key in keys}}
+        plain = {key: value for key, value in vars(self).items() if key != "judge"}
+        best, leaders = self.best and self.best.in_brief(), [t.in_brief() for t in self.front]
+        return {**plain, "best": best, "front": leaders}
 
 
 def _state(campaign: CampaignDocument, pending: int, spent: int) -> tuple[str, str | None]:

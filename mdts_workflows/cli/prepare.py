@@ -69,15 +69,18 @@ def evaluate(
 ) -> None:
     """Compute given patterns here, storing nothing."""
     from mdts_workflows import Campaign
+    from mdts_workflows.campaign.definition.outputs import listed, shown_outputs
     from mdts_workflows.campaign.storage.halting import describe
 
     patterns = [re.findall(r"[^,;\s]+", pattern) for pattern in labels]
-    results = Campaign.from_file(file).evaluate(patterns, fworker)
+    campaign = Campaign.from_file(file)
+    results = campaign.evaluate(patterns, fworker)
+    shown = shown_outputs(campaign.definition.search.judge, campaign.objectives)
     if as_json:
         print(json.dumps(results))
     for result in [] if as_json else results:
-        error = f" ± {result['uncertainty']:.2g}" if result["uncertainty"] else ""
-        value = "failed" if result["failure"] else f"{result['value']:.8g}{error} {result['unit']}"
-        print(f"{' '.join(result['labels'])}: {value}".strip())
+        parts = ["failed"] if result["failure"] else []
+        parts.append(listed(shown, result["outputs"], result["errors"], result["units"]))
+        print(f"{' '.join(result['labels'])}: {'; '.join(filter(None, parts))}")
     if failures := [describe(result["failure"]) for result in results if result["failure"]]:
         raise CalculationError("\n".join(failures))

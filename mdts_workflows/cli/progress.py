@@ -7,20 +7,32 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from mdts_workflows.api import Campaign
+from mdts_workflows.campaign.definition.outputs import listed
 from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.storage.trial import Trial
+from mdts_workflows.cli.summary import ranking_text
+from mdts_workflows.results.display import MOST_SHOWN
 from mdts_workflows.results.structures import has_structure
-from mdts_workflows.results.wording import best_value, counts, placement
+from mdts_workflows.results.wording import best_value, counts, one_line, placement
 
 LOG_SECONDS = 60  # between lines when nothing improves and the output is a file
 
 
 def headline(status: Status) -> str:
     reason = f" ({status.reason})" if status.reason else ""
-    return f"{status.name}: {status.state}{reason}. {counts(status)}. Best: {best_value(status)}"
+    notes = (
+        "" if status.state == "halted" else "".join(f"\nNote: {one_line(n)}" for n in status.notes)
+    )
+    best = best_value(status)
+    return f"{status.name}: {status.state}{reason}. {counts(status)}. Best: {best}{notes}"
+
+
+def _outputs(trial: Trial, status: Status) -> str:
+    return listed(status.judge.outputs, trial.outputs, trial.errors, status.units)
 
 
 class ProgressDisplay:
-    """A line for each new best, under which a terminal also gets a live bar."""
+    """A line for each new best or member of the front, under which a terminal also gets a live bar."""
 
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
@@ -39,7 +51,7 @@ class ProgressDisplay:
             "starting; the first run ever also compiles, once", total=None
         )
         self._next_look = self._last_line = time.monotonic()
-        self._best: int | None = None
+        self._front: set[int] = set()
 
     def __enter__(self) -> Self:
         # First, since installing the database draws a bar of its own.
@@ -64,9 +76,13 @@ class ProgressDisplay:
         finished = status.spent - status.pending
         text = f"{status.running_jobs} running, {status.failed} failed, best {best_value(status)}"
         self._bar.update(self._task, completed=finished, total=status.budget, description=text)
-        if status.best and status.best.number != self._best:
-            self._best = status.best.number
-            self._line(f"  trial {self._best:>4}: best so far {best_value(status)}")
+        new = [trial for trial in status.front if trial.number not in self._front]
+        self._front = {trial.number for trial in status.front}
+        if new and status.best:
+            self._line(f"  trial {status.best.number:>4}: best so far {best_value(status)}")
+        elif new:
+            for trial in sorted(new, key=lambda trial: trial.number)[-MOST_SHOWN:]:
+                self._line(f"  trial {trial.number:>4}: on the front, {_outputs(trial, status)}")
         elif not self._console.is_terminal and start - self._last_line > LOG_SECONDS:
             self._line(f"  {finished:,} of {status.budget or 'unlimited'} finished; {text}")
 
@@ -79,9 +95,20 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
     print(headline(status))
     for cause, count in status.failures.items():
         print(f"  failed: {count:,} × {cause}")
-    if (best := status.best) is None:
-        return
+    if best := status.best:
+        _print_best(campaign, status, best)
+    elif status.front:
+        print(ranking_text(campaign.store, status, status.front[:MOST_SHOWN]))
+        if len(status.front) > MOST_SHOWN:
+            print(f"and {len(status.front) - MOST_SHOWN:,} more, which `mdts best` lists")
+        if all(map(has_structure, status.front)):
+            print(f"Written to {campaign.export(campaign.folder / 'front.extxyz', front=True)[0]}")
+
+
+def _print_best(campaign: Campaign, status: Status, best: Trial) -> None:
     print(f"Best structure: trial {best.number}, labels {' '.join(best.labels)}")
+    if len(status.judge.outputs) > 1:
+        print(f"  with {_outputs(best, status)}")
     if where := placement(best.labels, campaign.store.physics()["problem"]):
         print(f"  that is, {where}")
     if has_structure(best):

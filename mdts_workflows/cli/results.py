@@ -53,27 +53,35 @@ def status(
 @app.command()
 def best(
     name: Name,
-    k: Annotated[int, typer.Option("-k", "--best", min=1, help="How many.")] = 5,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", "--best", min=1, help="How many. Default: 5, or a whole front."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option(*OUTPUT, help="Write them too, as `mdts export` does.")
     ] = None,
     as_json: Json = False,
     launchpad: Launchpad = None,
 ) -> None:
-    """List the best structures, best first."""
+    """List the best structures, best first, or the front."""
     from mdts_workflows import Campaign
     from mdts_workflows.cli.summary import ranking_rows, ranking_text
+    from mdts_workflows.results.wording import one_line
 
     with Campaign.open(name, launchpad) as campaign:
-        trials, unit = campaign.ranking(k), campaign.store.campaign()["unit"]
+        status = campaign.status()
+        k = k or (5 if status.judge.is_single else None)
+        trials = campaign.ranking(k) if k else status.front
         if as_json:
-            print(json.dumps(ranking_rows(trials, unit)))
+            print(json.dumps(ranking_rows(status, trials)))
+        elif trials:
+            print(ranking_text(campaign.store, status, trials))
         else:
-            print(
-                ranking_text(campaign.store, trials) if trials else f"'{name}' has no result yet."
-            )
+            print(f"'{name}' has no result {'that counts ' * bool(status.notes)}yet.")
+        for note in status.notes:
+            print(f"Note: {one_line(note)}", file=sys.stderr)
         if output:
-            _announce(campaign.export(output, k=k))
+            _announce(campaign.export(output, k=k, front=not k))
 
 
 @app.command()
@@ -85,8 +93,11 @@ def export(
     ],
     k: Annotated[
         int | None,
-        typer.Option("-k", "--best", min=1, help="Only the best k. For CIF and POSCAR: 1."),
+        typer.Option("-k", "--best", min=1, help="Only the best k."),
     ] = None,
+    front: Annotated[
+        bool, typer.Option("--front", help="Only the front. The default for CIF and POSCAR.")
+    ] = False,
     state: Annotated[
         str | None, typer.Option(help="Only trials that are done, pending, failed or cancelled.")
     ] = None,
@@ -101,7 +112,7 @@ def export(
 
     _collect_rarely()
     with Campaign.open(name, launchpad) as campaign:
-        _announce(campaign.export(output, kind, k, state))
+        _announce(campaign.export(output, kind, k, state, front=front))
 
 
 @app.command()

@@ -37,16 +37,17 @@ def overview_json(statuses: Sequence[Status]) -> str:
     return json.dumps({**totals, "campaigns": [status.as_dict() for status in statuses]})
 
 
-def ranking_rows(trials: Sequence[Trial], unit: str) -> list[Document]:
-    keys = ("number", "value", "uncertainty", "estimate", "labels")
+def ranking_rows(status: Status, trials: Sequence[Trial]) -> list[Document]:
+    on_front = {trial.number for trial in status.front}
+    units = {"unit": status.unit, "units": status.units}
     return [
-        {"rank": rank, **{key: getattr(trial, key) for key in keys}, "unit": unit}
+        {"rank": rank, "front": trial.number in on_front, **trial.in_brief(), **units}
         for rank, trial in enumerate(trials, 1)
     ]
 
 
-def ranking_text(store: Store, trials: Sequence[Trial]) -> str:
-    rows = ranking_table(store, trials)
+def ranking_text(store: Store, status: Status, trials: Sequence[Trial]) -> str:
+    rows = ranking_table(store, status, trials)
     return _aligned(rows, [n for n, name in enumerate(rows[0]) if name not in ("where", "labels")])
 
 

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from html import escape
 
 from mdts_workflows.campaign.control.ranking import ranking
+from mdts_workflows.campaign.definition.outputs import shown_outputs
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.failures import failures_by_cause
-from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Trial
+from mdts_workflows.evaluation.physics import objectives_of
+from mdts_workflows.goals.table import VALUE
 from mdts_workflows.results.wording import (
     best_value,
     counts,
     duration,
     extreme,
+    heading,
     one_line,
     placement,
     rate,
 )
+
+MOST_SHOWN = 20  # of a front, where nobody asked for it
 
 
 def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
@@ -34,35 +39,68 @@ def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
         rows.append(("Rate", rate(status.trials_per_hour)))
     if status.seconds_left:
         rows.append(("Time left", f"about {duration(status.seconds_left)}"))
-    which = f", trial {status.best.number}" if status.best else ""
-    rows.append((extreme(goal_of(store.campaign())).capitalize(), best_value(status) + which))
+    goal = status.judge
+    if goal.outputs != (VALUE,) or not goal.is_plain:
+        rows.append(("Goal", one_line(goal.describe())))
+    if goal.is_single:
+        which = f", trial {status.best.number}" if status.best else ""
+        rows.append((extreme(goal).capitalize(), best_value(status) + which))
+    else:
+        rows.append(("Front", _front_text(status)))
+    rows += [("Note", one_line(note)) for note in status.notes]
     for index, group in enumerate(failures_by_cause(store) if status.failed else ()):
         example = f"trial {group.numbers[0]}: {one_line(group.message, 200)}"
         rows.append(("" if index else "Failures", f"{group.count:,} × {group.cause} ({example})"))
     return rows
 
 
-def ranking_table(store: Store, trials: Sequence[Trial]) -> list[tuple[str, ...]]:
+def _front_text(status: Status) -> str:
+    if not (front := status.front):
+        return best_value(status)
+    parts = [f"{len(front):,} trial{'s' * (len(front) > 1)}"]
+    for name in status.judge.signs:
+        values = [trial.outputs[name] for trial in front]
+        span = " to ".join(dict.fromkeys(f"{end(values):.7g}" for end in (min, max)))
+        parts.append(f"{name} {span} {status.units.get(name, '')}".strip())
+    return one_line("; ".join(parts))
+
+
+def ranking_table(store: Store, status: Status, trials: Sequence[Trial]) -> list[tuple[str, ...]]:
     """A header, then a row for each trial. Columns with nothing in them are left out."""
-    unit, problem = store.campaign()["unit"], store.physics()["problem"]
-    columns = {
-        "rank": [str(rank) for rank in range(1, len(trials) + 1)],
-        "trial": [str(trial.number) for trial in trials],
-        "estimate": ["" if t.estimate is None else f"{t.estimate:.8g}" for t in trials],
-        f"value ({unit})" if unit else "value": [f"{trial.value:.8g}" for trial in trials],
-        "±": ["" if t.uncertainty is None else f"{t.uncertainty:.2g}" for t in trials],
-        "where": [placement(trial.labels, problem) for trial in trials],
-        "labels": [one_line(" ".join(trial.labels)) for trial in trials],
-    }
-    shown = [[name, *cells] for name, cells in columns.items() if any(cells)]
+    physics, goal = store.physics(), status.judge
+    columns = [("trial", [str(trial.number) for trial in trials])]
+    on_front = {trial.number for trial in status.front}
+    if goal.is_single:
+        columns.insert(0, ("rank", [str(rank) for rank in range(1, len(trials) + 1)]))
+    elif any(trial.number not in on_front for trial in trials):
+        columns.append(("front", ["yes" if t.number in on_front else "no" for t in trials]))
+    if goal.needs_atoms:
+        formulas = ["".join(f"{el}{n}" for el, n in trial.atoms.items()) for trial in trials]
+        columns.append(("atoms", formulas))
+    columns.append(("estimate", [_figure(trial.estimate, 8) for trial in trials]))
+    for name in shown_outputs(goal, objectives_of(physics)):
+        columns += [
+            (heading(name, status.units), [_figure(t.outputs.get(name), 8) for t in trials]),
+            ("±", [_figure(trial.errors.get(name), 2) for trial in trials]),
+        ]
+    columns += [
+        ("where", [placement(trial.labels, physics["problem"]) for trial in trials]),
+        ("labels", [one_line(" ".join(trial.labels)) for trial in trials]),
+    ]
+    shown = [[name, *cells] for name, cells in columns if any(cells)]
     return list(zip(*shown, strict=True))
+
+
+def _figure(number: float | None, digits: int) -> str:
+    return "" if number is None else f"{number:.{digits}g}"
 
 
 def campaign_html(name: str, store: Store | None) -> str:
     if store is None:
         return _html_table([("Campaign", name), ("State", "not yet run or submitted from here")])
     status = Status.of(store)
-    best = _html_table(ranking_table(store, ranking(store, 5))) if status.best else ""
+    trials = ranking(store, 5) if status.best else status.front[:MOST_SHOWN]
+    best = _html_table(ranking_table(store, status, trials)) if trials else ""
     return _html_table(status_rows(store, status)) + best
 
 

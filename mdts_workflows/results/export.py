@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
-from mdts_workflows.campaign.control.ranking import ranking
+from mdts_workflows.campaign.control.ranking import front, ranking
 from mdts_workflows.campaign.storage.columns import read_columns
+from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Trial, check_state
+from mdts_workflows.campaign.storage.unjudged import notes_on
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.spreadsheet import write_csv
@@ -29,16 +31,21 @@ def export(
     kind: str | None = None,
     k: int | None = None,
     state: str | None = None,
+    only_front: bool = False,
 ) -> list[Path]:
-    """Write every trial, those in `state`, or the best `k`; return the files."""
+    """Write every trial, those in `state`, the best `k` or the front; return the files."""
     kind = _format_of(path, kind)
     check_state(state)
     unit, one_a_file = store.campaign()["unit"], kind in ("cif", "poscar")
-    best = best_trials(store, 1 if k is None else k) if k is not None or one_a_file else None
+    if only_front and k is not None:
+        raise InputError("ask for the front or for the best k, not both")
+    best = best_trials(store, k) if k is not None or only_front or one_a_file else None
     if best is not None and state not in (None, "done"):
         raise InputError(f"the best trials are done, not {state}")
     if best == []:
-        raise InputError(f"the campaign '{store.name}' has no result yet")
+        notes = " ".join(notes_on(store, goal_of(store.campaign()), has_front=False))
+        lack = f"that counts: {notes}" if notes else "yet"
+        raise InputError(f"the campaign '{store.name}' has no result {lack}")
     if best and one_a_file:
         return _write_each(path, best, unit, kind)
     if kind == "db":
@@ -54,10 +61,18 @@ def export(
     return [path]
 
 
-def best_trials(store: Store, k: int) -> list[Trial]:
-    if k < 1:
+def best_trials(store: Store, k: int | None) -> list[Trial]:
+    """With no `k`, the front."""
+    if k is not None and k < 1:
         raise InputError(f"k: must be 1 or more, not {k}")
-    return list(with_structures(store, ranking(store, k)))
+    return list(with_structures(store, front(store) if k is None else ranking(store, k)))
+
+
+def front_to_mark(store: Store) -> list[int] | None:
+    """The numbers for a table's column `front`, which a goal with a single best does not get."""
+    if goal_of(store.campaign()).is_single:
+        return None
+    return [trial.number for trial in front(store)]
 
 
 def _format_of(path: Path, kind: str | None) -> str:
@@ -98,7 +113,8 @@ def _write_table(
     path: Path, store: Store, unit: str, state: str | None, best: list[Trial] | None
 ) -> None:
     numbers = [trial.number for trial in best or ()]
-    columns = read_columns(store, state, {"number": {"$in": numbers}} if best else None)
+    where = {"number": {"$in": numbers}} if best else None
+    columns = read_columns(store, state, where, front=front_to_mark(store))
     if best:
         row_of = {number: row for row, number in enumerate(columns["number"])}
         rows = [row_of[number] for number in numbers]

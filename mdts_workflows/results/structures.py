@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.errors import InputError
+from mdts_workflows.goals.table import VALUE
 from mdts_workflows.objectives.plain import structure_document
 
 if TYPE_CHECKING:
@@ -66,6 +68,9 @@ def final_atoms(trial: Trial, unit: str) -> Atoms:
         "uncertainty": trial.uncertainty,
         "unit": unit or None,
         "labels": " ".join(trial.labels),
+        # Prefixed, since ASE gives its own meaning to such names as `energy` and `volume`.
+        **{_info_key("output", k): v for k, v in trial.outputs.items() if k != VALUE},
+        **{_info_key("error", k): v for k, v in trial.errors.items() if k != VALUE},
     }
     atoms.info = {key: value for key, value in info.items() if value is not None}
     # A user's function may give these names to anything.
@@ -79,6 +84,10 @@ def final_atoms(trial: Trial, unit: str) -> Atoms:
     if results:
         atoms.calc = SinglePointCalculator(atoms, **results)
     return atoms
+
+
+def _info_key(group: str, name: str) -> str:
+    return f"{group}_{re.sub(r'[^0-9A-Za-z]', '_', name)}"
 
 
 def _geometry(trial: Trial) -> Atoms:

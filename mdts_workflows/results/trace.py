@@ -36,7 +36,12 @@ def trace_of(trials: pd.DataFrame, goal: Goal) -> pd.DataFrame:
     ended = trials[trials["state"].isin(["done", "failed"])]
     ended = ended.sort_values(["finished_at", "number"], na_position="first")
     start = ended[["started_at", "finished_at"]].min().min()
-    table = table_of(goal, ended["outputs"].tolist(), ended["atoms"].tolist())
+    # A failed trial keeps the outputs of the objectives that finished, and is never scored.
+    outputs = [
+        each if state == "done" else {}
+        for each, state in zip(ended["outputs"], ended["state"], strict=True)
+    ]
+    table = table_of(goal, outputs, ended["atoms"].tolist())
     return pd.DataFrame(
         {
             "evaluation": (~ended["imported"]).cumsum(),

@@ -1,7 +1,7 @@
 """Figures in words, the same in the terminal, the notebook and the report."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.trial import Document
@@ -18,19 +18,27 @@ def extreme(goal: Goal) -> str:
 
 
 def best_value(status: Status) -> str:
-    best = status.best
-    if best is None:
-        return "none yet"
+    """The best of the goal's first output, or else the size of the front."""
+    if not status.front:
+        return "none counts yet" if status.notes else "none yet"
+    if (best := status.best) is None:
+        return f"{len(status.front):,} on the front"
+    output = status.judge.outputs[0]
+    value, unit = best.outputs[output], status.units.get(output, "")
     if best.estimate is None:
-        return f"{best.value:.7g} {status.unit}".strip()
-    return f"{best.estimate:.7g} {status.unit}".strip() + f" (estimated; measured {best.value:.7g})"
+        return f"{value:.7g} {unit}".strip()
+    return f"{best.estimate:.7g} {unit}".strip() + f" (estimated; measured {value:.7g})"
+
+
+def heading(output: str, units: Mapping[str, str]) -> str:
+    return one_line(f"{output} ({units[output]})" if units.get(output) else output)
 
 
 def counts(status: Status) -> str:
     imported = f" ({status.imported:,} imported)" if status.imported else ""
     others = {state: getattr(status, state) for state in ("pending", "failed", "cancelled")}
-    listed = "".join(f", {number:,} {state}" for state, number in others.items() if number)
-    return f"{status.done:,} done{imported}{listed}"
+    rest = "".join(f", {number:,} {state}" for state, number in others.items() if number)
+    return f"{status.done:,} done{imported}{rest}"
 
 
 def placement(labels: Sequence[str], problem: Document) -> str:

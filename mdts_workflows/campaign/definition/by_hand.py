@@ -27,7 +27,7 @@ def evaluate(
             for index, labels in enumerate(checked, 1)
         ]
     return [
-        {"labels": labels, "unit": definition.objective.unit}
+        {"labels": labels, "unit": definition.objective.unit, "units": definition.objectives.units}
         | {k: getattr(result, k) for k in _REPORTED}
         for labels, result in zip(checked, results, strict=True)
     ]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from mdts_workflows.campaign.definition.by_hand import local_evaluator
 from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.definition.outputs import listed, shown_outputs
 from mdts_workflows.campaign.storage.halting import describe
 from mdts_workflows.campaign.storage.trial import Document
-from mdts_workflows.errors import CalculationError
+from mdts_workflows.errors import CalculationError, InputError
 
 Row = tuple[str, str]
 
@@ -31,7 +32,7 @@ def describe_campaign(definition: Definition) -> Iterator[Row]:
     definition.check_can_run()
     definition.physics  # noqa: B018  (refuses what a worker could not load)
     yield from definition.problem.describe(definition.symmetry)
-    yield "Methods text", definition.objective.summary()
+    yield "Methods text", definition.objectives.summary()
     search = definition.search
     budget = "no budget" if search.budget is None else f"a budget of {search.budget:,}"
     yield "Search", f"{search.judge.describe()} by {search.strategy_name}, with {budget}"
@@ -43,6 +44,7 @@ def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cos
     """Computes the search's first candidates."""
     unstopped = definition.search.model_copy(update={"budget": 2, "wall_time": None})
     search = replace(definition, search=unstopped).new_search()
+    shown, units = shown_outputs(search.goal, definition.objectives), definition.objectives.units
     with local_evaluator(definition, env) as (evaluator, folder):
         for candidate in (candidates := search.ask(2)):
             start = time.monotonic()
@@ -50,10 +52,10 @@ def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cos
             if result.failure:
                 raise CalculationError(f"the trial calculation failed: {describe(result.failure)}")
             took = f"{result.seconds:.3g} s" + ", with set-up" * (candidate.number == 0)
-            yield (
-                "Trial calculation",
-                f"{result.value:.7g} {definition.objective.unit} in {took}",
-            )
+            gave = listed(shown, result.outputs, result.errors, units)
+            yield "Trial calculation", f"{gave} in {took}"
+            if missing := search.goal.missing([*result.outputs, *result.properties]):
+                raise InputError(f"{definition.source}: search: {missing}")
             if time.monotonic() - start > QUICK_SECONDS:
                 break
         yield _cost(definition, result.seconds or 0.0)

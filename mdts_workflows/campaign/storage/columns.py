@@ -9,7 +9,7 @@ from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_trial
 from mdts_workflows.errors import InputError, suggest
 
-# Column: field of the trial's document. Counts of labels and properties are columns too.
+# Column: field of the trial's document. Outputs, counts and properties are columns too.
 FIELDS = {
     **{name: name for name in ("number", "state", "value", "uncertainty", "labels")},
     "predicted": "prediction.mean",
@@ -29,6 +29,8 @@ _OTHER_FIELDS = {
     "host": "worker.host",
     **{name: name for name in ("losses", "versions", "outputs", "atoms")},
 }
+# Each gives a column for every key, with this in the rows that lack it.
+_GROUPS = {"outputs": None, "errors": None, "composition": 0, "properties": None}
 _COUNTS = ("composition.", "atoms.")  # a count of 0 is not stored
 
 
@@ -44,8 +46,12 @@ def read_columns(
     where: Mapping[str, Any] | None = None,
     sort: str | Sequence[str] = "number",
     limit: int | None = None,
+    front: Sequence[int] | None = None,
 ) -> dict[str, list[Any]]:
-    """Labels are joined by spaces. A property that is a list or a mapping is left out."""
+    """Labels are joined by spaces. A property that is a list or a mapping is left out.
+
+    With the numbers of a `front`, there is a column of that name.
+    """
     if limit is not None and limit < 1:
         raise InputError(f"limit: must be 1 or more, not {limit}")
     if not isinstance(where, Mapping | None):
@@ -54,15 +60,21 @@ def read_columns(
     conditions = _conditions(where or {}, named)
     order = [sort] if isinstance(sort, str) else sort
     named |= {name.removeprefix("-") for name in order}
-    zeros = {name: {"$ifNull": [f"${name}", 0]} for name in named if name.startswith(_COUNTS)}
+    derived: Document = {n: {"$ifNull": [f"${n}", 0]} for n in named if n.startswith(_COUNTS)}
+    marks = {} if front is None else {"front": {"$in": ["$number", list(front)]}}
+    if "front" in named:
+        if not marks:
+            raise InputError("there is no column 'front', since the goal has a single best")
+        derived |= marks
     stages: list[Document] = [
         {"$match": store.in_state(state)},
-        *([{"$set": zeros}] if zeros else []),
+        *([{"$set": derived}] if derived else []),
         {"$match": conditions},
         *_sorting(order, state),
         *([{"$limit": int(limit)}] if limit else []),
     ]
     fields: Document = {name: f"${field}" for name, field in FIELDS.items()}
+    fields |= {**marks, "outputs": "$outputs", "errors": "$errors"}
     fields |= {"composition": "$composition", "properties": {"$arrayToObject": _SCALAR_PROPERTIES}}
     try:
         columns = _fetch(store, stages, fields)
@@ -70,10 +82,12 @@ def read_columns(
         if not where:
             raise
         raise InputError(f"where: {(error.details or {}).get('errmsg', error)}") from None
-    for group, absent in (("composition", 0), ("properties", None)):
+    for group, absent in _GROUPS.items():
         cells = columns.pop(group)
         for key in sorted({key for cell in cells for key in cell}):
             columns[f"{group}.{key}"] = [cell.get(key, absent) for cell in cells]
+    for repeated in ("outputs.value", "errors.value"):
+        columns.pop(repeated, None)
     return columns
 
 
@@ -94,7 +108,7 @@ def _fetch(
 
 def _field(column: str) -> str:
     """Refuses what is neither a column nor a field, since a misspelt one would match nothing."""
-    known = [*FIELDS, *new_trial("", 0, [], "")]
+    known = [*FIELDS, "front", *new_trial("", 0, [], "")]
     if column.partition(".")[0] not in known:
         raise InputError(f"there is no column '{column}'; {suggest(column, known)}")
     return FIELDS.get(column, column)

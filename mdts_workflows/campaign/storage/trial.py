@@ -102,7 +102,10 @@ def check_state(state: str | None) -> None:
 
 @dataclass(frozen=True)
 class Trial:
-    """A stored trial. `value` is None, and `outputs` empty, unless `state` is "done"."""
+    """A stored trial. `value` is None unless `state` is "done".
+
+    `outputs` and `errors` are by name. A failed trial has those of the objectives that finished.
+    """
 
     number: int
     state: str
@@ -135,6 +138,11 @@ class Trial:
         stored = {key: document[key] for key in _STORED}
         stored["labels"] = tuple(stored["labels"])
         return cls(**stored, document=document, estimate=estimate, _collection=collection)
+
+    def in_brief(self) -> Document:
+        """What it is and what it gave, in plain JSON types."""
+        keys = ("number", "value", "uncertainty", "estimate", "outputs", "errors", "labels")
+        return {key: getattr(self, key) for key in keys}
 
     @cached_property
     def structure(self) -> Structure | None:

@@ -14,6 +14,7 @@ from mdts_workflows.campaign.storage.leaders import table_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial, now
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.table import VALUE
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.results.report import methods, plots, sites
 from mdts_workflows.results.report.colours import assign_colours
@@ -41,6 +42,13 @@ def gather(store: Store) -> Document:
     noun = _QUANTITIES.get(definition.objective.kind, "Value")
     if getattr(definition.objective, "references", None):
         noun = "Formation energy"
+    if (output := goal.outputs[0]) != VALUE:
+        noun = output.capitalize()
+        # The plots and the predictions are of the goal's first output.
+        trials["value"] = (
+            trials["outputs"].str.get(output).where(trials["state"] == "done").astype(float)
+        )
+    unit = status.units.get(output, "")
     crystal = problem.layout.crystal
     labels = [*problem.species, *(crystal.labels if crystal else ())]
     page: Document = {
@@ -48,7 +56,9 @@ def gather(store: Store) -> Document:
         "written": now(),
         "noun": noun,
         "most": extreme(goal).capitalize(),
-        "quantity": f"{noun} ({status.unit})" if status.unit else noun,
+        "quantity": f"{noun} ({unit})" if unit else noun,
+        "output": output,
+        "unit": unit,
         "colours": assign_colours(labels, are_elements=crystal is not None),
         "species": problem.species,
         "tally": problem.tally(definition.symmetry),
@@ -115,7 +125,7 @@ def _add_spectra(
     """Imported results have no spectrum, and a user's function may give these names to anything."""
     if best.properties and not _has_spectrum(best):
         return
-    computed = trials[~trials["imported"]].sort_values("number")
+    computed = trials[~trials["imported"] & (trials["state"] == "done")].sort_values("number")
     rows = goal.ranking(table_of(goal, computed["outputs"].tolist(), computed["atoms"].tolist()))
     numbers = computed["number"].iloc[rows[[0, -1]]].tolist() if len(rows) else []
     found = store.numbered(numbers)

@@ -9,6 +9,7 @@ from typing import Any
 from mdts_workflows.calculators.core.base import ASE_CITATION
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.status import Status
+from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.inputs.stored_file import without_contents
 from mdts_workflows.problem.description import facts
 from mdts_workflows.results.wording import best_value, one_line
@@ -52,7 +53,7 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
         f"{_STRATEGIES.get(strategy, f'the strategy {strategy}')} with seed {search.seed}, using "
         f"mdts-workflows {release} and FireWorks.",
         copies if order > 1 else "",
-        definition.objective.summary(),
+        definition.objectives.summary(),
         f"In all, {finished:,} {were} run{failed}{known}.",
         f"The best value found was {best_value(status)}." if status.best else "",
     ]
@@ -61,10 +62,10 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
 
 def citations(definition: Definition) -> list[str]:
     cited = [_MDTS] if definition.search.strategy_name in ("mdts", "guided") else []
-    cited += [*definition.objective.citations(), _FIREWORKS]
+    cited += [*definition.objectives.citations(), _FIREWORKS]
     if definition.problem.layout.crystal:
         cited += [_PYMATGEN] + [_SPGLIB] * (definition.symmetry != "none")
-    uses_ase = hasattr(definition.objective, "calculator")
+    uses_ase = any(hasattr(each, "calculator") for each in definition.objectives.values())
     if uses_ase and not any(ASE_CITATION in each for each in cited):
         cited.append(f"{ASE_CITATION} (ASE)")
     return cited
@@ -76,7 +77,11 @@ def problem_rows(definition: Definition) -> list[tuple[str, str]]:
 
 
 def setting_rows(definition: Definition) -> list[tuple[str, str]]:
-    sections = {"objective": definition.objective, "search": definition.search}
+    objectives = definition.objectives
+    sections: dict[str, Settings] = {
+        objectives.key_of(name): objectives[name] for name in objectives
+    }
+    sections["search"] = definition.search
     dumps = {name: section.model_dump(mode="json") for name, section in sections.items()}
     dumps["search"]["symmetry"] = definition.symmetry
     return list(_flattened(without_contents(dumps), ""))
