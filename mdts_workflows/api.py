@@ -344,7 +344,7 @@ class Campaign:
 
     @property
     def front(self) -> list[Trial]:
-        """The trials that no other is better than: a Pareto front, a hull, or the best one alone."""
+        """The trials that no other is better than: a Pareto front, a hull, or the best alone."""
         store = self._find_store()
         return front(store) if store else []
 

@@ -32,7 +32,7 @@ def _outputs(trial: Trial, status: Status) -> str:
 
 
 class ProgressDisplay:
-    """A line for each new best or member of the front, under which a terminal also gets a live bar."""
+    """A line for each newcomer to the front, under which a terminal also gets a live bar."""
 
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign

@@ -15,8 +15,8 @@ from typing import Any
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError
 from mdts_workflows.evaluation.blame import explain, spoils_process
-from mdts_workflows.evaluation.calculation import Calculation, atoms_in
-from mdts_workflows.evaluation.physics import lone_objective
+from mdts_workflows.evaluation.calculation import VALUE, Calculation, atoms_in
+from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.evaluation.properties import storable
 from mdts_workflows.evaluation.replies import Pipes, users_code
 from mdts_workflows.evaluation.request import Request
@@ -42,12 +42,13 @@ def serve(requests: int, replies: int) -> None:
 
 
 class _Trials:
-    """Builds each cell's problem and each method's objective on first use."""
+    """Builds each cell's problem and each objective on first use."""
 
     def __init__(self, physics: dict[str, Any], env: dict[str, Any]) -> None:
         self._physics, self._env = physics, env
         self._problems: dict[int, Problem] = {}
-        self._objectives: dict[str, Objective] = {}
+        self._objectives: dict[tuple[str, str], Objective] = {}
+        self._relaxed: tuple[object, dict[str, Any]] = None, {}  # a trial, and its memo
         self.is_spent = False  # a set-up that failed may have left modules half imported
 
     def answer(self, request: Request) -> Iterator[Calculation]:
@@ -56,7 +57,7 @@ class _Trials:
             with users_code():
                 self.is_spent = True
                 problem = self._problem(request["cell"])
-                objective = self._objective(request["method"])
+                objective = self._objective(request["method"], request["objective"])
                 self.is_spent = False
                 structure = problem.build(request["labels"])
             stored = structure_document(structure)
@@ -65,7 +66,11 @@ class _Trials:
             yield self._failed(error)
             return
         yield built
+        trial = request["cell"], request["labels"], Path(request["directory"]).parent
+        if self._relaxed[0] != trial or request["objective"] == VALUE:
+            self._relaxed = trial, {}
         context = TrialContext(
+            relaxed=self._relaxed[1],
             problem=problem,
             labels=tuple(request["labels"]),
             path=Path(request["directory"]),
@@ -79,7 +84,10 @@ class _Trials:
                     rows = plain(objective.diagnose(structure, context))
                     result = Calculation(properties={"rows": rows})
                 else:
-                    result = _calculation_of(objective.compute(structure, context))
+                    outcome = objective.compute(structure, context)
+                    result = _calculation_of(outcome)
+                    if outcome.structure is not None and (key := objective.relaxation_key):
+                        context.relaxed[key] = outcome.structure
         except (Exception, SystemExit) as error:
             result = self._failed(error)
         result.versions = {**_versions(), **context.versions}
@@ -97,12 +105,12 @@ class _Trials:
             self._problems[cell] = Problem.from_dict(self._physics["problem"])
         return self._problems[cell]
 
-    def _objective(self, method: str) -> Objective:
-        if method not in self._objectives:
-            objective = parse_objective(lone_objective(self._physics, method))
+    def _objective(self, method: str, name: str) -> Objective:
+        if (method, name) not in self._objectives:
+            objective = parse_objective(objectives_of(self._physics, method)[name])
             objective.prepare()
-            self._objectives[method] = objective
-        return self._objectives[method]
+            self._objectives[method, name] = objective
+        return self._objectives[method, name]
 
 
 @contextmanager
@@ -124,9 +132,14 @@ def _calculation_of(outcome: Outcome) -> Calculation:
     value, error = float(outcome.value), outcome.uncertainty
     if not math.isfinite(value):
         raise Failure("not finite", f"the value is {value}")
-    if error is not None and not 0 <= error < math.inf:
-        raise Failure("bad value", f"the uncertainty is {error}; it must be finite and at least 0")
     result = Calculation.of_value(value, plain(error), storable(outcome.properties))
+    result.errors |= {k: each for k, each in outcome.errors.items() if k in result.outputs}
+    for each in [error or 0, *filter(None, result.errors.values())]:
+        if not 0 <= each < math.inf:
+            raise Failure("bad value", f"the uncertainty is {each}; it must be finite, 0 or more")
+    if not outcome.has_own_value:
+        del result.outputs[VALUE]
+        result.errors.pop(VALUE, None)
     result.relaxed_structure = structure_document(outcome.structure)
     return result
 

@@ -16,13 +16,15 @@ from typing import Any, Self
 
 from mdts_workflows.errors import CalculationError, WorkerError
 from mdts_workflows.evaluation.calculation import (
+    VALUE,
     Calculation,
     FailureDocument,
     machine_failure,
     structure_failure,
 )
-from mdts_workflows.evaluation.physics import lone_objective
+from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.evaluation.request import Request
+from mdts_workflows.evaluation.several import compute_in_turn, finished_in
 from mdts_workflows.evaluation.signals import GRACE_SECONDS, OUTSIDE_SIGNALS, PIPES_CLOSED
 
 TICK_SECONDS = 0.2
@@ -49,25 +51,41 @@ class Evaluator:
         *,
         cell: int = 0,
         method: str = "",
+        last_directory: str | Path | None = None,
     ) -> Calculation:
-        """A failed calculation is a result too."""
+        """A failed calculation is a result too.
+
+        `previous_directory` is that of an attempt that was cut short. `last_directory` is that of
+        the latest attempt however it ended, whose finished objectives are not computed again.
+        """
         request = _request(labels, directory, cell, method)
         request["previous"] = (
             str(Path(previous_directory).absolute()) if previous_directory else None
         )
         request["known_files"] = dict(known_files or {})
-        return self._ask(request, lone_objective(self._physics, method).get("time_limit"))
+        objectives = objectives_of(self._physics, method)
+
+        def compute(name: str) -> Calculation:
+            return self._ask(_for(name, request), objectives[name].get("time_limit"))
+
+        if VALUE in objectives:
+            return compute(VALUE)
+        finished = finished_in(last_directory, request["known_files"])
+        return compute_in_turn(objectives, compute, Path(request["directory"]), finished)
 
     def diagnose(
         self, labels: Sequence[str], directory: str | Path, *, cell: int = 0, method: str = ""
     ) -> list[tuple[str, str]]:
-        """The objective's extra rows for `mdts check`. Raises if they cannot be computed."""
+        """The objectives' extra rows for `mdts check`. Raises if they cannot be computed."""
         request = _request(labels, directory, cell, method)
         request["task"] = "diagnose"
-        result = self._ask(request, None)
-        if failure := result.failure:
-            raise (WorkerError if failure["retry"] else CalculationError)(failure["message"])
-        return [(name, text) for name, text in result.properties["rows"]]
+        rows = []
+        for objective in objectives_of(self._physics, method):
+            result = self._ask(_for(objective, request), None)
+            if failure := result.failure:
+                raise (WorkerError if failure["retry"] else CalculationError)(failure["message"])
+            rows += [(name, text) for name, text in result.properties["rows"]]
+        return rows
 
     def close(self) -> None:
         if self._child:
@@ -130,11 +148,26 @@ def _request(labels: Sequence[str], directory: str | Path, cell: int, method: st
         task="compute",
         cell=cell,
         method=method,
+        objective=VALUE,
         labels=list(labels),
         directory=str(Path(directory).absolute()),
         previous=None,
         known_files={},
     )
+
+
+def _for(objective: str, request: Request) -> Request:
+    """An objective with a name has a folder of that name."""
+    if objective == VALUE:
+        return request
+    previous = request["previous"]
+    return {
+        **request,
+        "id": os.urandom(8).hex(),
+        "objective": objective,
+        "directory": str(Path(request["directory"], objective)),
+        "previous": previous and str(Path(previous, objective)),
+    }
 
 
 class _Child:

@@ -8,8 +8,3 @@ def objectives_of(physics: Mapping[str, Any], method: str = "") -> dict[str, dic
     """A method's objectives by name. "" is the campaign's own; any other has a key of its name."""
     objectives: dict[str, dict[str, Any]] = physics[method or "objectives"]
     return objectives
-
-
-def lone_objective(physics: Mapping[str, Any], method: str = "") -> dict[str, Any]:
-    [objective] = objectives_of(physics, method).values()
-    return objective

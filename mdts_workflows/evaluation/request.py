@@ -8,6 +8,7 @@ class Request(TypedDict):
     task: Literal["compute", "diagnose"]
     cell: int
     method: str
+    objective: str  # its name among the method's
     labels: list[str]
     directory: str
     previous: str | None  # the directory of an attempt that was cut short

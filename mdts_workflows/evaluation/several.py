@@ -99,8 +99,8 @@ def _joined(parts: Parts, names: list[str]) -> Calculation:
     if joined.failure:
         return joined
     first = parts[names[0]]
-    joined.outputs[VALUE] = first.outputs[VALUE]
-    joined.errors |= {} if first.uncertainty is None else {VALUE: first.uncertainty}
+    for mine, its in [(joined.outputs, first.outputs), (joined.errors, first.errors)]:
+        mine |= {VALUE: its[VALUE]} if VALUE in its else {}
     return replace(joined, value=first.value, uncertainty=first.uncertainty)
 
 

@@ -10,7 +10,6 @@ from pydantic import ConfigDict, Field
 
 from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.errors import InputError
-from mdts_workflows.goals.table import VALUE
 from mdts_workflows.inputs.duration import Seconds
 from mdts_workflows.inputs.settings import AnyCase, Settings
 from mdts_workflows.inputs.stored_file import MAX_STORED_BYTES, TOO_LARGE, stored_bytes
@@ -43,6 +42,8 @@ class Outcome:
     properties: dict[str, Any] = field(default_factory=dict)
     structure: Structure | None = None
     errors: dict[str, float] = field(default_factory=dict)
+    has_own_value: bool = True
+    """If not, `value` repeats the first property, and a goal must name the one that it seeks."""
 
 
 class Objective(Settings):
@@ -117,12 +118,12 @@ class UsersOwn(Objective):
     @property
     def unit(self) -> str:
         stated = self.stated_unit
-        return stated if isinstance(stated, str) else stated.get(VALUE, "")
+        return stated if isinstance(stated, str) else stated.get("value", "")
 
     @property
     def property_units(self) -> dict[str, str]:
         stated = {} if isinstance(self.stated_unit, str) else self.stated_unit
-        return {name: unit for name, unit in stated.items() if name != VALUE}
+        return {name: unit for name, unit in stated.items() if name != "value"}
 
     @property
     def declared_symmetry(self) -> str:

@@ -58,13 +58,30 @@ class Energy(ReferencedEnergy):
         start = to_atoms(structure)
         self.calculator.register_files(context, set(start.symbols))
         references = self.reference_energies(context)  # first: without them the rest is wasted
-        atoms = self._calculated(start, self.relax, context)
+        if self.relax:
+            atoms = self.relax.run(
+                start, self.calculator, context, self._head_start(start, context)
+            )
+        else:
+            atoms = self._calculated(start, None, context)
         results = {**results_of(atoms), "volume": float(atoms.cell.volume)}
         return Outcome(
             self.value_of(results["energy"], atoms, references),
             properties={**results, **({"references": references} if references else {})},
             structure=to_structure(atoms, structure) if self.relax else None,
         )
+
+    def _head_start(self, ideal: Atoms, context: TrialContext) -> Atoms | None:
+        """What an earlier objective made of this pattern with the same calculator and `relax`.
+
+        A conductance holds its leads rigid, so the relaxation is finished from there.
+        """
+        from mdts_workflows.calculators.core.atoms import moved
+
+        shared = context.relaxed.get(self.relaxation_key or "")
+        if shared is None or ideal.constraints:  # a conductance may have moved frozen atoms
+            return None
+        return moved(ideal, shared.lattice.matrix, shared.cart_coords)
 
     def reference_energy(self, formula: str, structure: Any, context: TrialContext) -> float:
         import numpy as np

@@ -13,14 +13,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from mdts_workflows.calculators.core.arguments import Arguments
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError, WorkerError
-from mdts_workflows.goals.table import VALUE
 from mdts_workflows.inputs.stored_function import StoredFunction
 from mdts_workflows.objectives.base import Outcome, TrialContext, UsersOwn
 from mdts_workflows.problem.built import as_structure
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
-
 
 
 class PythonFunction(Arguments, UsersOwn):
@@ -77,7 +75,7 @@ class PythonFunction(Arguments, UsersOwn):
         for key in ("relaxed_structure", "structure"):
             if relaxed is None and as_structure(properties.get(key)) is not None:
                 relaxed = properties.pop(key)
-        main = VALUE if VALUE in properties else next(iter(properties), VALUE)
+        main = "value" if "value" in properties else next(iter(properties), "value")
         value = self._number(properties.get(main), f"'{main}'")
         if not isinstance(uncertainty, Mapping):
             uncertainty = {main: uncertainty}
@@ -88,8 +86,8 @@ class PythonFunction(Arguments, UsersOwn):
         }
         for name in errors.keys() - properties.keys():
             raise Failure("bad value", f"there is an uncertainty of '{name}', but no such output")
-        properties.pop(VALUE, None)
-        return Outcome(value, errors.get(main), properties, relaxed, errors)
+        properties.pop("value", None)
+        return Outcome(value, errors.get(main), properties, relaxed, errors, main == "value")
 
     def _number(self, returned: Any, role: str) -> float:
         number = returned.tolist() if hasattr(returned, "tolist") else returned

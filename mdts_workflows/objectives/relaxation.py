@@ -26,8 +26,17 @@ class Relaxation(Settings):
     max_steps: PositiveInt = 500
     max_displacement: PositiveFloat = 1.5
 
-    def run(self, atoms: Atoms, calculator: CalculatorKind, context: TrialContext) -> Atoms:
-        """A relaxed copy that knows its energy. Raises if unconverged, or no longer the pattern."""
+    def run(
+        self,
+        atoms: Atoms,
+        calculator: CalculatorKind,
+        context: TrialContext,
+        start: Atoms | None = None,
+    ) -> Atoms:
+        """A relaxed copy that knows its energy. Raises if unconverged, or no longer the pattern.
+
+        `start` has the same atoms nearer to rest, as another objective left them.
+        """
         import ase.io
         import numpy as np
 
@@ -35,7 +44,7 @@ class Relaxation(Settings):
         from mdts_workflows.objectives.integrity import require_same_pattern
 
         relaxed = calculator.relax(
-            atoms, context, Convergence(self.cell, self.max_force, self.max_steps)
+            start or atoms, context, Convergence(self.cell, self.max_force, self.max_steps)
         )
         host = context.problem.host
         is_host = host is not None and np.allclose(host.lattice.matrix, atoms.cell[:])

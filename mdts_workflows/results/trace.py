@@ -37,7 +37,7 @@ def trace_of(trials: pd.DataFrame, goal: Goal) -> pd.DataFrame:
     ended = ended.sort_values(["finished_at", "number"], na_position="first")
     start = ended[["started_at", "finished_at"]].min().min()
     # A failed trial keeps the outputs of the objectives that finished, and is never scored.
-    outputs = [
+    outputs: list[dict[str, float]] = [
         each if state == "done" else {}
         for each, state in zip(ended["outputs"], ended["state"], strict=True)
     ]

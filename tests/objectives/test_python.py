@@ -45,7 +45,9 @@ def test_what_a_function_may_return(run, expression, expected):
         "'1.5'",
         "1j",
         "np.ones(2)",
-        "{'energy': 1}",
+        "{'phase': 'bcc', 'energy': 1}",
+        "{}",
+        "{'value': 1, 'uncertainty': {'gap': 0.1}}",
     ],
 )
 def test_what_is_no_value(run, expression):

@@ -24,7 +24,7 @@ def test_csv_keeps_every_digit_and_can_be_read_as_known_results(hostile, tmp_pat
     (path,) = hostile.export(tmp_path / "trials.csv")
     done = hostile.trials("done")
     assert len(rows_of(path)) == 30 > len(done)
-    assert read_known(path, hostile.problem) == [(t.labels, t.value, None) for t in done]
+    assert read_known(path, hostile.problem) == [(t.labels, t.outputs, None) for t in done]
 
 
 def test_csv_text_is_no_formula_but_negative_numbers_stay_numbers(hostile, tmp_path):

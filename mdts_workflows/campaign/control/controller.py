@@ -182,7 +182,8 @@ class Controller:
     def _plan(self, slots: Slots) -> Document:
         campaign, planner = self.lease.campaign, self.planner
         halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
-        halted = halted or reason_to_wait(self.store, campaign)
+        if not (halted or planner.leaders(campaign)["front"]):
+            halted = reason_to_wait(self.store, campaign)
         found: Document = {"planned": self.lease.revision, "halted": halted}
         if not (campaign["paused"] or campaign["refusal"] or halted):
             self._fill(slots, campaign["search"]["pack"])

@@ -165,7 +165,7 @@ class Planner:
             key=trial["pattern"],
             origin=trial["origin"],
             state=trial["state"],
-            value=trial["value"],
+            value=trial["outputs"].get(VALUE),
             uncertainty=errors.pop(VALUE, trial["uncertainty"]),
             outputs={name: each for name, each in trial["outputs"].items() if name != VALUE},
             errors=errors,

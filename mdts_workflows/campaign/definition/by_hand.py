@@ -41,5 +41,5 @@ def local_evaluator(definition: Definition, env: Document) -> Iterator[tuple[Eva
         with Evaluator(definition.physics, env) as evaluator:
             yield evaluator, folder
     finally:
-        if not any(folder.glob("*/error.txt")):
+        if not any(folder.rglob("error.txt")):
             shutil.rmtree(folder, ignore_errors=True)

@@ -19,8 +19,6 @@ def unknown_output(store: Store, goal: Goal, since: int = -1) -> str | None:
 
     One is enough if it has no such name at all. A NaN, though, may be that pattern's alone.
     """
-    if goal.outputs == (VALUE,):
-        return None
     computed = store.where(state="done", imported=False)
     if store.trials.find_one({**computed, **_complete(goal)}, ["_id"]):
         return None
@@ -41,7 +39,8 @@ def notes_on(store: Store, goal: Goal, has_front: bool) -> list[str]:
     """A sentence for the results that lack an output, and one if none is within the limits."""
     notes = []
     lacking = store.where(state="done", **{"$nor": [_complete(goal)]})
-    if goal.outputs != (VALUE,) and (count := store.trials.count_documents(lacking)):
+    is_plain = has_front and goal.outputs == (VALUE,)  # counting reads every trial
+    if not is_plain and (count := store.trials.count_documents(lacking)):
         some = "1 result is" if count == 1 else f"{count:,} results are"
         notes += [
             f"{some} kept but not ranked: {_what_lacks(goal, trial)}"
@@ -63,9 +62,6 @@ def _complete(goal: Goal) -> Document:
 
 def _what_lacks(goal: Goal, trial: TrialDocument) -> str:
     if missing := goal.missing([*trial["outputs"], *trial["properties"]]):
-        stop = "" if missing.endswith("?") else "."
-        return (
-            f"trial {trial['number']} has only {', '.join(trial['outputs'])}, but {missing}{stop}"
-        )
+        return f"in trial {trial['number']}, {missing}{'.' * (not missing.endswith('?'))}"
     name = next(name for name in goal.outputs if name not in trial["outputs"])
     return f"the goal needs '{name}', which in trial {trial['number']} is not a finite number."

@@ -76,6 +76,7 @@ def calculate(
 ) -> Calculation:
     earlier = [attempt["directory"] for attempt in _cut_short(trial)]
     previous = next(filter(os.path.isdir, earlier), None)  # Path.is_dir raises if it may not look
+    last = [each["directory"] for each in trial["attempts"] if "directory" in each]
     started = time.time()
     directory = trial_directory(journal, trial["number"])
     try:
@@ -87,6 +88,7 @@ def calculate(
             known_files,
             cell=trial["cell"],
             method=trial["method"],
+            last_directory=last[-1] if last else None,
         )
     except Exception as error:  # the job must live to report this, and to take the step
         message = f"the worker could not run the calculation: {type(error).__name__}: {error}"
