@@ -25,6 +25,10 @@ class WorkerError(MdtsError):
     """The machine is at fault, not the structure, so the calculation is worth retrying."""
 
 
+class InputWarning(UserWarning):
+    """A file was read, but contradicts itself or lacks something."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message about `word`: the nearest choice, or else all of them."""
     by_folded = {choice.casefold(): choice for choice in choices}

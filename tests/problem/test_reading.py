@@ -14,6 +14,7 @@ from mdts_workflows.problem.reading.read import read_crystal
 
 ORIGIN_2 = "O1 O 0.263 0.263 0.263 1\nMg1 Mg 0.125 0.125 0.125 1\nAl1 Al 0.5 0.5 0.5 1\n"
 ORIGIN_1 = "O1 O 0.388 0.388 0.388 1\nMg1 Mg 0 0 0 1\nAl1 Al 0.625 0.625 0.625 1\n"
+IDENTITY = "loop_\n_symmetry_equiv_pos_as_xyz\nx,y,z\n"
 FORMULA = "_chemical_formula_sum 'Al2 Mg O4'\n"
 
 
@@ -66,7 +67,12 @@ def test_spinel_as_people_save_it(saved, text):
         (cif(ORIGIN_2, "Fd-3m"), "two origin choices"),
         (cif(ORIGIN_2, "Fd-3m:1", FORMULA), "only in origin choice 2"),
         (cif("Fe1 Fe 0 0 0 1\nNi1 Ni 0 0 0 1\n"), "Fe1, Ni1 share a site"),
-        (cif("Fe1 Fe 0 0 0 .4\nFe2 Fe 0 0 0 .4\n"), "delete one if it is a repeat"),
+        (cif("N1 CN 0 0 0 1\n"), "'CN' is a group of atoms"),
+        (cif("C1 CO3 0 0 0 1\n"), "'CO3' is a group of atoms"),
+        (cif("C1 CO 0 0 0 1\n", more="_chemical_formula_sum 'C O'\n"), "group of atoms"),
+        (cif("ST1 ? 0 0 0 1\n"), "no known element"),
+        (cif("Fe1 Fe 0 0 0 1\n", "P 6/m m m"), "do not have its symmetry"),
+        (cif("Fe1 Fe 0 0 0 1\n", "Fm-3m", IDENTITY), "lists only 1 of its 192"),
         (cif("Fe1 Fe 0 0 0 1\nNi1 Ni 0 0.5\n"), "too few or too many"),
         (cif("Fe1 Fe 0 0,5 0 1\n"), "y of Fe1 is '0,5'"),
         (cif("Qq1 Qq 0 0 0 1\n"), "no known element"),

@@ -12,6 +12,8 @@ VACANCY = "Vac"
 # The last is how pymatgen writes its dummy species.
 _VACANCY_WORDS = {"vac", "va", "vacancy", "x", "x0+"}
 _LABEL = re.compile(r"([A-Za-z]+)(?:(\d*\.?\d*)([+-])|([+-])(\d+\.?\d*))?(?:_(\w+))?")
+# Spelled like an element, but for the case. Nobody means nobelium by "no".
+_MOLECULE = re.compile(r"CO|CS|CF|H[OFS]|PO|NO|NH|CN|no|nh|cn")
 
 
 class Label(NamedTuple):
@@ -41,6 +43,11 @@ def split_label(text: str) -> Label:
     match = _LABEL.fullmatch(text.strip())
     if not match or match[2] == ".":
         raise InputError(f"'{text}' is no species; write it like Fe, Fe3+, Fe_up or {VACANCY}")
+    if _MOLECULE.fullmatch(match[1]):
+        raise InputError(
+            f"'{text}' could be a molecule, and a site holds one atom; for the element, write "
+            f"{match[1].capitalize()}"
+        )
     sign, size = match[3] or match[4], match[2] or match[5] or "1"
     return Label(match[1].capitalize(), float(sign + size) if sign else None, match[6])
 
@@ -58,6 +65,16 @@ def clean_label(text: str) -> str:
     # Symbols are too short for likeness to tell much, so those that begin alike come first.
     alike = [symbol for symbol in chemical_symbols[1:] if symbol[0] == label.element[0]]
     raise InputError(f"unknown element '{text}'; {suggest(text, alike or chemical_symbols[1:])}")
+
+
+def by_element(sites: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """The amount of each element, from the amounts of labels."""
+    amounts: dict[str, float] = {}
+    for site in sites:
+        for label, amount in site.items():
+            if amount and (element := split_label(label).element) != VACANCY:
+                amounts[element] = amounts.get(element, 0) + amount
+    return amounts
 
 
 def matches(wanted: str, label: str) -> bool:

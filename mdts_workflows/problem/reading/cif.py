@@ -8,41 +8,37 @@ the images otherwise, and merges split sites before `merge_distance` can decide.
 from __future__ import annotations
 
 import re
+import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
-from ase.data import chemical_symbols
 from pymatgen.core.lattice import Lattice
 from pymatgen.core.structure import Structure
-from pymatgen.io.cif import CifFile, CifParser
+from pymatgen.io.cif import CifParser
 
 from mdts_workflows.arrays import Floats
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import InputError, InputWarning
 from mdts_workflows.problem.host.crystal import Crystal
-from mdts_workflows.problem.host.labels import Label, split_label
+from mdts_workflows.problem.host.labels import by_element
 from mdts_workflows.problem.host.limits import MAX_SITES, refuse_above
 from mdts_workflows.problem.host.split_sites import FULL, clusters
+from mdts_workflows.problem.reading.cif_formula import Formula
+from mdts_workflows.problem.reading.cif_rows import REFINEMENT_ERROR, Row, read_rows
 from mdts_workflows.problem.reading.cif_symmetry import (
-    Tags,
-    first,
+    Setting,
+    keeps_cell,
     listed_operations,
     named_settings,
 )
+from mdts_workflows.problem.reading.cif_tags import Tags, first, read_tags, required
 
-_ELEMENTS = {*chemical_symbols[1:], "D"}
-# Images closer than this, in Å, are one site whose coordinates were rounded. Partly occupied
-# ones may truly be split, so for them the distance is less.
+# Images closer than this, in Å, are one site whose coordinates were rounded. Those that are at
+# most half occupied may truly be split, so for them the distance is less.
 _SAME_ATOM, _SAME_PLACE = 0.3, 0.06
-
-
-class _Row(NamedTuple):
-    name: str
-    label: str
-    place: Floats
-    occupancy: float
-    multiplicity: float | None
+# In Å³ an atom. Only the lightest frameworks and the alkali metals have more.
+_SPARSE = 60
 
 
 def is_magnetic(text: str) -> bool:
@@ -50,7 +46,7 @@ def is_magnetic(text: str) -> bool:
 
 
 def read_magnetic_cif(text: str) -> Structure:
-    order = {name: row for row, name in enumerate(_tags(text).get("_atom_site_label", ()))}
+    order = {name: row for row, name in enumerate(read_tags(text).get("_atom_site_label", ()))}
     try:
         structure = CifParser.from_str(text).parse_structures(primitive=False, on_error="raise")[0]
     except Exception as error:  # the parser raises anything at all on a damaged file
@@ -59,85 +55,25 @@ def read_magnetic_cif(text: str) -> Structure:
 
 
 def read_cif(text: str) -> Crystal:
-    tags = _tags(text)
-    lattice = _lattice(tags)
-    formula = _formula(tags)
-    rows = list(_rows(tags, formula))
-    listed, settings = listed_operations(tags), named_settings(tags, lattice)
-    stated = [listed] if listed is not None else [s.operations for s in settings if s.is_named]
-    if not stated:
-        raise InputError("it lists no symmetry operations, and names no space group that is known")
-    if len(settings) < 2:
-        return _expanded(lattice, rows, stated[0])
-    # The group has two origins, and files often name neither, or the wrong one.
-    fitting = [s for s in settings if _fits(lattice, rows, s.operations, formula)]
-    if len(stated) == 1:
-        if fitting and not _fits(lattice, rows, stated[0], formula):
-            raise InputError(
-                f"its coordinates give its formula only in origin choice {fitting[0].origin}, but "
-                "its symmetry is that of the other origin; correct the one or the other"
-            )
-        return _expanded(lattice, rows, stated[0])
-    if len(fitting) == 2 and (units := _number(first(tags, "_cell_formula_units_z"), "Z")):
-        fitting = [s for s in fitting if _fits(lattice, rows, s.operations, formula, units)]
-    if len(fitting) != 1:
-        symbol = settings[0].symbol
+    tags = read_tags(text)
+    atoms = _Atoms(tags)
+    operations = atoms.operations(listed_operations(tags), named_settings(tags, atoms.lattice))
+    if not keeps_cell(operations, atoms.lattice):
         raise InputError(
-            f"{symbol} has two origin choices, and the file does not tell which it uses; "
-            f"write its space group as '{symbol} :1' or '{symbol} :2'"
+            "its cell's lengths and angles do not have its symmetry; correct the cell, or the "
+            "space group and its setting"
         )
-    return _expanded(lattice, rows, fitting[0].operations)
+    sites, places = atoms.sites(operations)
+    occupancies = _occupancies(sites, atoms.formula)
+    if disagreement := atoms.formula.disagreement(by_element(occupancies)):
+        warnings.warn(disagreement, InputWarning, stacklevel=2)
+    return Crystal(atoms.lattice, places, occupancies)
 
 
-def _tags(text: str) -> Tags:
-    text = re.sub(r"^\s*(data_|loop_)", lambda word: word[1].lower(), text, flags=re.I | re.M)
-    # Blocks are numbered, as the parser keeps only the last of several with one name.
-    numbers = iter(range(len(text)))
-    text = re.sub(r"^data_(\S*)", lambda name: f"data_{next(numbers)}:{name[1]}", text, flags=re.M)
-    try:
-        blocks = CifFile.from_str(
-            text if re.search("^data_", text, re.M) else f"data_\n{text}"
-        ).data
-    except (ValueError, ZeroDivisionError) as error:
-        raise InputError(f"a loop has a row with too few or too many values ({error})") from None
-    found = {}
-    for name, block in blocks.items():
-        tags = {
-            tag.lower().replace(".", "_"): values if isinstance(values, list) else [values]
-            for tag, values in block.data.items()
-        }
-        if tags.keys() & {"_atom_site_fract_x", "_atom_site_cartn_x"}:
-            found[name] = tags
-    if not found:
-        raise InputError("it lists no atoms (_atom_site_fract_x)")
-    one, *others = found.values()
-    if any(other != one for other in others):
-        names = ", ".join(name.partition(":")[2] for name in found)
-        raise InputError(f"it holds {len(found)} structures ({names:.200}); keep only one")
-    return one
-
-
-def _number(text: str | None, what: str) -> float | None:
-    if text is None or text.strip() in ("", ".", "?"):
-        return None
-    top, _, bottom = re.sub(r"\(\d*\)?$", "", text.strip()).partition("/")
-    try:
-        return float(top) / float(bottom or 1)
-    except (ValueError, ZeroDivisionError):
-        raise InputError(f"{what} is '{text}', which is no number") from None
-
-
-def _required(text: str | None, what: str) -> float:
-    number = _number(text, what)
-    if number is None or not np.isfinite(number):
-        raise InputError(f"{what} is missing")
-    return number
-
-
-def _lattice(tags: Tags) -> Floats:
-    a, b, c = (_required(first(tags, f"_cell_length_{x}"), f"_cell_length_{x}") for x in "abc")
+def read_lattice(tags: Tags) -> Floats:
+    a, b, c = (required(first(tags, f"_cell_length_{x}"), f"_cell_length_{x}") for x in "abc")
     alpha, beta, gamma = (
-        _required(first(tags, f"_cell_angle_{name}"), f"_cell_angle_{name}")
+        required(first(tags, f"_cell_angle_{name}"), f"_cell_angle_{name}")
         for name in ("alpha", "beta", "gamma")
     )
     matrix = Lattice.from_parameters(a, b, c, alpha, beta, gamma, vesta=True).matrix.round(12)
@@ -146,126 +82,151 @@ def _lattice(tags: Tags) -> Floats:
     return np.array(matrix)
 
 
-def _formula(tags: Tags) -> dict[str, float]:
-    parts = re.findall(r"([A-Z][a-z]?)(\d*\.\d+|\d*)", first(tags, "_chemical_formula_sum") or "")
-    return {element: float(amount or 1) for element, amount in parts}
+class _Atoms:
+    """A file's rows, and what they become under each symmetry that it may mean."""
 
+    def __init__(self, tags: Tags) -> None:
+        self.lattice, self.formula = read_lattice(tags), Formula.of(tags)
+        self.rows = list(read_rows(tags, self.formula.amounts))
+        self._filling: Counter[bytes] = Counter()
+        for row in {(r.label, r.place.tobytes()): r for r in self.rows}.values():
+            self._filling.update({row.place.tobytes(): row.occupancy})
 
-def _rows(tags: Tags, formula: Mapping[str, float]) -> Iterator[_Row]:
-    if "_atom_site_fract_x" not in tags:
-        raise InputError("it gives Cartesian coordinates only; save it with fractional ones")
-    size = len(tags["_atom_site_fract_x"])
-    refuse_above(8 * MAX_SITES, size, "rows of atoms")
-    states = dict(
-        zip(
-            tags.get("_atom_type_symbol", ()),
-            tags.get("_atom_type_oxidation_number", ()),
-            strict=False,
+    def operations(self, listed: Floats | None, settings: Sequence[Setting]) -> Floats:
+        named = [setting for setting in settings if setting.is_named]
+        if listed is not None and named and len(listed) < len(named[0].operations):
+            return self._listed_or_named(listed, named)
+        stated = [listed] if listed is not None else [setting.operations for setting in named]
+        if not stated:
+            raise InputError(
+                "it lists no symmetry operations, and names no space group that is known"
+            )
+        if len(settings) < 2:
+            return stated[0]
+        # The group has two origins, and files often name neither, or the wrong one.
+        fitting = [setting for setting in settings if self._fits(setting.operations)]
+        if len(stated) == 1:
+            if fitting and not self._fits(stated[0]):
+                raise InputError(
+                    f"its coordinates give its formula only in origin choice {fitting[0].origin}, "
+                    "but its symmetry is that of the other origin; correct the one or the other"
+                )
+            return stated[0]
+        if len(fitting) == 2:
+            fitting = [s for s in fitting if self.formula.fills_cell(self._amounts(s.operations))]
+        if len(fitting) != 1:
+            symbol = settings[0].symbol
+            raise InputError(
+                f"{symbol} has two origin choices, and the file does not tell which it uses; "
+                f"write its space group as '{symbol} :1' or '{symbol} :2'"
+            )
+        return fitting[0].operations
+
+    def _listed_or_named(self, listed: Floats, named: Sequence[Setting]) -> Floats:
+        """The list is shorter than the group: either it lacks some, or the atoms are all there."""
+        size = len(self.sites(listed)[0])
+        is_dense = np.linalg.det(self.lattice) < _SPARSE * size
+        if is_dense and self.formula.fills_cell(self._amounts(listed)):
+            return listed
+        sizes = [self._size_if_possible(setting.operations) for setting in named]
+        if size in sizes or not any(sizes):
+            return listed
+        has_multiplicities = any((row.multiplicity or 1) > 1 for row in self.rows)
+        confirmed = [
+            setting.operations
+            for setting, is_possible in zip(named, sizes, strict=True)
+            if is_possible and self._fits(setting.operations)
+            if has_multiplicities or self.formula.fills_cell(self._amounts(setting.operations))
+        ]
+        if len(confirmed) == 1:
+            return confirmed[0]
+        raise InputError(
+            f"it names the group {named[0].symbol}, which gives {max(sizes)} sites, but lists only "
+            f"{len(listed)} of its {len(named[0].operations)} operations, which give {size}; "
+            "delete the list of operations, or the group's name and number"
         )
-    )
-    columns = {tag: values for tag, values in tags.items() if len(values) == size}
-    for index in range(size):
-        row: dict[str, Any] = {
-            tag.removeprefix("_atom_site_"): values[index] for tag, values in columns.items()
-        }
-        if row.get("calc_flag", "").lower() == "dum":
-            continue
-        symbol = row.get("type_symbol", "").strip("?.")
-        name = row.get("label") or symbol
-        charge = _number(states.get(symbol, states.get(name)), f"the oxidation number of {name}")
-        if charge is None and re.fullmatch(r"[A-Za-z]+((\d(\.\d+)?)?[+-]|[+-]\d)", symbol):
-            charge = split_label(symbol).charge
-        occupancy = _number(row.get("occupancy"), f"the occupancy of {name}")
-        if occupancy is not None and not 0 <= occupancy <= FULL:
-            raise InputError(f"the occupancy of {name} is {occupancy:g}, not between 0 and 1")
-        yield _Row(
-            name,
-            str(Label(_element(symbol or name, bool(symbol), formula), charge)),
-            np.array([_required(row.get(f"fract_{x}"), f"{x} of {name}") for x in "xyz"]),
-            1.0 if occupancy is None else occupancy,
-            _number(row.get("symmetry_multiplicity"), f"the multiplicity of {name}"),
-        )
+
+    def _size_if_possible(self, operations: Floats) -> int:
+        """The number of sites; 0 if the cell lacks the symmetry, or atoms would collide."""
+        with suppress(InputError):
+            if keeps_cell(operations, self.lattice):
+                sites, places = self.sites(operations)
+                shares = [_shares(rows, False) for rows in sites]
+                full = [n for n, site in enumerate(shares) if sum(site.values()) > 0.9]
+                atoms = Crystal(self.lattice, places, shares).take(full)
+                if not full or len(clusters(atoms, 0.7)) == len(full):
+                    return len(sites)
+        return 0
+
+    def _fits(self, operations: Floats) -> bool:
+        """Whether these operations give the multiplicities and the formula that the file states."""
+        stated = (row for row in self.rows if (row.multiplicity or 1) > 1)
+        is_counted = all(row.multiplicity == len(self._orbit(row, operations)) for row in stated)
+        return is_counted and self.formula.fits(self._amounts(operations))
+
+    def _amounts(self, operations: Floats) -> Mapping[str, float]:
+        rows = {(row.name, row.label, row.place.tobytes()): row for row in self.rows}.values()
+        return by_element({r.label: len(self._orbit(r, operations)) * r.occupancy} for r in rows)
+
+    def _orbit(self, row: Row, operations: Floats) -> Floats:
+        if len(operations) == 1:
+            return row.place[None]
+        images = operations @ np.append(row.place, 1)
+        offsets = images[None] - images[:, None]
+        offsets -= np.rint(offsets)
+        same = _SAME_ATOM if self._filling[row.place.tobytes()] > 0.55 else _SAME_PLACE
+        close = np.linalg.norm(offsets @ self.lattice, axis=2) < same
+        centres = images + (offsets * close[..., None]).sum(axis=1) / close.sum(axis=1)[:, None]
+        centres = centres[~np.tril(close, -1).any(axis=1)]
+        return np.asarray(centres - np.floor(centres + 1e-9))
+
+    def sites(self, operations: Floats) -> tuple[list[list[Row]], Floats]:
+        """The rows that put something on each site, and the sites' places."""
+        owners: list[Row] = []
+        orbits = [np.empty((0, 3))]
+        for row in self.rows:
+            orbits.append(self._orbit(row, operations))
+            owners += [row] * len(orbits[-1])
+            refuse_above(8 * MAX_SITES, len(owners), "or more atoms in the cell")
+        images = Crystal(self.lattice, np.concatenate(orbits), [{}] * len(owners))
+        sites = clusters(images, _SAME_PLACE) if owners else []
+        refuse_above(MAX_SITES, len(sites), "sites")
+        places = images.fractions[[site[0] for site in sites]]
+        return [[owners[image] for image in site] for site in sites], places
 
 
-def _element(word: str, is_symbol: bool, formula: Mapping[str, float]) -> str:
-    if word.lower().startswith("wat"):
-        return "O"
-    if split_vacancy := re.fullmatch(r"(?i)(x|va|vac)\d*\+?", word):
-        return split_label(split_vacancy[1]).element
-    found = [s for s in dict.fromkeys([word[:2].capitalize(), word[:1].upper()]) if s in _ELEMENTS]
-    if word[1:2].islower() and word[:2].capitalize() not in _ELEMENTS and word[0] not in "OH":
-        found = []
-    if len(found) == 2 and not (is_symbol or word[1].islower()):
-        found = [symbol for symbol in found if symbol in formula] or found
-        if len(found) == 2:
-            raise InputError(f"'{word}' may be {' or '.join(found)}; add _atom_site_type_symbol")
-    if not found:
-        raise InputError(f"the atom '{word}' is of no known element")
-    return found[0]
+def _occupancies(sites: Sequence[Sequence[Row]], formula: Formula) -> list[dict[str, float]]:
+    """Rows that differ only in name add up, unless the formula shows them to be repeats."""
+    added, once = ([_shares(rows, adds) for rows in sites] for adds in (True, False))
+    if formula.distance(by_element(once)) < formula.distance(by_element(added)):
+        added = once
+    elif added != once and not formula.amounts:
+        rows = next(rows for rows, a, b in zip(sites, added, once, strict=True) if a != b)
+        text = f"the rows {_names(rows)} put one species on one site, and are added up"
+        warnings.warn(f"{text}; delete one if it is a repeat", InputWarning, stacklevel=2)
+    for rows, shares in zip(sites, added, strict=True):
+        if (total := sum(shares.values())) > FULL:
+            text = f"the occupancy of {_names(rows)} is {total:g} in all, and is scaled to 1"
+            warnings.warn(text, InputWarning, stacklevel=2)
+    return added
 
 
-def _orbit(lattice: Floats, row: _Row, operations: Floats) -> Floats:
-    if len(operations) == 1:
-        return row.place[None]
-    images = operations @ np.append(row.place, 1)
-    offsets = images[None] - images[:, None]
-    offsets -= np.rint(offsets)
-    same = _SAME_ATOM if row.occupancy > 0.9 else _SAME_PLACE
-    close = np.linalg.norm(offsets @ lattice, axis=2) < same
-    centres = images + (offsets * close[..., None]).sum(axis=1) / close.sum(axis=1)[:, None]
-    centres = centres[~np.tril(close, -1).any(axis=1)]
-    return np.asarray(centres - np.floor(centres + 1e-9))
-
-
-def _fits(
-    lattice: Floats,
-    rows: Sequence[_Row],
-    operations: Floats,
-    formula: Mapping[str, float],
-    units: float | None = None,
-) -> bool:
-    """Whether these operations give the multiplicities and the formula that the file states."""
-    amounts: dict[str, float] = Counter()  # type: ignore[assignment]
-    for row in {(r.name, r.label, r.place.tobytes()): r for r in rows}.values():
-        size = len(_orbit(lattice, row, operations))
-        if (row.multiplicity or 1) not in (1, size):
-            return False
-        amounts[split_label(row.label).element] += size * row.occupancy
-    # Hydrogen is often not located, and traces are rounded coarsely.
-    ratios = [x / formula[e] for e, x in amounts.items() if e != "H" and formula.get(e, 0) > 0.1]
-    ratios += [units] if units else []
-    return not ratios or max(ratios) < 1.1 * min(ratios)
-
-
-def _expanded(lattice: Floats, rows: Sequence[_Row], operations: Floats) -> Crystal:
-    owners: list[_Row] = []
-    orbits = [np.empty((0, 3))]
-    for row in rows:
-        orbits.append(_orbit(lattice, row, operations))
-        owners += [row] * len(orbits[-1])
-        refuse_above(8 * MAX_SITES, len(owners), "or more atoms in the cell")
-    images = Crystal(lattice, np.concatenate(orbits), [{}] * len(owners))
-    sites = clusters(images, _SAME_PLACE) if owners else []
-    refuse_above(MAX_SITES, len(sites), "sites")
-    occupancies = [_shares([owners[image] for image in site]) for site in sites]
-    return Crystal(lattice, images.fractions[[site[0] for site in sites]], occupancies)
-
-
-def _shares(rows: Sequence[_Row]) -> dict[str, float]:
+def _shares(rows: Sequence[Row], adds_namesakes: bool) -> dict[str, float]:
     """The occupancies of one site, with repeated rows counted once."""
     rows = list({(row.name, row.label, row.occupancy): row for row in rows}.values())
-    distinct = list({(row.label, row.occupancy): row for row in rows}.values())
-    names = ", ".join(row.name for row in rows)
-    if len(distinct) < len(rows) and 0 < sum(row.occupancy for row in rows) <= FULL:
+    counted = rows
+    if not adds_namesakes or sum(row.occupancy for row in rows) > FULL:
+        counted = list({(row.label, row.occupancy): row for row in rows}.values())
+    if (total := sum(row.occupancy for row in counted)) > 1 + REFINEMENT_ERROR:
         raise InputError(
-            f"the rows {names} put the same share of one species on one site; "
-            "delete one if it is a repeat, else add them up into one row"
-        )
-    if (total := sum(row.occupancy for row in distinct)) > FULL:
-        raise InputError(
-            f"the rows {names} share a site, and their occupancies add up to {total:g}"
+            f"the rows {_names(rows)} share a site, and their occupancies add up to {total:g}; "
+            "give each its share under _atom_site_occupancy"
         )
     shares: dict[str, float] = {}
-    for row in distinct:
+    for row in counted:
         shares[row.label] = shares.get(row.label, 0) + row.occupancy
     return shares
+
+
+def _names(rows: Iterable[Row]) -> str:
+    return ", ".join(dict.fromkeys(row.name for row in rows))

@@ -1,7 +1,6 @@
 """A CIF's symmetry operations, as listed or from its space group's name. Each is 3×4."""
 
 import re
-from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +8,8 @@ from pymatgen.core.operations import SymmOp
 
 from mdts_workflows.arrays import Floats
 from mdts_workflows.errors import InputError
+from mdts_workflows.problem.reading.cif_tags import STANDARDIZED, Tags, first
 from mdts_workflows.problem.symmetry.spacegroup import setting_operations, settings_table
-
-Tags = Mapping[str, Sequence[str]]
 
 
 class Setting(NamedTuple):
@@ -22,18 +20,15 @@ class Setting(NamedTuple):
     is_named: bool
 
 
-def first(tags: Tags, *names: str) -> str | None:
-    values = (value for name in names for value in tags.get(name, ()))
-    return next((value for value in values if value.strip() not in ("", "?", ".")), None)
-
-
 def listed_operations(tags: Tags) -> Floats | None:
     names = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
     texts = next((tags[name] for name in names if first(tags, name)), None)
     if texts is None:
         return None
     found = {}
-    for text in dict.fromkeys(texts):
+    for written in dict.fromkeys(texts):
+        # VESTA marks some translations with a t.
+        text = re.sub(r"(?<=\d)t\b", "", written)
         if not re.fullmatch(r"([-+\d./xyz* ]+,){2}[-+\d./xyz* ]+", text.lower().strip()):
             raise InputError(f"the symmetry operation '{text}' is not like '-x, y+1/2, z'")
         try:
@@ -72,16 +67,18 @@ def named_settings(tags: Tags, lattice: Floats) -> list[Setting]:
     if not found:
         return []
     lengths = np.linalg.norm(lattice, axis=1)
-    is_rhombohedral = np.ptp(lengths) < 1e-2 and abs(lattice[0] @ lattice[2]) > 1e-2
+    cosines = lattice @ lattice.T / np.outer(lengths, lengths) - np.eye(3)
+    is_rhombohedral = abs(cosines[0, 1] - cosines[0, 2]) < 0.1
     if 3 <= found[0].number <= 15:
         # The unique axis is the one at right angles to both others.
-        cosines = np.abs(lattice @ lattice.T / np.outer(lengths, lengths) - np.eye(3)).sum(axis=1)
-        upright = {"abc"[axis] for axis in np.flatnonzero(cosines < 1e-4)}
+        upright = {"abc"[axis] for axis in np.flatnonzero(np.abs(cosines).sum(axis=1) < 1e-4)}
         found = [kind for kind in found if kind.choice.lstrip("-")[0] in upright] or found
     chosen = next((k for k in found if k.choice != ("H" if is_rhombohedral else "R")), found[0])
     if chosen.choice[:1] not in ("1", "2"):
         return [Setting(chosen.international, "", setting_operations(chosen.hall_number), True)]
-    origin = chosen.choice[0] if by_hall else suffix or code[:1]
+    # A standardized cell has its origin on the centre of inversion.
+    usual = "2" if tags["data_"][0].endswith(STANDARDIZED) else ""
+    origin = chosen.choice[0] if by_hall else suffix or code[:1] or usual
     return [
         Setting(
             kind.international,
@@ -94,9 +91,17 @@ def named_settings(tags: Tags, lattice: Floats) -> list[Setting]:
     ]
 
 
+def keeps_cell(operations: Floats, lattice: Floats) -> bool:
+    """Whether the operations leave the cell's lengths and angles as they are, to a few percent."""
+    turns = lattice.T @ operations[:, :, :3] @ np.linalg.inv(lattice.T)
+    return bool(np.abs(turns @ turns.transpose(0, 2, 1) - np.eye(3)).max() < 0.1)
+
+
 def _split_name(name: str) -> tuple[str, str]:
     """A Hermann-Mauguin name as its bare symbol, and the origin choice written after it."""
-    suffixes = r"\s*:\s*(\w+)|\s+([szhr])|(?<=[\dmnacd])([sz])|\s*\(?origin\D*([12])\)?|\s*o([12])"
+    suffixes = (
+        r"\s*:\s*(\w+)|\s+([szhr])|(?<=[\dmnacd])([szhr])|\s*\(?origin\D*([12])\)?|\s*o([12])"
+    )
     pattern = f"(.*?)(?:{suffixes})?"
     match = re.fullmatch(pattern, name.strip().lower(), re.DOTALL)
     assert match

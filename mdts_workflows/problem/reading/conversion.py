@@ -14,6 +14,7 @@ from mdts_workflows.errors import InputError
 from mdts_workflows.problem.host.crystal import Crystal, keeps_freedom
 from mdts_workflows.problem.host.labels import Label, split_label
 from mdts_workflows.problem.host.limits import MAX_SITES, refuse_above
+from mdts_workflows.problem.reading.flags import free_directions
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -155,7 +156,7 @@ def _check_masses(crystal: Crystal) -> None:
 
 def _plain(name: str, value: Any) -> Any:
     if name == "selective_dynamics":
-        return np.broadcast_to(np.array(True if value is None else value, dtype=bool), 3).tolist()
+        return free_directions(value)
     if value is None or isinstance(value, str):
         return value
     array = np.asarray(getattr(value, "global_moment", value))

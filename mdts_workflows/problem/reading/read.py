@@ -9,17 +9,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from mdts_workflows.errors import InputError, blaming, suggest
+from mdts_workflows.errors import InputError, InputWarning, blaming, suggest
 from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.limits import MAX_FILE_BYTES, refuse_above
 from mdts_workflows.problem.reading.conversion import checked, from_object
+from mdts_workflows.problem.reading.flags import with_plain_flags
 
 if TYPE_CHECKING:
     from ase import Atoms
     from pymatgen.core.structure import IStructure
 
 StructureSource: TypeAlias = "str | PathLike[str] | IStructure | Atoms | Crystal"
+# pymatgen says these of sound POSCARs too, and `with_plain_flags` has checked what they doubt.
+_HARMLESS = "Selective dynamics toggled with Fluorine|Ignoring selective dynamics tag"
+_MAX_WARNINGS = 5
 
 
 def read_crystal(source: StructureSource) -> Crystal:
@@ -51,9 +55,14 @@ def read_file(path: Path, shown_as: str) -> Crystal:
         if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
             raise InputError("the file is saved as UTF-16; save it as UTF-8")
         name = re.sub(r"\.(gz|bz2|xz|lzma)$", "", path.name, flags=re.IGNORECASE)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore")
-            return checked(_from_bytes(bytes(data), name))
+            warnings.simplefilter("always", UserWarning)
+            warnings.filterwarnings("ignore", _HARMLESS)
+            crystal = checked(_from_bytes(bytes(data), name))
+    for text in list(dict.fromkeys(str(warning.message) for warning in caught))[:_MAX_WARNINGS]:
+        warnings.warn(f"{shown_as}: {text}", InputWarning, stacklevel=2)
+    return crystal
 
 
 def _from_bytes(data: bytes, name: str) -> Crystal:
@@ -65,7 +74,7 @@ def _from_bytes(data: bytes, name: str) -> Crystal:
             from mdts_workflows.problem.reading.cif import is_magnetic, read_cif, read_magnetic_cif
 
             return from_object(read_magnetic_cif(text)) if is_magnetic(text) else read_cif(text)
-        data = text.encode()
+        data = with_plain_flags(lines).encode()
         # LAMMPS' data files have no usual name, and ASE knows them only by this one.
         if re.search(r"\sxlo\s+xhi\b", text) and re.search(r"^\s*Atoms\b", text, re.MULTILINE):
             name = "structure.lammps-data"
