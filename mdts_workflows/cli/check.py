@@ -1,25 +1,39 @@
 """What `mdts check` prints."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from shutil import get_terminal_size
 from textwrap import fill
+from typing import Any
 
 from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.definition.file import CampaignFile
 from mdts_workflows.campaign.definition.preview import Cost, Row, describe_campaign, try_calculation
 from mdts_workflows.campaign.local.fworker import load_fworker
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.cluster.launchers import check_launchers
 from mdts_workflows.database.connection import connect
 from mdts_workflows.database.launchpad_file import configured_launchpad
+from mdts_workflows.errors import InputError
 from mdts_workflows.results.wording import duration, one_line
 
 INDENT = 20
 
 
+class _AnyObjective(CampaignFile):
+    objective: Any = None
+
+
 def print_check(file: Path, calculate: bool, launchpad: Path | None, fworker: Path | None) -> None:
-    definition = Definition.from_file(file)
+    try:
+        definition = Definition.from_file(file)
+    except InputError as error:
+        # The problem is worth seeing even before a calculator is chosen.
+        if not str(error).startswith(f"{file}: problem"):
+            with suppress(InputError):
+                _print(_AnyObjective.read(file).build_problem(file).describe())
+        raise
     _print([("Campaign", definition.name)])
     _print(describe_campaign(definition))
     if calculate:

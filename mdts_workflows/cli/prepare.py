@@ -20,6 +20,13 @@ def init(
         str | None, typer.Argument(help="A structure file, or an example. Default: sige_interface.")
     ] = None,
     folder: Annotated[Path, typer.Option("--folder", "-d", help="Where to write.")] = Path(),
+    replace: Annotated[
+        list[str] | None,
+        typer.Option(help="What changes in an ordered crystal: Co=Ni:25%, Li=Vac:50%. Repeatable."),
+    ] = None,
+    supercell: Annotated[
+        str | None, typer.Option(help="Like 2x2x1. Default: a compact one that fits.")
+    ] = None,
     list_examples: Annotated[bool, typer.Option("--list", help="List the examples.")] = False,
     launchers: Annotated[
         bool, typer.Option("--launchers", help="Write only the files for a cluster.")
@@ -34,15 +41,16 @@ def init(
         for name, path in examples().items():
             print(f"{name:<24} {purpose(path)}")
         return
-    written = [] if launchers and not source else write_starter(source or "sige_interface", folder)
-    for path in written:
-        print(f"Wrote {path}")
+    written: list[Path] = []
+    if source or not launchers:
+        written, notes = write_starter(source or "sige_interface", folder, replace or (), supercell)
+        print(*notes, *(f"Wrote {path}" for path in written), sep="\n")
     if added := write_launchers(folder, launchpad):
         print(f"Wrote {len(added)} files for a cluster in {folder / 'launchers'}")
     elif not written:
         print(f"{folder / 'launchers'} already has every file")
     if written:
-        print(f"Next: edit the campaign, then `mdts check {shlex.quote(str(written[0]))}`.")
+        print(f"Next: read the campaign, then `mdts check {shlex.quote(str(written[0]))}`.")
 
 
 @app.command()

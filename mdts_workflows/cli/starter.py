@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -19,11 +20,19 @@ def purpose(example: Path) -> str:
     return example.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
 
 
-def write_starter(source: str, folder: Path) -> list[Path]:
-    """Returns the campaign file, and then the files that it needs. Nothing is overwritten."""
+def write_starter(
+    source: str, folder: Path, replace: Sequence[str] = (), supercell: str | None = None
+) -> tuple[list[Path], list[str]]:
+    """The campaign file and the files that it needs; and what was rounded or guessed.
+
+    Nothing is overwritten.
+    """
+    notes: list[str] = []
     if Path(source).is_file():
-        contents = _for_structure(Path(source), folder)
+        contents, notes = _for_structure(Path(source), folder, replace, supercell)
     elif example := examples().get(source.lower().replace("-", "_").removesuffix(".yaml")):
+        if replace or supercell:
+            raise InputError("--replace and --supercell go with a structure file, not an example")
         text = example.read_text(encoding="utf-8")
         words = set(re.findall(r"[\w.-]+", text)) | {
             f"{m}.py" for m in re.findall(r"(\w+):\w", text)
@@ -39,15 +48,21 @@ def write_starter(source: str, folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for name, data in contents.items():
         (folder / name).write_bytes(data)
-    return [folder / name for name in contents]
+    return [folder / name for name in contents], notes
 
 
-def _for_structure(path: Path, folder: Path) -> dict[str, bytes]:
+def _for_structure(
+    path: Path, folder: Path, replace: Sequence[str], supercell: str | None
+) -> tuple[dict[str, bytes], list[str]]:
     from jinja2 import Environment, StrictUndefined
 
-    from mdts_workflows.cli.first_guess import first_guess
+    from mdts_workflows.cli.guess.campaign import first_guess
+    from mdts_workflows.problem.host.supercell import check_supercell
+    from mdts_workflows.results.wording import one_line
 
-    values = first_guess(path)
+    repeats = int(supercell) if supercell and supercell.isdecimal() else supercell
+    guess = first_guess(path, replace, check_supercell(repeats))
+    guess.notes = [one_line(note) for note in guess.notes]
     # Formulas have points in them, as in Li0.5CoO2.cif.
     name = re.sub(r"(\.[A-Za-z][\w-]*)+$", "", path.name) or "campaign"
     template = files("mdts_workflows.templates").joinpath("campaign.yaml.j2")
@@ -55,6 +70,6 @@ def _for_structure(path: Path, folder: Path) -> dict[str, bytes]:
     jinja.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
     structure = os.path.relpath(path, folder)
     text = jinja.from_string(template.read_text(encoding="utf-8")).render(
-        name=name, structure=structure, **values
+        name=name, structure=structure, **vars(guess)
     )
-    return {f"{name}.yaml": text.encode()}
+    return {f"{name}.yaml": text.encode()}, guess.notes

@@ -116,9 +116,16 @@ def test_init_for_a_structure_is_a_campaign_that_can_run(mdts, atoms, name):
     assert campaign.problem.host.lattice.c < 25
 
 
-def test_init_for_partial_occupancies_leads_to_the_choice_of_composition(mdts, reference_data):
-    mdts("init", reference_data / "sr-aluminosilicate.cif")
-    path = Path("sr-aluminosilicate.yaml")
-    assert "nearest:" in mdts("check", path).stderr
-    path.write_text(path.read_text().replace("# accept:", "accept:"))
-    assert Campaign.from_file(path).problem.count() > 1
+def test_init_says_what_it_rounded_and_check_passes(mdts, reference_data):
+    said = mdts("init", reference_data / "sr-aluminosilicate.cif", "--supercell", "1x2x1").stdout
+    assert "rounded from Sr4.7" in said
+    assert "GUESSED" in said
+    assert mdts("check", "sr-aluminosilicate.yaml", "--no-calculate").returncode == 0
+
+
+def test_check_describes_the_problem_before_a_calculator_is_chosen(mdts, alloy):
+    alloy.write_text(GOOD.replace(", calculator: emt", ""))
+    result = mdts("check", alloy)
+    assert "Cu 2, Au 2 on 4 sites" in result.stdout
+    assert result.returncode == 1
+    assert "calculator" in result.stderr

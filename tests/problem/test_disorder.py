@@ -77,3 +77,31 @@ def test_overlapping_sites_are_never_both_occupied():
 def test_an_ordered_structure_is_refused():
     with pytest.raises(InputError, match="give `sublattices`"):
         Problem.from_disordered(cube(["Cu"]))
+
+
+def test_a_species_on_several_kinds_of_site_keeps_its_total():
+    places = [[0, 0, 0], [0.5, 0.5, 0], [0.5, 0, 0.5]]
+    host = cube([{"Li": 0.34}, {"Li": 0.35}, {"Li": 0.6}], places)
+    assert formula(Problem.from_disordered(host, (2, 2, 1), accept="nearest")) == {"Li": 5}
+
+
+def test_only_a_rounding_is_spent_on_neutrality_unasked():
+    places = [[0, 0, 0], [0.5] * 3, [0.5, 0, 0], [0, 0.5, 0]]
+    host = cube([{"Na+": 0.9}, {"Mn4+": 0.7, "Fe3+": 0.3}, "O2-", "O2-"], places)
+    found = formula(Problem.from_disordered(host, 2, accept="nearest"))
+    assert found == {"Na+": 7, "Mn4+": 6, "Fe3+": 2, "O2-": 16}
+    found = formula(Problem.from_disordered(host, 2, accept="nearest", neutral=True))
+    assert found["Na+"] == found["Fe3+"]
+
+
+def test_only_such_exclusions_as_the_occupancies_allow():
+    # Each row of three holds 1.25 atoms, so its two ends must sometimes be filled together.
+    host = cube([{"Li": 0.5}, {"Li": 0.25}, {"Li": 0.5}], [[x, 0, 0] for x in (0.1, 0.3, 0.5)])
+    problem = Problem.from_disordered(host, (1, 2, 2))
+    assert problem.layout.exclusive == [[s, s + 1] for s in range(11) if s % 3 < 2]
+    assert problem.count() == 4 * 15  # a middle site, and 4 of the other 6 ends
+
+
+def test_a_hydrogen_bond_holds_one_proton():
+    ice = cube([{"H": 0.5}, {"H": 0.5}, "O"], [[0.4, 0, 0], [0.6, 0, 0], [0.16, 0, 0]])
+    assert Problem.from_disordered(ice, (1, 2, 1)).count() == 2**2

@@ -14,6 +14,8 @@ FULL = 1.021
 # Shorter than any bond but that of H2, in Å.
 DEFAULT_MERGE_DISTANCE = 0.7
 _COINCIDENT = 0.3
+# Two places for a proton on one hydrogen bond, as in ice, are closer than this.
+_HYDROGENS = 1.1
 
 
 def clusters(crystal: Crystal, distance: float) -> list[list[int]]:
@@ -64,18 +66,21 @@ def check_apart(crystal: Crystal, occupied: list[int]) -> None:
             )
 
 
-def overlapping(crystal: Crystal) -> list[list[int]]:
-    """Pairs of sites that may be vacant, and are too close for both to hold an atom."""
+def overlapping(crystal: Crystal) -> dict[tuple[int, int], float]:
+    """Pairs of sites that may be vacant and are too close for two atoms, with their distances."""
     sites = [n for n, site in enumerate(crystal.occupancies) if sum(site.values()) < 0.99]
     if not sites:
-        return []
+        return {}
     part = crystal.take(sites)
     radii = np.array([min(map(_radius, site)) for site in part.occupancies])
-    one, other, vectors = part.neighbours(part.coordinates, 1.5 * radii.max())
+    one, other, vectors = part.neighbours(part.coordinates, max(1.5 * radii.max(), _HYDROGENS))
+    distances = np.linalg.norm(vectors, axis=1)
     # No bond is this much shorter than the covalent radii, unless between large ions.
-    too_close = np.linalg.norm(vectors, axis=1) < np.minimum(0.7 * (radii[one] + radii[other]), 2)
-    pairs = np.unique(np.column_stack([one, other])[too_close & (one < other)], axis=0)
-    return [[sites[a], sites[b]] for a, b in pairs.tolist()]
+    least = np.minimum(0.7 * (radii[one] + radii[other]), 2)
+    least[np.maximum(radii[one], radii[other]) <= _radius("H")] = _HYDROGENS
+    close = np.flatnonzero((distances < least) & (one < other))
+    close = close[np.argsort(-distances[close])]
+    return dict(sorted({(sites[one[n]], sites[other[n]]): distances[n] for n in close}.items()))
 
 
 def _radius(label: str) -> float:
