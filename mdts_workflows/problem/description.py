@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from mdts_workflows.problem.cells.cells import Cells
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY
 from mdts_workflows.problem.host.spans import spans
@@ -47,13 +49,46 @@ def facts(census: Census, kind: str) -> Iterator[Row]:
         )
     if layout.crystal is not None:
         yield from _charges_and_moments(Decoration(layout, layout.crystal))
-    yield from (("Constraint", text) for text in [*_constraints(layout), *described(layout)])
+    yield from (
+        ("Constraint", text) for text in [*_constraints(layout, _composition), *described(layout)]
+    )
     if census.space.hides_symmetry:
         yield "Constraint", "the predicate"
     yield "Symmetry", _symmetry(census, kind)
     yield "Patterns", str(census.tally("none"))
     if kind != "none":
         yield "Distinct patterns", str(census.tally(kind))
+
+
+def describe_cells(cells: Cells) -> Iterator[Row]:
+    parent, unit = cells.parent, cells.parent.unit
+    text = _structure(unit, parent.crystal)
+    if vacuum := np.array(list("abc"))[parent.repeats != parent.crystal.periodic].tolist():
+        text += f"; not repeated across the vacuum along {', '.join(vacuum)}"
+    yield "Primitive cell", text
+    for number, part in enumerate(unit.sublattices):
+        name, size = sublattice_name(unit, number), len(part["positions"])
+        where = f"on {size} site{'s' * (size > 1)} of each primitive cell"
+        yield name[0].upper() + name[1:], f"{_shares(part['composition'])} {where}"
+    yield from _charges_and_moments(Decoration(unit, parent.crystal))
+    yield from (("Constraint", text) for text in [*_constraints(unit, _shares), *described(unit)])
+    sizes = list(cells.by_size)
+    yield (
+        "Cells",
+        f"{len(cells):,} distinct, of {spans(sizes)} primitive cells "
+        f"(up to {sizes[-1] * len(parent.crystal)} sites)",
+    )
+    yield "Symmetry", f"crystal: {len(parent.rotations)} operations, and the translations"
+    yield "Distinct crystals", str(cells.tally)
+
+
+def _shares(composition: Mapping[str, Sequence[float]]) -> str:
+    def written(low: float, high: float) -> str:
+        if (low, high) == (0, 1):
+            return "free"
+        return " to ".join(f"{100 * share:.4g}%" for share in dict.fromkeys((low, high)))
+
+    return ", ".join(f"{label} {written(*ends)}" for label, ends in composition.items())
 
 
 def _advice(census: Census, kind: str) -> Iterator[Row]:
@@ -106,17 +141,17 @@ def _value(value: float | list[float] | None) -> str:
     return "none" if value is None else f"{value:+.4g}" if value else "0"
 
 
-def _composition(composition: Mapping[str, Sequence[int]], size: int) -> str:
+def _composition(composition: Mapping[str, Sequence[int]], size: int = -1) -> str:
     return ", ".join(
         f"{label} {'free' if (low, high) == (0, size) else amount(low, high)}"
         for label, (low, high) in composition.items()
     )
 
 
-def _constraints(layout: Layout) -> Iterator[str]:
+def _constraints(layout: Layout, written: Callable[[Any], str]) -> Iterator[str]:
     for total in layout.totals:
         names = " and ".join(sublattice_name(layout, number) for number in total["sublattices"])
-        yield f"{_composition(total['composition'], -1)} over {names}"
+        yield f"{written(total['composition'])} over {names}"
     for rule in layout.allowed:
         yield f"only {', '.join(rule['species'])} on sites {spans(rule['sites'])}"
     if layout.neutral:

@@ -12,14 +12,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdts_workflows.arrays import Pattern
+from mdts_workflows.arrays import Floats, Pattern
 from mdts_workflows.errors import InputError, suggest
-from mdts_workflows.problem.description import describe
+from mdts_workflows.problem.cells.cells import Cells
+from mdts_workflows.problem.cells.statement import (
+    check_cells,
+    primitive_layout,
+    refuse_with_cells,
+    sublattices_of_occupancies,
+)
+from mdts_workflows.problem.description import describe, describe_cells
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY, split_label
 from mdts_workflows.problem.host.split_sites import merged
 from mdts_workflows.problem.host.supercell import Supercell, check_supercell
 from mdts_workflows.problem.reading.read import StructureSource, read_crystal
+from mdts_workflows.problem.resolved.atoms import count_atoms
 from mdts_workflows.problem.resolved.census import Census
 from mdts_workflows.problem.resolved.constraints import make_space
 from mdts_workflows.problem.resolved.decoration import Decoration
@@ -51,6 +59,8 @@ class Problem:
             Every other site stays as it is.
         supercell: `(2, 2, 1)`, one number for all three, or a 3×3 matrix whose rows are the new
             vectors. Sites are selected in the supercell.
+        cells: In place of one supercell, every supercell of up to so many primitive cells, or a
+            list of supercells of the structure. Compositions are then shares, like "25%".
         merge_distance: Partly occupied sites this close, in Å, become one. The default is 0.7,
             and 0 turns it off.
         predicate: A function that returns whether a pattern is valid. It is given the labels, or
@@ -86,12 +96,15 @@ class Problem:
         'Cu4 Au4'
     """
 
+    cells: Cells | None
+
     def __init__(
         self,
         structure: StructureSource | int,
         sublattices: Sequence[Sublattice | Mapping[str, Any]] | Sublattice,
         *,
         supercell: Supercell | None = None,
+        cells: int | Sequence[Supercell] | None = None,
         merge_distance: float | None = None,
         predicate: Function | None = None,
         builder: Function | None = None,
@@ -110,6 +123,12 @@ class Problem:
         reversible: bool = False,
     ) -> None:
         host: Crystal | int
+        if (extent := check_cells(cells)) is not None:
+            refuse_with_cells(
+                positions=isinstance(structure, int | np.integer),
+                supercell=supercell is not None,
+                predicate=predicate is not None,
+            )
         if isinstance(structure, int | np.integer):
             if structure < 1 or supercell is not None:
                 raise InputError("positions: give a number above 0, and no supercell")
@@ -138,7 +157,10 @@ class Problem:
                 "reversible": reversible,
             }
         )
-        self._set_up(lay_out(host, parts, rules), predicate, builder)
+        if extent is None or isinstance(host, int):
+            self._set_up(lay_out(host, parts, rules), predicate, builder)
+        else:
+            self._set_up_cells(Cells(*primitive_layout(host, parts, rules, extent)))
         if self._decoration:
             self._decoration.choices  # noqa: B018  (raises now if a moment or charge is unknown)
         check_possible(self.layout, self.space)
@@ -149,6 +171,7 @@ class Problem:
         structure: StructureSource,
         supercell: Supercell | None = None,
         *,
+        cells: int | Sequence[Supercell] | None = None,
         accept: str | None = None,
         merge_distance: float | None = None,
         predicate: Function | None = None,
@@ -170,6 +193,7 @@ class Problem:
         Args:
             structure: A file's path, a `Structure` or an `Atoms`, with partial occupancies.
             supercell: `(2, 2, 1)`, one number for all three, or a 3×3 matrix.
+            cells: As for `Problem`. Only the cells that the occupancies fit are used.
             accept: What to take if the occupancies make no whole atoms: the "nearest", "second"
                 or "third" composition that does, the smallest "supercell" that fits, or "free"
                 numbers of the same species. Without it, the error lists these choices.
@@ -204,6 +228,11 @@ class Problem:
                 "tolerance": tolerance,
             }
         )
+        if cells is not None:
+            refuse_with_cells(accept=accept)
+            stated = {name: getattr(rules, name) for name in rules.model_fields_set}
+            stated |= {"supercell": supercell, "cells": cells, "predicate": predicate}
+            return cls(cell, sublattices_of_occupancies(cell), merge_distance=0, **stated)
         host, parts, implied = order(cell, check_supercell(supercell), accept, rules)
         return cls(host, parts, merge_distance=0, predicate=predicate, **implied)
 
@@ -251,8 +280,11 @@ class Problem:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON that holds everything, and names no file."""
-        data = {field.name: getattr(self.layout, field.name) for field in fields(Layout)}
-        data["crystal"] = self.layout.crystal and self.layout.crystal.to_dict()
+        layout = self.layout if self.cells is None else self.cells.parent.unit
+        data = {field.name: getattr(layout, field.name) for field in fields(Layout)}
+        data["crystal"] = layout.crystal and layout.crystal.to_dict()
+        if self.cells is not None:
+            data["cells"] = self.cells.extent
         data["predicate"] = self._predicate and self._predicate.to_dict()
         data["builder"] = self._builder and self._builder.to_dict()
         return deepcopy(data)
@@ -262,11 +294,40 @@ class Problem:
         stated = {field.name: data[field.name] for field in fields(Layout) if field.name in data}
         stated["crystal"] = data["crystal"] and Crystal.from_dict(data["crystal"])
         problem = cls.__new__(cls)
-        problem._set_up(Layout(**stated), data["predicate"], data["builder"])
+        if "cells" in data:
+            problem._set_up_cells(Cells(Layout(**stated), data["cells"]))
+        else:
+            problem._set_up(Layout(**stated), data["predicate"], data["builder"])
         return problem
+
+    def in_cell(self, cell: int | None) -> Problem:
+        """The problem in the one supercell that has this number, as a candidate's `cell` does."""
+        if self.cells is None:
+            if cell:
+                raise InputError(f"this problem has one cell, and none numbered {cell!r}")
+            return self
+        if cell is None:
+            raise InputError("this problem has many cells, so give the labels' `cell` too")
+        if cell not in self._in_cell:
+            supercell, problem = self.cells[cell], Problem.__new__(Problem)
+            if not self.cells.fits(supercell.size):
+                raise InputError(
+                    f"the composition fits no cell of {supercell.size} primitive cells"
+                )
+            problem._set_up(self.cells.layout(supercell), None, None)
+            problem.space = self.cells.space(supercell)
+            self._in_cell[cell] = problem
+        return self._in_cell[cell]
+
+    def _set_up_cells(self, cells: Cells) -> None:
+        """`layout`, `space` and `host` are then those of the smallest cell."""
+        self._set_up(cells.layout(cells.first), None, None)
+        self.cells = cells
+        self._in_cell: dict[int, Problem] = {}
 
     def _set_up(self, layout: Layout, predicate: Function | None, builder: Function | None) -> None:
         self.layout = layout
+        self.cells = None
         self.species = tuple(layout.species)
         self.positions = layout.positions
         self._numbers = {label: number for number, label in enumerate(self.species)}
@@ -291,7 +352,10 @@ class Problem:
 
     @cached_property
     def fixed_composition(self) -> bool:
-        """Whether every pattern has the same number of atoms of each element."""
+        """Whether every pattern has the same atoms; with `cells`, in each primitive cell."""
+        if self.cells is not None:
+            by_size = [self.in_cell(cells[0].number) for cells in self.cells.by_size.values()]
+            return all(problem.fixed_composition for problem in by_size) and _same_shares(by_size)
         space, names = self.space, np.array(self.species)
         if self.layout.crystal:
             names = np.array([split_label(label).element for label in self.species])
@@ -302,7 +366,13 @@ class Problem:
             for name in set(names) - {VACANCY}
         )
 
-    def encode(self, labels: Sequence[str]) -> Pattern:
+    def atoms(self, patterns: Pattern, cell: int | None = None) -> dict[str, Floats]:
+        """By element, how many atoms each row of `patterns` has, fixed ones too."""
+        return count_atoms(self.in_cell(cell).layout, patterns)
+
+    def encode(self, labels: Sequence[str], cell: int | None = None) -> Pattern:
+        if (problem := self.in_cell(cell)) is not self:
+            return problem.encode(labels)
         if len(labels) != len(self.positions):
             raise InputError(f"{len(labels)} labels were given for {len(self.positions)} positions")
         try:
@@ -313,14 +383,17 @@ class Problem:
     def decode(self, pattern: Pattern) -> tuple[str, ...]:
         return tuple([self.species[number] for number in pattern.tolist()])
 
-    def validate(self, labels: Sequence[str]) -> Pattern:
+    def validate(self, labels: Sequence[str], cell: int | None = None) -> Pattern:
         """The pattern of `labels`, or an `InputError` that names the constraint they break."""
-        pattern = self.encode(labels)
-        check_valid(self.layout, self.space, pattern)
+        problem = self.in_cell(cell)
+        pattern = problem.encode(labels)
+        check_valid(problem.layout, problem.space, pattern)
         return pattern
 
-    def build(self, labels: Sequence[str]) -> Any:
+    def build(self, labels: Sequence[str], cell: int | None = None) -> Any:
         """The `Structure`, in the host's site order; with no host, the builder's result."""
+        if (problem := self.in_cell(cell)) is not self:
+            return problem.build(labels)
         labels = self.decode(self.encode(labels))
         if self._decoration:
             return self._decoration.build(labels)
@@ -333,12 +406,16 @@ class Problem:
     def geometry(self, kind: str) -> Geometry:
         return Geometry.of(self.layout, _symmetry_kind(kind))
 
-    def tally(self, symmetry: str = "none") -> Tally:
+    def tally(self, symmetry: str | None = None) -> Tally:
         """The number of distinct patterns, whether it is exact, and if not an estimate."""
-        return self.census.tally(_symmetry_kind(symmetry))
+        kind = self.symmetry_kind(symmetry)
+        return self.census.tally(kind) if self.cells is None else self.cells.tally
 
-    def count(self, symmetry: str = "none") -> int:
-        """The number of distinct patterns. Where that is out of reach, a bound and a warning."""
+    def count(self, symmetry: str | None = None) -> int:
+        """The number of distinct patterns. Where that is out of reach, a bound and a warning.
+
+        With `cells`, it is the number of crystals, each once whatever cells can hold it.
+        """
         found = self.tally(symmetry)
         if not found.is_exact:
             warnings.warn(f"the count is an upper bound: there are {found} patterns", stacklevel=2)
@@ -346,9 +423,25 @@ class Problem:
 
     def describe(self, symmetry: str = "crystal") -> list[tuple[str, str]]:
         """Rows of a heading and a text."""
-        return list(describe(self.census, _symmetry_kind(symmetry)))
+        kind = self.symmetry_kind(symmetry)
+        return list(
+            describe(self.census, kind) if self.cells is None else describe_cells(self.cells)
+        )
+
+    def symmetry_kind(self, stated: str | None) -> str:
+        """The symmetry that is meant: by default none, but with `cells` always the crystal's."""
+        if self.cells is None:
+            return _symmetry_kind("none" if stated is None else stated)
+        if stated is not None and _symmetry_kind(stated) != "crystal":
+            raise InputError(
+                f"symmetry: '{stated}' cannot go with `cells`, where a crystal is one trial "
+                "however it is turned; for a value that depends on direction, use one `supercell`"
+            )
+        return "crystal"
 
     def __repr__(self) -> str:
+        if self.cells is not None:
+            return f"<Problem: {', '.join(self.species)} in {len(self.cells):,} cells>"
         return f"<Problem: {', '.join(self.species)} on {len(self.positions)} positions>"
 
     def _repr_html_(self) -> str:
@@ -373,6 +466,18 @@ class Problem:
         if predicate.wants_structure:
             return lambda pattern: predicate.holds(self.build(self.decode(pattern)))
         return lambda pattern: predicate.holds(self.decode(pattern))
+
+
+def _same_shares(problems: Sequence[Problem]) -> bool:
+    shares = []
+    for problem in problems:
+        assert problem.layout.crystal is not None
+        pattern = problem.space.draw(problem.space.empty(), np.random.default_rng(0))
+        assert pattern is not None
+        shares.append(
+            np.hstack([*problem.atoms(pattern[None]).values()]) / len(problem.layout.crystal)
+        )
+    return bool(np.ptp(shares, axis=0).max() < 1e-9)
 
 
 def _symmetry_kind(kind: str) -> str:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from mdts_workflows.inputs.stored_file import StoredFile
 from mdts_workflows.inputs.stored_function import StoredFunction
+from mdts_workflows.problem.cells.statement import check_cells
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.supercell import check_supercell
 from mdts_workflows.problem.problem import Problem
@@ -21,6 +22,7 @@ class ProblemSettings(Rules):
 
     structure: StoredFile | None = None
     supercell: Annotated[Any, BeforeValidator(check_supercell)] = None
+    cells: Annotated[Any, BeforeValidator(check_cells)] = None
     sublattices: Annotated[tuple[Sublattice, ...], BeforeValidator(one_or_more)] = ()
     accept: str | None = None
     merge_distance: Annotated[float, Field(ge=0, le=3)] | None = None
@@ -49,7 +51,7 @@ class ProblemSettings(Rules):
     def build(self) -> Problem:
         keywords = {name: getattr(self, name) for name in Rules.model_fields}
         keywords |= {"supercell": self.supercell, "predicate": self.predicate}
-        keywords["merge_distance"] = self.merge_distance
+        keywords |= {"merge_distance": self.merge_distance, "cells": self.cells}
         sublattices = self.sublattices
         if self.composition:
             sublattices = (Sublattice(composition=self.composition),)

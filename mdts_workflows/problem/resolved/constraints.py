@@ -29,7 +29,7 @@ _Ban = tuple[Ints, Ints, Sequence[str], Sequence[str]]
 
 
 def make_space(layout: Layout, predicate: Callable[[Pattern], bool] | None, is_slow: bool) -> Space:
-    allowed = _allowed(layout)
+    allowed = allowed_species(layout)
     conflicts = [np.empty((0, 4), dtype=int)]
     if layout.crystal is not None:
         for key, bans in (("min_distance", _close_pairs), ("exclusive", _exclusive_pairs)):
@@ -76,7 +76,7 @@ def _count_rules(layout: Layout, sublattice_of_block: Ints) -> Iterator[Rule]:
             yield Rule(f"{label} in total", weights * 1, low, high)
 
 
-def _allowed(layout: Layout) -> Mask:
+def allowed_species(layout: Layout) -> Mask:
     by_sublattice = [
         [part["composition"].get(label, [0, 0])[1] > 0 for label in layout.species]
         for part in layout.sublattices

@@ -19,6 +19,8 @@ from mdts_workflows.problem.symmetry.spacegroup import crystal_operations, numbe
 
 # Numbers on sites, such as moments, are equal if they agree to this many decimals.
 _DECIMALS = 2
+# A site property that points somewhere: its name, and a vector or three flags.
+Direction = tuple[str, tuple[Any, ...]]
 
 
 def find_symmetry(layout: Layout, space: Space, kind: str, tolerance: float) -> Symmetry:
@@ -36,7 +38,7 @@ def find_symmetry(layout: Layout, space: Space, kind: str, tolerance: float) -> 
 def _crystal_symmetry(
     layout: Layout, crystal: Crystal, test: _Test, kind: str, tolerance: float
 ) -> Symmetry:
-    properties = list(_site_properties(layout, crystal))
+    properties = list(site_properties(layout, crystal))
     colours = numbered(zip(test.colours.tolist(), map(json.dumps, properties), strict=True))
     shifts, rotations = crystal_operations(crystal, colours, tolerance)
     leads = Leads.find(crystal, layout.position_of_site >= 0, kind, tolerance)
@@ -51,14 +53,14 @@ def _crystal_symmetry(
             translations.add(moved)
     # One translation from each coset of those kept is enough to try with a rotation.
     cosets = np.unique(kept.table.min(axis=0)[shifts.table[:, 0]], return_index=True)[1]
-    directions = {(name, tuple(value)) for name, value in _vectors(properties)}
+    directions = directions_of(properties)
     signs = (1, -1) if leads is None or leads.may_reverse(colours) else (1,)
     turns = []
     for matrix, images in rotations:
         cartesian = crystal.lattice.T @ matrix @ np.linalg.inv(crystal.lattice.T)
         matrix = matrix.round(3)
         sign = _sign_on_axis(matrix, cartesian, kind, leads is not None)
-        if sign in signs and all(_keeps(*item, matrix, cartesian) for item in directions):
+        if sign in signs and keeps_directions(directions, matrix, cartesian):
             tried = (passing(images[shifts.table[row]], sign) for row in cosets)
             if (turn := next((moved for moved in tried if moved is not None), None)) is not None:
                 turns.append(turn)
@@ -106,7 +108,7 @@ class _Test:
         return moved if is_kept else None
 
 
-def _site_properties(layout: Layout, crystal: Crystal) -> Iterator[list[list[tuple[str, Any]]]]:
+def site_properties(layout: Layout, crystal: Crystal) -> Iterator[list[list[tuple[str, Any]]]]:
     """For each site, the properties of each atom that it may hold."""
     for site, choices in enumerate(Decoration(layout, crystal).choices):
         of_place = {name: values[site] for name, values in crystal.properties.items()}
@@ -124,10 +126,18 @@ def _rounded(value: Any) -> Any:
     return round(value, _DECIMALS) + 0.0 if is_number else value
 
 
-def _vectors(properties: list[list[list[tuple[str, Any]]]]) -> Iterator[tuple[str, list[Any]]]:
-    for name, value in (item for site in properties for atom in site for item in atom):
-        if isinstance(value, list) and [isinstance(x, bool | float) for x in value] == [True] * 3:
-            yield name, value
+def directions_of(properties: list[list[list[tuple[str, Any]]]]) -> set[Direction]:
+    return {
+        (name, tuple(value))
+        for site in properties
+        for atom in site
+        for name, value in atom
+        if isinstance(value, list) and [isinstance(x, bool | float) for x in value] == [True] * 3
+    }
+
+
+def keeps_directions(directions: set[Direction], matrix: Ints | Floats, cartesian: Floats) -> bool:
+    return all(_keeps(*item, matrix, cartesian) for item in directions)
 
 
 def _keeps(name: str, value: tuple[Any, ...], matrix: Ints | Floats, cartesian: Floats) -> bool:

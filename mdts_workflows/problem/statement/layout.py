@@ -15,8 +15,9 @@ from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY, clean_label, matches, split_label
 from mdts_workflows.problem.host.limits import MAX_SITES, MAX_SPECIES, MAX_SUBLATTICES, refuse_above
 from mdts_workflows.problem.host.split_sites import check_apart
+from mdts_workflows.problem.statement.amounts import bounds
 from mdts_workflows.problem.statement.rules import Rules, Total
-from mdts_workflows.problem.statement.sublattice import Sublattice, bounds, cleaned
+from mdts_workflows.problem.statement.sublattice import Sublattice, cleaned
 
 Bounds = Mapping[str, Sequence[int]]
 

@@ -1,7 +1,7 @@
 """A set of sites, and the species that share them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter
@@ -10,40 +10,11 @@ from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import as_text
-from mdts_workflows.problem.statement.selection import SPAN, Selection, Sites, Word
+from mdts_workflows.problem.statement.amounts import Amount, is_count, read_amount
+from mdts_workflows.problem.statement.selection import Selection, Sites, Word
 
-Amount = int | tuple[int, int] | Literal["free"]
 # Sites belong to one layer unless a gap wider than this, in Å, parts them.
 _LAYER_GAP = 0.25
-
-
-def _is_count(value: Any) -> bool:
-    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
-    return is_number and value >= 0 and float(value).is_integer()
-
-
-def _amount(value: Any) -> Amount:
-    if isinstance(value, str):
-        if value.strip().lower() in ("free", "rest"):
-            return "free"
-        if span := SPAN.fullmatch(value.strip()):
-            value = (int(span[1]), int(span[2] or span[1]))
-    if isinstance(value, range) and value.step == 1:
-        value = (value.start, value.stop - 1)
-    if _is_count(value):
-        return int(value)
-    if (
-        isinstance(value, list | tuple | np.ndarray)
-        and len(value) == 2
-        and all(map(_is_count, value))
-    ):
-        low, high = map(int, value)
-        if low <= high:
-            return low if low == high else (low, high)
-    raise ValueError(
-        f"{value!r} is no count; write a whole number of sites (not a fraction), "
-        "a range like [2, 6], or free"
-    )
 
 
 def _composition(value: Any) -> Any:
@@ -62,7 +33,7 @@ def _grouping(value: Any) -> Any:
         if value.strip().lower() not in tuple("xyzabc"):
             raise ValueError(f"'{value}' is no axis; write x, y, z, a, b, c, a size or a list")
         return value.strip().lower()
-    if _is_count(value) and value > 0:
+    if is_count(value) and value > 0:
         return int(value)
     if not isinstance(value, list | tuple | np.ndarray):
         raise ValueError("write an axis like z, a number of sites, or a list of groups")
@@ -70,14 +41,8 @@ def _grouping(value: Any) -> Any:
 
 
 Composition = Annotated[
-    dict[Word, Annotated[Amount, BeforeValidator(_amount)]], BeforeValidator(_composition)
+    dict[Word, Annotated[Amount, BeforeValidator(read_amount)]], BeforeValidator(_composition)
 ]
-
-
-def bounds(amount: Amount, size: int) -> tuple[int, int]:
-    if amount == "free":
-        return 0, size
-    return (amount, amount) if isinstance(amount, int) else amount
 
 
 def cleaned(by_label: Mapping[str, Any], clean: Callable[[str], str]) -> dict[str, Any]:
@@ -95,9 +60,9 @@ class Sublattice(Settings):
             all meet, like `{"species": "O", "z": [5.0, 16.0]}`. The keys are `index`, `species`,
             `wyckoff`, `x`, `y`, `z`, `a`, `b`, `c`, `near`, `any_of` and `exclude`. The default
             is every site.
-        composition: How many positions each species takes: a count, a range with both ends
-            included, or "free", like `{"Si": "free", "Ge": [2, 6]}`. A list of species means any
-            numbers. "Vac" is a vacancy.
+        composition: How many positions each species takes: a count, a share like "25%" or "1/3", a
+            range with both ends included, or "free", like `{"Si": "free", "Ge": [2, 6]}`. A list
+            of species means any numbers. "Vac" is a vacancy.
         group: Sites that change together, and count as one position: an axis like "z" for its
             layers, a number of consecutive sites, or a list of selections.
         name: What `totals` and messages call it.

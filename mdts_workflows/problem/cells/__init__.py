@@ -1,0 +1,1 @@
+"""A parent lattice and its supercells: one crystal, whatever cell shows it."""
