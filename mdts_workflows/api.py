@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+from zlib import crc32
 
 from mdts_workflows.campaign.control.ranking import front, ranking
 from mdts_workflows.campaign.local.fworker import FWorkerLike, load_fworker
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     ObjectiveLike = Objective | Mapping[str, Any] | Callable[..., Any]
 
 RUNS_FOLDER = "mdts-runs"
+MAX_FOLDER_BYTES = 240  # a file's name stops at 255
 
 KnownSource = str | Path | Mapping[str, str]
 
@@ -217,7 +219,10 @@ class Campaign:
     @property
     def folder(self) -> Path:
         """Where local workers calculate."""
-        return Path.cwd() / RUNS_FOLDER / (re.sub(r"[^\w-]+", "_", self.name).strip("_") or "_")
+        word = re.sub(r"[^\w-]+", "_", self.name).strip("_") or "_"
+        if len(word.encode()) > MAX_FOLDER_BYTES:
+            word = f"{word[:40]}-{crc32(word.encode()):08x}"
+        return Path.cwd() / RUNS_FOLDER / word
 
     def run(
         self,
@@ -510,7 +515,7 @@ class Campaign:
 
     def _start(self, workers: int | None, /, **settings: Any) -> None:
         """With a number of `workers` this is a new run, whose `wall_time` counts from now."""
-        from mdts_workflows.campaign.control.commands import resume
+        from mdts_workflows.campaign.control.commands import restart, resume
 
         if workers is None:
             self.store.campaign()  # only a stored campaign can be resumed
@@ -518,7 +523,7 @@ class Campaign:
         self._save()
         if workers is not None:
             self.store.update(workers=workers, started_at=now())
-        resume(self._controller)
+        (resume if workers is None else restart)(self._controller)
 
     def _save(self) -> None:
         definition = self.definition

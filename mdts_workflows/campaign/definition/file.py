@@ -1,11 +1,12 @@
 """The campaign file."""
 
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Any, Self
 
-from pydantic import Field
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from mdts_workflows.campaign.definition.settings import QueueSettings, RunSettings
 from mdts_workflows.errors import InputError, blaming
@@ -14,10 +15,11 @@ from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.settings import ProblemSettings
 
 MAX_BYTES = 1_000_000
+MAX_VALUES = 1_000_000
 
 
 class CampaignFile(ObjectiveKeys):
-    name: Annotated[str, Field(coerce_numbers_to_str=True)]
+    name: str
     problem: ProblemSettings
     search: RunSettings = RunSettings()
     queue: QueueSettings = QueueSettings()
@@ -27,7 +29,7 @@ class CampaignFile(ObjectiveKeys):
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise InputError(f"{path}: a campaign file may hold at most {MAX_BYTES:,} bytes")
-            data = YAML(typ="safe", pure=True).load(path)
+            data = _load(path)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         except (YAMLError, ValueError, RecursionError) as error:
@@ -39,3 +41,26 @@ class CampaignFile(ObjectiveKeys):
     def build_problem(self, path: Path) -> Problem:
         with blaming(f"{path}: problem"):
             return self.problem.build()
+
+
+def _load(path: Path) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    if (root := yaml.compose(path)) is None:
+        return None
+    if _size(root, {}) > MAX_VALUES:
+        raise InputError(f"{path}: its aliases repeat more than {MAX_VALUES:,} values")
+    for key, value in root.value if isinstance(root, MappingNode) else ():
+        if str(key.value).lower() == "name" and isinstance(value, ScalarNode):
+            value.tag = "tag:yaml.org,2002:str"  # 1.10 is not 1.1
+    return yaml.constructor.construct_document(root)
+
+
+def _size(node: Node, known: dict[int, int]) -> int:
+    """How many values there are, once every alias is followed."""
+    if isinstance(node, ScalarNode):
+        return 1
+    if id(node) not in known:
+        known[id(node)] = MAX_VALUES  # if it holds itself
+        parts = chain.from_iterable(node.value) if isinstance(node, MappingNode) else node.value
+        known[id(node)] = 1 + sum(_size(part, known) for part in parts)
+    return known[id(node)]
