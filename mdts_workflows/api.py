@@ -84,7 +84,8 @@ class Campaign:
         >>> problem = Problem(host, Sublattice(composition={"Cu": 6, "Au": 2}))
         >>> with Campaign("cu3au", problem, Energy(calculator="emt"), budget=4) as campaign:
         ...     status = campaign.run()
-        ...     structure = campaign.best.structure
+        ...     campaign.best.structure.formula
+        'Cu6 Au2'
     """
 
     def __init__(
@@ -159,7 +160,8 @@ class Campaign:
             **settings: Keywords of `Campaign`, such as `budget`, that replace the file's.
 
         Example:
-            >>> campaign = Campaign.from_file("workflows/emt_alloy.yaml", budget=8)
+            >>> Campaign.from_file("workflows/emt_alloy.yaml", budget=8)
+            <Campaign 'emt-alloy'>
         """
         from mdts_workflows.campaign.definition.definition import Definition
 
@@ -380,7 +382,10 @@ class Campaign:
             limit: The most rows.
 
         Example:
-            >>> campaign.dataframe("done", where={"composition.Au": {"$gte": 2}}, sort="value")
+            >>> with Campaign.open("cu3au") as campaign:
+            ...     rows = campaign.dataframe("done", {"composition.Au": {"$gte": 2}}, "value")
+            >>> rows["value"].is_monotonic_increasing
+            True
         """
         from mdts_workflows.results.trace import frame_of
 

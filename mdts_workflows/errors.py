@@ -6,7 +6,19 @@ from difflib import get_close_matches
 
 
 class MdtsError(Exception):
-    """Base of every error that the package raises on purpose."""
+    """Base of every error that the package raises on purpose. Its message names the cause.
+
+    `mdts_workflows.errors` has its kinds. From an objective of your own, raise `WorkerError` if
+    the machine is at fault, and the trial is tried again.
+
+    Example:
+        >>> from mdts_workflows import Energy, MdtsError
+        >>> try:
+        ...     Energy(calculator="emt", relx="cell")
+        ... except MdtsError as error:
+        ...     print(error)
+        unknown key 'relx'; did you mean 'relax'?
+    """
 
 
 class InputError(MdtsError):

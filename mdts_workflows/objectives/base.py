@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
@@ -56,6 +57,32 @@ class Objective(Settings):
 
     kind: str
     time_limit: Seconds | None = None
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        super().__pydantic_init_subclass__(**kwargs)
+        cls._show_keywords()
+
+    @classmethod
+    def model_rebuild(cls, **options: Any) -> bool | None:
+        rebuilt = super().model_rebuild(**options)
+        cls._show_keywords()
+        return rebuilt
+
+    @classmethod
+    def _show_keywords(cls) -> None:
+        """For `help()`. pydantic shows `**data` until first use, and then its validators."""
+        keywords = [
+            Parameter(
+                each.alias or name,
+                Parameter.KEYWORD_ONLY,
+                default=Parameter.empty if each.is_required() else each.default,
+            )
+            for name, each in cls.model_fields.items()
+            if name != "kind"
+        ]
+        keywords.sort(key=lambda each: (each.default is not each.empty, each.name == "time_limit"))
+        cls.__signature__ = Signature(keywords)
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)

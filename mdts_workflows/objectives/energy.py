@@ -18,6 +18,24 @@ if TYPE_CHECKING:
 
 
 class Energy(ReferencedEnergy):
+    """The energy in eV from a calculator. The total `energy` and the `volume` are outputs too.
+
+    Args:
+        calculator: A name such as "emt", or a mapping with a `kind`, such as "vasp" or "lammps".
+        relax: "positions", "cell" (positions too), or a mapping of `cell`, `max_force` (eV/Å),
+            `max_steps` and `max_displacement` (Å). By default the atoms stay on their sites.
+        references: Makes it a formation energy. For each formula: its energy in eV, a structure
+            file to compute it from, or "bulk".
+        per_atom: Whether to divide by the number of atoms.
+        time_limit: For one trial: seconds, or a text such as "90 min".
+
+    Example:
+        >>> from mdts_workflows import Energy
+        >>> references = {"Cu": "bulk", "Au": "bulk"}
+        >>> Energy(calculator="emt", relax="cell", references=references, per_atom=True).unit
+        'eV/atom'
+    """
+
     kind: Literal["energy"] = "energy"
     calculator: CalculatorSettings
     relax: RelaxSetting = None

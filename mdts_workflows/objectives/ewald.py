@@ -18,7 +18,20 @@ _NEUTRAL = 1e-3  # charges like 2.3333 are typed rounded
 
 
 class Ewald(ReferencedEnergy):
-    """`background` accepts a charged cell, which a uniform charge then neutralises."""
+    """The electrostatic energy in eV of point charges on the sites, which the problem states.
+
+    Args:
+        references: Makes it a formation energy. For each formula: its energy in eV, or a
+            structure file to compute it from.
+        per_atom: Whether to divide by the number of atoms.
+        background: Whether to accept a charged cell, which a uniform charge then neutralises.
+        time_limit: For one trial: seconds, or a text such as "90 min".
+
+    Example:
+        >>> from mdts_workflows import Ewald
+        >>> Ewald(per_atom=True).unit
+        'eV/atom'
+    """
 
     kind: Literal["ewald"] = "ewald"
     background: bool = False

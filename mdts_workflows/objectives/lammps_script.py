@@ -46,7 +46,30 @@ class Script(StoredFile):
 
 
 class LammpsScript(LammpsFiles, UsersOwn):
-    """`value`, `uncertainty` and `properties` name variables, which are read as the script ends."""
+    """Your own LAMMPS input script. It gets `${structure}`, `${elements}` and `${seed}`.
+
+    Args:
+        script: Its file, or the name of one of the package's templates.
+        variables: Set before the script, so that they replace its `index` defaults.
+        value: The variable that holds the result when the script ends.
+        uncertainty: The variable that holds its standard error.
+        properties: More variables to store. Each is an output too.
+        species: The element of each atom type, in order. By default the script tells.
+        files: Other files that it reads, whose contents are stored with the campaign.
+        worker_files: Files that only the workers have: each name, with a key of their `env`.
+        unit: Of the value; or a mapping from outputs, the "value" among them, to their units.
+        symmetry: What leaves the outputs unchanged: "crystal", "x", "y", "z" or "none". A wrong
+            claim hides candidates.
+        time_limit: For one trial: seconds, or a text such as "90 min".
+
+    Example:
+        >>> from pathlib import Path
+        >>> from mdts_workflows import LammpsScript
+        >>> lines = ["read_data ${structure}", "run 0", "variable value equal density"]
+        >>> _ = Path("density.in").write_text("\\n".join(["units metal", *lines]))
+        >>> LammpsScript(script="density.in", unit="g/cm³").unit
+        'g/cm³'
+    """
 
     kind: Literal["lammps"] = "lammps"
     script: Script

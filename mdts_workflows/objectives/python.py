@@ -22,7 +22,30 @@ if TYPE_CHECKING:
 
 
 class PythonFunction(Arguments, UsersOwn):
-    """`function(structure)` returns a number, (value, uncertainty), or a dict with a "value"."""
+    """Your own function of a pymatgen `Structure`. An exception or a NaN is a failed trial.
+
+    It returns a number, (value, uncertainty), or a dict. In a dict, each number is an output,
+    "uncertainty" has the value's error or a dict of the outputs' errors, and "structure" the
+    relaxed `Structure` or `Atoms`. Without a "value", the first item must be a number.
+
+    Args:
+        function: The function, "module:name" or "folder/file.py:name". Its source is stored.
+        arguments: Its other keyword arguments, as plain JSON.
+        files: Keyword arguments that are files, whose contents are stored with the campaign.
+        worker_files: Keyword arguments that are files on the workers, by key of their `env`.
+        worker_arguments: Keyword arguments that each worker takes from these keys of its `env`.
+        unit: Of the value; or a mapping from outputs, the "value" among them, to their units.
+        symmetry: What leaves the outputs unchanged: "crystal", "x", "y", "z" or "none". A wrong
+            claim hides candidates.
+        time_limit: For one trial: seconds, or a text such as "90 min".
+
+    Example:
+        >>> from pathlib import Path
+        >>> from mdts_workflows import PythonFunction
+        >>> _ = Path("size.py").write_text("def volume(structure): return structure.volume")
+        >>> PythonFunction(function="size:volume", unit="Å³", symmetry="crystal").summary()
+        'Each candidate was scored by the Python function size:volume.'
+    """
 
     knows_its_properties: ClassVar[bool] = False
 

@@ -19,11 +19,23 @@ if TYPE_CHECKING:
 
 @dataclass
 class Proposal:
-    """The next pattern to calculate.
+    """The next pattern to calculate, as a strategy's `propose` returns it.
 
-    `origin` is stored with the trial, as plain JSON, and comes back in `history.origins`.
-    `prediction` is a (mean, standard deviation) of the merit; under any other goal than
-    `min` or `max`, of its first output, negated if lower is better.
+    Args:
+        pattern: For each position, the index of its label in `problem.species`.
+        origin: Stored with the trial, as plain JSON. It comes back in `history.origins`.
+        prediction: A (mean, standard deviation) of the merit; under any other goal than `min` or
+            `max`, of its first output, negated if lower is better.
+
+    Example:
+        >>> from mdts_workflows import Problem, Proposal, Search
+        >>> class Alternating:
+        ...     def __init__(self, context): ...
+        ...     def observe(self, numbers): ...
+        ...     def propose(self, rng):
+        ...         return Proposal([0, 1, 0, 1], origin={"why": "a hunch"})
+        >>> Search(Problem.from_positions(4, ["a", "b"]), strategy=Alternating).ask()[0].labels
+        ('a', 'b', 'a', 'b')
     """
 
     pattern: Pattern
