@@ -32,8 +32,8 @@ def value(labels):
         calls.write(word + "\\n")
     while (HERE / "hang").exists() or (HERE / f"hang-{word}").exists():
         time.sleep(0.01)
-    if (HERE / "delay").exists():
-        time.sleep(float((HERE / "delay").read_text()))
+    if (HERE / "delay").is_symlink():
+        time.sleep(float(os.readlink(HERE / "delay")))
     if (HERE / "fail").exists() or (HERE / f"fail-{word}").exists():
         raise ValueError("no convergence")
     if (HERE / "broken").exists():
@@ -135,7 +135,9 @@ class Lab:
         self.clear("hang", trial)
 
     def set(self, flag, trial=None, text=""):
-        self._flag(flag, trial).write_text(text)
+        """A text is kept as a link, since a file that is read would be part of the physics."""
+        path = self._flag(flag, trial)
+        path.symlink_to(text) if text else path.touch()
 
     def clear(self, flag, trial=None):
         self._flag(flag, trial).unlink()

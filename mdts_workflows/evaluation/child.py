@@ -16,6 +16,7 @@ from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import InputError
 from mdts_workflows.evaluation.blame import explain, spoils_process
 from mdts_workflows.evaluation.calculation import VALUE, Calculation, atoms_in
+from mdts_workflows.evaluation.file_watch import FileWatch
 from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.evaluation.properties import storable
 from mdts_workflows.evaluation.replies import Pipes, users_code
@@ -46,6 +47,7 @@ class _Trials:
 
     def __init__(self, physics: dict[str, Any], env: dict[str, Any]) -> None:
         self._physics, self._env = physics, env
+        self._files = FileWatch(physics)
         self._problems: dict[int, Problem] = {}
         self._objectives: dict[tuple[str, str], Objective] = {}
         self._relaxed: tuple[object, dict[str, Any]] = None, {}  # a trial, and its memo
@@ -79,7 +81,7 @@ class _Trials:
             known_files=request["known_files"],
         )
         try:
-            with _working_in(context.path), users_code():
+            with _working_in(context.path), self._files.guarding(context), users_code():
                 if request["task"] == "diagnose":
                     rows = plain(objective.diagnose(structure, context))
                     result = Calculation(properties={"rows": rows})
@@ -95,7 +97,7 @@ class _Trials:
         yield result
 
     def _failed(self, error: BaseException) -> Calculation:
-        self.is_spent |= spoils_process(error)
+        self.is_spent |= spoils_process(error) or self._files.has_refused
         return Calculation(failure=explain(error))
 
     def _problem(self, cell: int) -> Problem:

@@ -2,19 +2,17 @@
 
 import base64
 import hashlib
-import os
 import re
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, ValidationInfo, model_validator
 
 from mdts_workflows.errors import InputError
+from mdts_workflows.inputs.copies import own_copy
 from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.inputs.settings import Settings, folder_of
 
@@ -29,6 +27,8 @@ TOO_LARGE = (
 
 class StoredFile(Settings):
     """Made from a path. `digest` stands for `contents` when two campaigns are compared."""
+
+    is_verbatim: ClassVar[bool] = False  # else text loses the marks that Windows adds
 
     name: str = Field(pattern=r"^[^/]+$")
     digest: str
@@ -50,12 +50,11 @@ class StoredFile(Settings):
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         if not data:
             raise InputError(f"{path} is empty")
-        if b"\0" not in data:
-            data = re.sub(rb"\r\n?", b"\n", data.removeprefix(BOM_UTF8))
-        packed = zlib.compress(data)
+        clean = _as_unix_text(data)
+        packed = zlib.compress(data if cls.is_verbatim else clean)
         if len(packed) > MAX_STORED_BYTES:
             raise InputError(f"{path} is too large: {TOO_LARGE}")
-        digest = hashlib.sha256(cls.essence(data)).hexdigest()
+        digest = hashlib.sha256(cls.essence(clean)).hexdigest()
         return {"name": path.name, "digest": digest, "contents": base64.b64encode(packed).decode()}
 
     @classmethod
@@ -77,35 +76,20 @@ class StoredFile(Settings):
         return path
 
     def cached_path(self) -> Path:
-        """A copy on this machine, shared by all calculations."""
-        name = f"file_{hashlib.sha256(self.contents.encode()).hexdigest()[:32]}"
-        return cached_copy(name, {self.name: self.read()}) / self.name
+        """This process's own copy, at one path. It is mended if anything has written to it."""
+        return own_copy(self.name, self.contents, self.read)
 
 
-def cached_copy(name: str, files: Mapping[str, bytes]) -> Path:
-    """A folder that holds `files` whole, however many processes ask at once."""
-    from mdts_workflows.cache import cache_folder
+class VerbatimFile(StoredFile):
+    """For the user's own code, which may read any format: it gets every byte."""
 
-    try:
-        return _fill(cache_folder() / "stored" / name, files)
-    except OSError:  # compute nodes often mount the home folder read-only
-        return _fill(Path(_own_cache().name) / name, files)
+    is_verbatim: ClassVar[bool] = True
 
 
-@cache
-def _own_cache() -> TemporaryDirectory[str]:
-    return TemporaryDirectory(prefix="mdts-")
-
-
-def _fill(folder: Path, files: Mapping[str, bytes]) -> Path:
-    for relative, data in files.items():
-        path = folder / relative
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(f".{os.urandom(8).hex()}")
-            draft.write_bytes(data)
-            draft.replace(path)
-    return folder
+def _as_unix_text(data: bytes) -> bytes:
+    if re.search(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]", data):  # no text has these
+        return data
+    return re.sub(rb"\r\n?", b"\n", data.removeprefix(BOM_UTF8))
 
 
 def stored_bytes(dump: object) -> int:

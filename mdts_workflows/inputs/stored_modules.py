@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mdts_workflows.inputs.stored_file import cached_copy
+from mdts_workflows.inputs.copies import shared_copy
 
 
 def import_stored(module: str, sources: Mapping[str, str], location: str) -> ModuleType:
@@ -24,7 +24,7 @@ def import_stored(module: str, sources: Mapping[str, str], location: str) -> Mod
     if package not in sys.modules:
         start = f"from {__name__} import StoredFinder\nStoredFinder(__file__, {location!a})\n"
         files = {path: text.encode() for path, text in {**sources, "__init__.py": start}.items()}
-        parent = str(cached_copy(package, files).parent)
+        parent = str(shared_copy(package, files).parent)
         if parent not in sys.path:
             sys.path.append(parent)
         importlib.invalidate_caches()

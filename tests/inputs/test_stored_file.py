@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from mdts_workflows.calculators.core.arguments import Arguments
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.stored_file import StoredFile
 
@@ -30,3 +31,12 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
         StoredFile.parse("none.eam", folder=tmp_path)
     with pytest.raises(InputError, match="worker_files"):
         store(tmp_path, random.Random(0).randbytes(10_100_000))
+
+
+def test_small_binaries_and_the_users_own_text_keep_every_byte(tmp_path):
+    assert store(tmp_path, b"\x01\r\n\xff\r").read() == b"\x01\r\n\xff\r"
+    (tmp_path / "data").write_bytes(b"\xef\xbb\xbfA\rB\r\n")
+    given = Arguments.parse({"files": {"data": "data"}}, folder=tmp_path)
+    assert given.files["data"].cached_path().read_bytes() == b"\xef\xbb\xbfA\rB\r\n"
+    # As format 1 has it, and as another checkout of the same text would give it.
+    assert given.files["data"].digest == store(tmp_path, b"A\nB\n").digest

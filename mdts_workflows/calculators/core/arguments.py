@@ -8,14 +8,14 @@ from pydantic import Field, JsonValue
 from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.errors import InputError
 from mdts_workflows.inputs.settings import Settings
-from mdts_workflows.inputs.stored_file import StoredFile
+from mdts_workflows.inputs.stored_file import VerbatimFile
 
 
 class Arguments(Settings):
     """Each field is by argument name. The last two give a key of the worker's `env`."""
 
     arguments: dict[str, JsonValue] = Field(default={})
-    files: dict[str, StoredFile] = Field(default={})
+    files: dict[str, VerbatimFile] = Field(default={})
     worker_files: dict[str, str] = Field(default={})
     worker_arguments: dict[str, str] = Field(default={})
 

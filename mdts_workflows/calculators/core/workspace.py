@@ -1,14 +1,13 @@
 """What a calculation may know of the machine that it runs on."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from os.path import expandvars
 from pathlib import Path
 from typing import Any, Self
 
 from mdts_workflows.errors import WorkerError
+from mdts_workflows.inputs.fingerprint import file_digest
 from mdts_workflows.inputs.paths import expand_home
 
 
@@ -21,6 +20,7 @@ class Workspace:
     previous_directory: Path | None = None
     known_files: Mapping[str, str] = field(default_factory=dict)
     worker_files: dict[str, str] = field(default_factory=dict)
+    registered: dict[Path, str] = field(default_factory=dict)  # the hash that each had at first
     versions: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -44,11 +44,7 @@ class Workspace:
 
     def register(self, name: str, path: Path) -> Path:
         """Record the hash of a file that only workers have, and refuse one that differs."""
-        try:
-            status = path.stat()
-            digest = _sha256(path, status.st_mtime_ns, status.st_size)
-        except OSError as error:
-            raise WorkerError(f"this worker cannot read {path}: {error.strerror}") from None
+        digest = self.registered.setdefault(path.absolute(), _digest(path))
         if self.known_files.get(name, digest) != digest:
             raise WorkerError(
                 f"{path} differs from the '{name}' that the campaign's earlier trials used "
@@ -61,8 +57,15 @@ class Workspace:
         """The registered file whose path is `env[key]`."""
         return self.register(key, self.path_setting(key))
 
+    def check_registered(self) -> None:
+        """After the calculation, which may have read its files at any time."""
+        for path, digest in self.registered.items():
+            if _digest(path) != digest:
+                raise WorkerError(f"{path} was changed during the calculation")
 
-@lru_cache(maxsize=256)
-def _sha256(path: Path, modified: int, size: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+
+def _digest(path: Path) -> str:
+    try:
+        return file_digest(path)
+    except OSError as error:
+        raise WorkerError(f"this worker cannot read {path}: {error.strerror}") from None

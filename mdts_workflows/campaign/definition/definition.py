@@ -12,6 +12,7 @@ from pymongo.database import Database
 
 from mdts_workflows.campaign.definition.file import CampaignFile
 from mdts_workflows.campaign.definition.settings import QueueSettings, RunSettings
+from mdts_workflows.campaign.storage.folder import files_as_found, follow_folder
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.physics import Physics, describe_differences, frozen
 from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
@@ -123,6 +124,8 @@ class Definition:
                 f"their values cannot be mixed:{differences}\n"
                 "Give this one another name, or remove the stored one with `mdts delete`."
             )
+        with blaming(self.source):
+            files_as_found(store, self.physics)
 
     def save(self, db: Database[Document]) -> Store:
         """Create the campaign, or bring a stored one's run settings up to date."""
@@ -136,6 +139,7 @@ class Definition:
         is_new = not set(goal.outputs) <= set(goal_of(store.campaign()).outputs)
         if is_new and (unknown := unknown_output(store, goal)):
             raise InputError(f"{self.source}: search: {unknown}")
+        follow_folder(store, self.physics)
         store.update_settings(**settings, physics=self.physics)
         store.update(units=self.objectives.units)
         return store

@@ -16,6 +16,7 @@ from mdts_workflows.campaign.storage.trial import (
     result_fields,
 )
 from mdts_workflows.evaluation.calculation import Calculation, FailureDocument, machine_failure
+from mdts_workflows.inputs.data_files import merge_files
 
 ATTEMPTS_KEPT = 100
 
@@ -101,11 +102,10 @@ class Changes:
     def _foreign_files(self, result: Calculation) -> FailureDocument | None:
         """The first result fixes the hash of each file that only workers have."""
         known = dict(self._lease.campaign["worker_files"])
-        for name, digest in result.worker_files.items():
-            if known.setdefault(name, digest) != digest:
-                message = f"this worker's {name} differs from the one that earlier trials used"
-                return machine_failure("worker", message)
-        if len(known) > len(self._lease.campaign["worker_files"]):
+        if name := merge_files(known, result.worker_files):
+            message = f"this worker's {name} differs from the one that earlier trials used"
+            return machine_failure("worker", message)
+        if known != dict(self._lease.campaign["worker_files"]):
             self._lease.campaign["worker_files"] = list(known.items())
             self._store.update(worker_files=list(known.items()))
         return None

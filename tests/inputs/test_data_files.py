@@ -1,0 +1,159 @@
+"""The files that a calculation reads are part of the physics, without being listed."""
+
+import os
+import shutil
+from contextlib import chdir
+
+import pytest
+
+from mdts_workflows import Campaign, Problem
+from mdts_workflows.errors import InputError
+from mdts_workflows.evaluation.evaluator import Evaluator
+from mdts_workflows.inputs.data_files import WRITTEN, merge_files
+from mdts_workflows.objectives.kinds import parse_objective
+from tests.lab import lab  # noqa: F401
+
+HEADER = "import json, os, subprocess\nfrom pathlib import Path\nHERE = Path(__file__).parent\n"
+READS = HEADER + "def value(labels):\n return float((HERE / 'T.json').read_text())\n"
+
+
+class Worker:
+    """Computes as a job does, and keeps the files' hashes as the controller does."""
+
+    def __init__(self, folder, source, env=None, **settings):
+        (folder / "mine.py").write_text(HEADER + source)
+        with chdir(folder):
+            objective = parse_objective({"kind": "python", "function": "mine:value", **settings})
+        problem = Problem.from_positions(2, ["a", "b"]).to_dict()
+        physics = {"problem": problem, "objectives": {"value": objective.model_dump(mode="json")}}
+        self.evaluator, self.folder, self.files = Evaluator(physics, env), folder, {}
+
+    def __call__(self):
+        result = self.evaluator.evaluate("ab", self.folder / "trial", known_files=self.files)
+        if result.failure:
+            assert result.failure["retry"], result.failure
+            return result.failure["message"]
+        assert merge_files(self.files, result.worker_files) is None
+        return result.value
+
+
+def test_every_way_of_reading_is_seen_and_no_log_or_cache(tmp_path, monkeypatch):
+    home, library = tmp_path / "home", tmp_path / "library"
+    for folder in (home, library):
+        folder.mkdir()
+    for name in ("top.json", "fork.json", "cat.json", "model.h5", "cache.json", "unused.h5"):
+        (home / name).write_text("1")
+    (tmp_path / "far.json").write_text("1")
+    (tmp_path / "argument.bin").write_text("1")
+    (library / "constants.py").write_text("T = 1")
+    monkeypatch.setenv("PYTHONPATH", str(library), prepend=os.pathsep)
+    source = """
+import constants, multiprocessing, tempfile, sqlite3
+TOP, MODEL = json.load(open("top.json")), HERE / "model.h5"
+def in_fork():
+    (HERE / "fork.json").read_text()
+def value(labels, model):
+    import fractions
+    (fork := multiprocessing.get_context("fork").Process(target=in_fork)).start(), fork.join()
+    subprocess.run(["cat", "cat.json"], cwd=HERE, capture_output=True)
+    (HERE / "cache.json").write_text((HERE / "cache.json").read_text() + "1")
+    with sqlite3.connect(HERE / "seen.sqlite") as seen:
+        seen.execute(f"create table t{os.urandom(8).hex()} (x)")
+    with tempfile.TemporaryDirectory() as scratch:
+        for folder in (scratch, HERE):
+            os.system(f"cd {folder}; date +%N > output")
+            Path(folder, "output").read_text()
+    return float((HERE.parent / "far.json").read_text())
+def main():
+    return HERE / "unused.h5"
+"""
+    worker = Worker(home, source, arguments={"model": str(tmp_path / "argument.bin")})
+    assert [worker(), worker(), worker()] == [1, 1, 1]
+    assert {name for name, digest in worker.files.items() if digest != WRITTEN} == {
+        *("./top.json", "./fork.json", "./cat.json", "./model.h5", "module:constants.py"),
+        *(str(tmp_path / "far.json"), str(tmp_path / "argument.bin")),
+    }
+    (home / "cat.json").write_text("2")
+    assert "cat.json differs" in worker()
+    (home / "cat.json").write_text("1")
+    (library / "constants.py").write_text("T = 1  # in K")
+    assert worker() == 1
+    worker.evaluator.close()
+    (library / "constants.py").write_text("T = 900")
+    assert "constants.py differs" in worker()
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_file_that_is_replaced_during_a_trial_spoils_it(tmp_path, is_listed):
+    (tmp_path / "model.json").write_text("1")
+    source = """
+def value(labels, model=HERE / "model.json"):
+    before = float(Path(model).read_text())
+    os.system(f"cd {HERE}; mv new.json model.json")
+    return before
+"""
+    listed = {"worker_files": {"model": "model"}} if is_listed else {}
+    worker = Worker(tmp_path, source, {"model": str(tmp_path / "model.json")}, **listed)
+    assert worker() == 1
+    (tmp_path / "new.json").write_text("2")
+    assert "model.json was changed during the calculation" in worker()
+
+
+def test_a_template_that_is_filled_in_place_is_whole_for_the_next_trial(tmp_path):
+    (tmp_path / "template").write_text("T=?")
+    source = """
+def value(labels, template):
+    text = Path(template).read_text()
+    Path(template).write_text(text.replace("?", "1"))
+    return text.count("?")
+"""
+    first, second = (Worker(tmp_path, source, files={"template": "template"}) for _ in "12")
+    assert [first(), first(), second(), first()] == [1, 1, 1, 1]
+
+
+@pytest.fixture
+def begun(lab):  # noqa: F811
+    """A campaign with two results, in a folder below the lab's."""
+    lab.set_objective(READS)
+    file = lab.write(budget=2)
+    (folder := lab.folder / "T300").mkdir()
+    for path in (file, lab.folder / "objective.py"):
+        path.rename(folder / path.name)
+    (folder / "T.json").write_text("300")
+    assert go_on(lab, folder, 2) == [300, 300]
+    return folder
+
+
+def go_on(lab, folder, budget):  # noqa: F811
+    with Campaign.from_file(folder / "campaign.yaml", lab.launchpad_file) as campaign:
+        campaign.submit(budget=budget)
+        lab.drain()
+        return [trial.value for trial in campaign.trials()]
+
+
+def test_a_campaign_follows_its_folder_but_not_other_data(lab, begun):  # noqa: F811
+    hot = shutil.copytree(begun, lab.folder / "T900")
+    (hot / "T.json").write_text("900")
+    with pytest.raises(InputError, match=r"T900/T.json has changed"):
+        go_on(lab, hot, 3)
+    (hot / "T.json").unlink()
+    with pytest.raises(InputError, match=r"T900/T.json, which is missing"):
+        go_on(lab, hot, 3)
+
+    copy = shutil.copytree(begun, lab.folder / "copy")
+    (begun / "T.json").write_text("500")
+    with pytest.raises(InputError, match=r"T300/T.json has changed"):
+        go_on(lab, begun, 3)
+    assert go_on(lab, copy, 3) == [300] * 3
+
+    with Campaign.open("demo", lab.launchpad_file) as campaign:
+        campaign.dump("demo.gz")
+    moved = copy.rename(lab.folder / "cluster")
+    with Campaign.load("demo.gz", lab.launchpad_file, "loaded") as loaded:
+        with pytest.raises(InputError, match="copy the folder with its data"):
+            loaded.submit(budget=4)
+        assert not loaded.trials("pending")
+        with chdir(moved):
+            loaded.submit(budget=4)
+        lab.drain()
+        assert [trial.value for trial in loaded.trials()] == [300] * 4
