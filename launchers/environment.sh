@@ -4,6 +4,8 @@
 
 export PATH={{ bin | sh }}:"$PATH"
 export OMP_NUM_THREADS="${SLURM_CPUS_PER_TASK:-1}"
+# From Slurm 22.05, srun does not inherit the job's --cpus-per-task.
+[ -z "${SLURM_CPUS_PER_TASK:-}" ] || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"
 export PYTHONWARNINGS="${PYTHONWARNINGS:-ignore:cd is deprecated}"  # at each of qlaunch's jobs
 
 PROJECT={{ folder | sh }}

@@ -1,5 +1,5 @@
 # One PBS job a Firework.
-_fw_name: CommonAdapter
+_fw_name: {{ "{{mdts_workflows.cluster.pbs_adapter.PbsAdapter}}" | yaml }}
 _fw_q_type: PBS
 _fw_template_file: {{ (folder ~ "/launchers/template_pbs.txt") | yaml }}
 pre_rocket: |

@@ -1,6 +1,6 @@
 # One PBS job a Firework, on nodes with no route to the database. The campaign needs
 # `queue: {offline: true}`, and advance.sh or follow.sh to collect the results.
-_fw_name: CommonAdapter
+_fw_name: {{ "{{mdts_workflows.cluster.pbs_adapter.PbsAdapter}}" | yaml }}
 _fw_q_type: PBS
 _fw_template_file: {{ (folder ~ "/launchers/template_pbs.txt") | yaml }}
 pre_rocket: |

@@ -88,15 +88,18 @@ def _load(path: Path) -> Any:
     with redirect_stdout(sys.stderr):  # on import, FireWorks prints which files it chose
         from fireworks.user_objects.queue_adapters.common_adapter import CommonAdapter
 
+        from mdts_workflows.cluster.pbs_adapter import PbsAdapter
+
+    adapters = {kind._fw_name: kind for kind in (CommonAdapter, PbsAdapter)}
     settings = {str(key): value for key, value in read_mapping(path).items()}
     for key, choices in (
-        ("_fw_name", ["CommonAdapter"]),
+        ("_fw_name", list(adapters)),
         ("_fw_q_type", list(CommonAdapter.default_q_commands)),
     ):
         if settings.get(key) not in choices:
             fault = f"not '{settings[key]}'" if key in settings else "this key is required"
             raise InputError(f"{path}: {key}: {fault}; {suggest(str(settings.get(key)), choices)}")
-    adapter = CommonAdapter.from_dict(settings)
+    adapter = adapters[settings["_fw_name"]].from_dict(settings)
     if not Path(adapter.template_file).is_file():
         raise InputError(f"{path}: _fw_template_file: there is no file {adapter.template_file}")
     return adapter

@@ -28,20 +28,35 @@ def jobs_are_gone(reservation_ids: Iterable[str | int]) -> dict[str, bool | None
     this, and their files after, so that one that starts or ends meanwhile is not taken for lost.
     """
     ids = [str(reservation_id) for reservation_id in reservation_ids]
-    alive = _live_jobs() if any(job.isdecimal() for job in ids) else None
+    alive = _live_jobs(set(ids)) if any(job.isdecimal() for job in ids) else None
     return {job: job not in alive if alive is not None and job.isdecimal() else None for job in ids}
 
 
-def _live_jobs() -> set[str] | None:
+def _live_jobs(wanted: set[str]) -> set[str] | None:
     # All jobs are listed, because asking for an id that has ended is an error, which could not
     # be told from a scheduler that is down.
     if shutil.which("squeue"):
-        return _slurm_jobs()
+        return _slurm_jobs_anywhere(wanted)
     return _pbs_jobs() if shutil.which("qstat") else None
 
 
-def _slurm_jobs() -> set[str] | None:
-    listing = _ask("squeue", "--all", f"--user={os.getuid()}", "--states=all", "--format=%F %t")
+def _slurm_jobs_anywhere(wanted: set[str]) -> set[str] | None:
+    """A job that was sent with `--clusters` is unknown to this cluster's controller."""
+    here = _slurm_jobs()
+    if here is None or wanted <= here:
+        return here
+    if (everywhere := _slurm_jobs("--clusters=all")) is not None:
+        return here | everywhere
+    # Other clusters are reached through slurmdbd, so a site without one has none.
+    settings = "\n".join(_ask("scontrol", "show", "config") or ())
+    return None if "accounting_storage/slurmdbd" in settings else here
+
+
+def _slurm_jobs(*options: str) -> set[str] | None:
+    lines = _ask(
+        "squeue", *options, "--all", f"--user={os.getuid()}", "--states=all", "--format=%F %t"
+    )
+    listing = [line for line in lines or () if not line.startswith("CLUSTER:")]
     if not listing or len(listing[0].split()) != 2:  # the heading, there even with no jobs
         return None
     rows = [line.split() for line in listing[1:]]

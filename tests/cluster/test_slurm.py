@@ -1,5 +1,6 @@
 """Campaigns through a real Slurm, with the launcher files as `mdts init` writes them."""
 
+import re
 import subprocess
 
 import pytest
@@ -138,3 +139,10 @@ def test_the_manuals_steps_with_a_served_database_show_its_password_nowhere(
     files = [path for path in folder.rglob("*") if path.is_file()]
     holders = {path.name for path in files if password.encode() in path.read_bytes()}
     assert holders == {"password", "my_launchpad.yaml"}
+
+
+def test_srun_gets_the_jobs_cpus_per_task(project, slurm):
+    step = "source launchers/environment.sh; srun scontrol show step"
+    project.run(f"sbatch --wait -n 1 -c 2 -o step.out --wrap \"bash -c '{step}'\"")
+    shown = (project.launchers.parent / "step.out").read_text()
+    assert re.search(r"StepId=\d+\.0 .*?CPUs=(\d+)", shown, re.DOTALL)[1] == "2"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pymongo
 import pytest
 from fireworks.user_objects.queue_adapters.common_adapter import CommonAdapter
+from fireworks.utilities.fw_serializers import load_object, load_object_from_file
 
 from mdts_workflows.cluster.launchers import check_launchers, write_launchers
 from mdts_workflows.database.connection import connect
@@ -30,7 +31,7 @@ def test_files_are_written_once_and_leave_the_private_database_in_use(project):
     written = write_launchers(project)
     assert configured_launchpad() is None
     for path in written:
-        assert "{{" not in path.read_text()
+        assert "{{ " not in path.read_text()
         if path.suffix == ".sh":
             subprocess.run(["bash", "-n", path], check=True)
         if path.name.startswith(("launchpad", "FW_config")):
@@ -67,6 +68,29 @@ def test_the_pbs_script_renders_and_runs(name, offline, launchers, project, fake
     assert str(launchers / "my_fworker.yaml") in ran
     assert ("--offline" in ran) == offline
     assert (str(project / "mdts-data" / "my_launchpad.yaml") in ran) != offline
+
+
+@pytest.mark.parametrize("name", ["pbs", "pbs_offline"])
+def test_pbs_jobs_are_counted_though_no_queue_is_named(name, launchers, fake_program, monkeypatch):
+    listing = """Job ID   Username Queue Jobname SessID NDS TSK Memory Time  S Time
+1.server ada      workq trial   11     1   1   --     01:00 R 00:01
+2.server ada      long  trial   --     1   1   --     01:00 Q --"""
+    monkeypatch.setenv("PATH", str(fake_program("qstat", f"echo '{listing}'").parent))
+    adapter = load_object(load_object_from_file(f"{launchers}/qadapter_{name}.yaml").to_dict())
+    assert adapter.get_njobs_in_queue("ada") == 2
+    assert "#PBS -q" not in adapter.get_script_str(".")
+    adapter.update(queue="long")
+    assert adapter.get_njobs_in_queue("ada") == 1
+
+
+def test_new_jobs_inherit_the_cluster_but_not_this_jobs_size(launchers, fake_program):
+    fake_program("mdts", "true")
+    qlaunch = fake_program("qlaunch", "env | grep -E '^(SLURM|SRUN)_'")
+    with (launchers / "environment.sh").open("a") as environment:
+        environment.write(f"PATH={qlaunch.parent}:$PATH\n")
+    env = {"PATH": "/usr/bin:/bin", "SLURM_CLUSTERS": "x", "SLURM_CPUS_PER_TASK": "4"}
+    printed = subprocess.check_output(["bash", launchers / "advance.sh"], env=env, text=True)
+    assert printed.split() == ["SLURM_CLUSTERS=x"]
 
 
 def test_check_says_what_jobs_would_do(launchers, project, launchpad_file, tmp_path):

@@ -36,3 +36,18 @@ def test_only_jobs_in_a_folder_of_ours_are_asked_about(project, monkeypatch):
     assert not can_ask_about(str(project / "on another cluster"))
     monkeypatch.setattr("os.getuid", lambda: project.stat().st_uid + 1)
     assert not can_ask_about(str(project))
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "accounting", "gone"),
+    [
+        ("printf 'CLUSTER: x\\nARRAY_JOB_ID ST\\n7 PD\\n'", "slurmdbd", [False, True]),
+        ("echo 'problem talking to the database' >&2; exit 1", "slurmdbd", [None, None]),
+        ("echo 'problem talking to the database' >&2; exit 1", "none", [True, True]),
+    ],
+)
+def test_a_job_may_wait_on_another_cluster(elsewhere, accounting, gone, fake_program, monkeypatch):
+    fake_program("scontrol", f"echo 'AccountingStorageType = accounting_storage/{accounting}'")
+    body = f'case "$*" in *--clusters=all*) {elsewhere};; *) echo ARRAY_JOB_ID ST;; esac'
+    monkeypatch.setenv("PATH", str(fake_program("squeue", body).parent))
+    assert list(jobs_are_gone([7, 8]).values()) == gone
