@@ -39,6 +39,7 @@ def elements_of(problem: Problem) -> list[str]:
 
 def check_calculator(calculator: CalculatorKind, problem: Problem) -> None:
     calculator.check(elements_of(problem))
+    calculator.check_structures(lambda: sample_structures(problem))
     if calculator.needs_charges and problem.host is not None:
         uncharged = {
             site.specie.symbol

@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
 
 DATA_FILE = "structure.data"
+_MASSES_FILE = "structure.masses"
+_READS_STRUCTURE = re.compile(
+    r"^[ \t]*read_data[\s&]+(\$\{structure\}|structure\.data)(.*&[ \t\r]*\n)*.*", re.MULTILINE
+)
+_MAY_SET_MASSES = re.compile(
+    r"^[ \t]*(pair_coeff|mass|include|kim|if)\s(.*&[ \t\r]*\n)*.*", re.MULTILINE
+)
 _SUPPLIED = ("structure", "elements", "seed")
 _ATOM_STYLES = ("atomic", "charge", "full")
 
@@ -151,18 +158,35 @@ class LammpsScript(LammpsFiles, UsersOwn):
         from mdts_workflows.objectives.checks import elements_of
 
         species = self.species or elements_of(context.problem)
-        box = Box(to_atoms(structure), species)
-        if box.mixes_isotopes:
-            raise InputError("an element is one atom type with one mass, so isotopes cannot mix")
+        atoms = to_atoms(structure)
+        box, script = Box(atoms, species), self._input(species, context.labels)
+        if atoms.has("masses"):
+            script = self._with_own_masses(script)
+            (context.directory / _MASSES_FILE).write_text("\n".join([*box.mass_commands(), ""]))
         self.place_files(context.directory, context)
         (context.directory / DATA_FILE).write_text(box.data_file(self._atom_style()))
-        numbers, text = run_lammps(context, self.script.name, self._input(species, context.labels))
+        numbers, text = run_lammps(context, self.script.name, script)
         # A `run 0` or `run 1` after a minimisation only measures what it left.
         ends = re.findall(r"Loop time of .* for (?![01] )|Stopping criterion = .*", text)
         if ends and ends[-1].startswith("Stopping criterion = max"):
             raise Failure("unconverged", f"the script's last minimisation: {ends[-1]}")
         properties = {name: numbers[name] for name in self.properties}
         return Outcome(numbers[self.value], numbers.get(self._error_name() or ""), properties)
+
+    def _with_own_masses(self, script: str) -> str:
+        """They are set again after each command with which a potential may replace them."""
+        own = self._commands()
+        included = {line.split()[0] for line in self.with_included(own)[len(own) :]}
+        reading = _READS_STRUCTURE.search(script)
+        if not reading or {"pair_coeff", "run"} <= included:
+            raise InputError(
+                f"{self.script.name}: for the atoms to keep their own masses, `read_data "
+                "${structure}` and `run` must begin lines of this file, not of an included one"
+            )
+        again = f"\ninclude {_MASSES_FILE}"
+        rest = _MAY_SET_MASSES.sub(lambda line: line[0] + again, script[reading.end() :])
+        room = "\nfix mdts_masses all property/atom rmass ghost yes"
+        return script[: reading.end()] + room + again + rest
 
     def _definitions(self, name: str) -> list[list[str]]:
         """The style and the values that each `variable` command gives this name."""

@@ -11,7 +11,7 @@ from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.calculators.espresso.calculator import Espresso
-from mdts_workflows.calculators.espresso.run import _write_input
+from mdts_workflows.calculators.espresso.input_file import PwInput
 from mdts_workflows.errors import InputError, WorkerError
 
 PSEUDOPOTENTIALS = {"Si": "Si.pz-vbc.UPF", "Al": "Al.pz-vbc.UPF", "Ge": "absent.UPF"}
@@ -113,6 +113,8 @@ def test_a_missing_or_different_pseudopotential_is_the_machines_fault(workspace,
         ({"scf_must_converge": False}, "never scored"),
         ({"starting_magnetization(1)": 0.5}, "`moments`"),
         ({"ecutwfc": "40 Ry"}, "as a number"),
+        ({"starting_charge(1)": 0.5}, "numbered anew"),
+        ({"space_group": 225}, "the structure sets it"),
         ({"nspin": 2}, "`moments`"),
         ({"title": "a'\"\n/"}, "may not hold quotes"),
     ],
@@ -141,10 +143,7 @@ def test_a_hubbard_term_reaches_every_species_of_its_element(tmp_path):
     settings = Espresso(**keys, cards="HUBBARD (atomic)\nU Fe-3d 5.0\nU Ni-3d 6.0")
 
     def written(atoms):
-        _write_input(
-            settings, atoms, Workspace(path=tmp_path, env={"espresso_pseudo_dir": "."}), {}
-        )
-        return (tmp_path / "pw.in").read_text()
+        return PwInput(settings, atoms, {}).text(tmp_path)
 
     oxide = bulk("FeO", "rocksalt", a=4.3).repeat((2, 1, 1))
     oxide.set_initial_magnetic_moments([4, 0, -4, 0])

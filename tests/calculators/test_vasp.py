@@ -10,11 +10,14 @@ from ase import Atoms, units
 from ase.constraints import FixAtoms
 from pymatgen.io.vasp import Incar, Kpoints, Poscar
 
+from mdts_workflows import Energy
 from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.calculators.vasp import supervision
 from mdts_workflows.calculators.vasp.calculator import Vasp
 from mdts_workflows.errors import InputError, WorkerError
+from tests.objectives.cases import alloy
 
 POTCAR = """ PAW_PBE {0} 01Jan2000
  6.0
@@ -28,13 +31,15 @@ POTCAR = """ PAW_PBE {0} 01Jan2000
  1.0 2.0
  End of Dataset
 """
-pytestmark = pytest.mark.filterwarnings("ignore:Overriding POTCARs")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Overriding", "ignore:.*is inconsistent with the recommended"
+)
 RELAX = Convergence(cell=False, max_force=0.02, max_steps=40)
 
 
 @pytest.fixture
 def workspace(tmp_path):
-    for symbol in ("Fe_pv", "Fe", "O"):
+    for symbol in ("Fe_pv", "Fe", "O", "Ti_pv", "W_sv"):
         (tmp_path / symbol).mkdir()
         (tmp_path / symbol / "POTCAR").write_text(POTCAR.format(symbol, symbol.split("_")[0]))
 
@@ -140,6 +145,13 @@ def test_a_worker_may_not_change_the_physics(workspace, oxide):
         ({"incar": {"NSW": 5}}, "`relax` sets it"),
         ({"incar": {"MAGMOM": [1, 2]}}, "by element"),
         ({"incar": {"SYSTEM": "mine; NSW = 9"}}, "start a tag"),
+        ({"incar": {"LDAUU": {"fe": 4}}}, "'fe' is no element"),
+        ({"incar": {"LDAUU": {"Fe": "4 eV"}}}, "give Fe a number"),
+        ({"incar": {"LDAUU": {"Fe": 4}, "LDAU": False}}, "LDAU is off"),
+        ({"incar": {"ICHARG": 11}}, "not self-consistent"),
+        ({"incar": {"POMASS": [1, 2]}}, "`masses`"),
+        ({"incar": {"KSPACING": 0.2}, "kspacing": 0.3}, "would be ignored"),
+        ({"input_set": "MatPESStaticSet", "potcar_functional": "LDA"}, "would override LDA"),
         ({"potcars": {"F": "Fe_pv"}}, "no POTCAR of 'F'"),
     ],
 )
@@ -161,3 +173,87 @@ def test_a_slab_needs_room_for_its_periodic_images(workspace, oxide):
     oxide.pbc = [True, True, False]
     with pytest.raises(InputError, match=r"not periodic along c.*2\.5 Å"):
         Vasp().create(workspace()).get_potential_energy(oxide)
+
+
+def written(settings, atoms, work):
+    settings.check(set(atoms.symbols))
+    settings.create(work).get_potential_energy(atoms)
+    return Incar.from_file(work.path / "INCAR")
+
+
+@pytest.mark.parametrize("incar", [{"MAGMOM": {"Fe": 5}}, {"MAGMOM": None}, {"ISPIN": 1}])
+def test_no_tag_overrides_the_problems_moments(workspace, oxide, incar):
+    with pytest.raises(InputError, match="the problem's moments"):
+        Vasp(incar=incar).create(workspace()).get_potential_energy(oxide)
+    problem = alloy({"Fe_up": 2, "Fe_down": 2}, moments={"Fe_up": 4, "Fe_down": -4})
+    with pytest.raises(InputError, match="the problem's moments"):
+        Energy(calculator={"kind": "vasp", "incar": incar}).check(problem)
+
+
+@pytest.mark.parametrize(
+    ("input_set", "iron"), [("MPStaticSet", 5.3), ("MatPESStaticSet", 0), ("MPScanRelaxSet", 0)]
+)
+def test_a_u_is_added_to_the_sets_own(workspace, oxide, input_set, iron):
+    oxide.symbols[0] = "Ti"
+    incar = written(Vasp(input_set=input_set, incar={"LDAUU": {"Ti": 3}}), oxide, workspace())
+    assert (incar["LDAU"], incar["LDAUU"], incar["LDAUL"][1]) == (True, [0, 3, iron], 2)
+
+
+def test_a_potcar_is_of_the_functional_asked_for(workspace, oxide, tmp_path):
+    with pytest.raises(WorkerError, match="for PBE; the campaign needs O for LDA"):
+        written(Vasp(potcar_functional="LDA"), oxide, workspace())
+    work = workspace()
+    Vasp(potcar_functional="PBE_54").register_files(work, ["W"])
+    assert list(work.worker_files) == ["POTCAR.W_sv"]
+    (tmp_path / "O" / "POTCAR").write_text(POTCAR.format("Os", "Os"))
+    with pytest.raises(WorkerError, match="is 'PAW_PBE Os"):
+        Vasp().register_files(work, ["O"])
+
+
+def test_custodians_own_signal_is_not_the_machines_fault(workspace, oxide, monkeypatch):
+    monkeypatch.setattr(supervision, "_MONITOR_SECONDS", 0.2)
+    monkeypatch.setattr(supervision, "MAX_REMEDIES", 1)
+    work = workspace("brmix")
+    with pytest.raises(Failure, match="brmix") as failure:
+        written(Vasp(), oxide, work)
+    assert (failure.value.cause, len(calls(work))) == ("crash", 2)
+    assert not (work.path / "POTCAR").exists()
+
+
+def test_tags_that_pymatgen_does_not_list(workspace, oxide):
+    tags = {"EFERMI": "MIDGAP", "BPARAM": 15.7, "XC": "PBE", "ML_LMLFF": False, "BRAND_NEW": 1}
+    incar = written(Vasp(incar=tags, unlisted_tags=["brand_new"]), oxide, workspace())
+    assert tags.keys() < incar.keys()
+
+
+@pytest.mark.parametrize(
+    ("mode", "cause", "words"),
+    [
+        ("reads MAGMOM=4*1", "mismatch", "MAGMOM"),
+        ("reads LDAUU=0 0", "mismatch", r"LDAUU \[0.0, 0.0\], not \[0.0, 5.3\]"),
+        ("reads ENCUT=400", "mismatch", "ENCUT"),
+        ("reads GGA=PE", "mismatch", "GGA PE, not PS"),
+        ("strained", "mismatch", "the cell"),
+        ("other-potcar", "mismatch", "O_s"),
+        ("aligned", "hop", "turned over"),
+    ],
+)
+def test_a_run_of_something_else_is_never_scored(workspace, oxide, mode, cause, words):
+    with pytest.raises(Failure, match=words) as failure:
+        Vasp(incar={"GGA": "PS"}).create(workspace(mode)).get_potential_energy(oxide)
+    assert failure.value.cause == cause
+
+
+def test_isotopes_are_types_of_their_own(workspace, oxide):
+    oxide.set_masses([56, 18, 56, 16])
+    work = workspace()
+    incar = written(Vasp(), oxide, work)
+    assert (work.path / "POSCAR").read_text().splitlines()[5:7] == ["O O Fe", "1 1 2"]
+    assert "POMASS = 16.0 18.0 56.0" in (work.path / "INCAR").read_text()
+    assert incar["LDAUU"] == [0, 0, 5.3]
+
+
+def test_a_metal_is_relaxed_without_tetrahedra_and_scored_with_them(workspace, oxide):
+    work = workspace()
+    Vasp().relax(oxide[[0, 2]], work, RELAX)
+    assert [(call[0], call[3]) for call in calls(work)] == [("40", "1"), ("0", "-5")]

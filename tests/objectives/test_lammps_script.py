@@ -155,9 +155,40 @@ def test_a_scripts_own_order_of_elements_holds(run):
     assert run(script, species=[]).value == 2
 
 
-def test_isotopes_are_not_given_one_mass(tmp_path, program):
+def test_each_atom_has_its_own_mass_whatever_the_potential_says(tmp_path, program):
     program("lmp")
-    (tmp_path / "mine.in").write_text("read_data ${structure}\nvariable value equal mass(all)")
-    problem, objective = alloy({"H": 2, "D": 2}), {"kind": "lammps", "script": "mine.in"}
-    with pytest.raises(InputError, match="one mass"):
-        compute(problem, objective, "H H D D", tmp_path / "trial", tmp_path)
+    script = [
+        "units metal\natom_modify map array\nread_data &\n  ${structure}  # the pattern",
+        "pair_style eam\npair_coeff 1 1 Cu_u3.eam\nmass 1 60",
+        "variable value equal mass(all)\nvariable first equal mass[1]",
+    ]
+    (tmp_path / "mine.in").write_text("\n".join(script))
+    problem = alloy({"Cu_63": 3, "Cu_65": 1}, masses={"Cu_63": 63, "Cu_65": 65})
+    objective = {"kind": "lammps", "script": "mine.in", "properties": "first"}
+    outcome = compute(problem, objective, "Cu_65 Cu_63 Cu_63 Cu_63", tmp_path / "trial", tmp_path)
+    assert (outcome.value, outcome.properties["first"]) == (254, 65)
+
+
+def test_the_nemd_template_moves_atoms_by_their_own_masses(tmp_path, program):
+    """With four times the mass, the same trajectory takes twice as long."""
+    program("lmp")
+    host = bulk("Ar", "fcc", a=5.3, cubic=True).repeat((2, 2, 4))
+
+    def conductance(slower):
+        masses = {"Ar": 40 * slower**2, "Ar_heavy": 80 * slower**2}
+        problem = Problem(host, [{"sites": [8], "composition": {"Ar_heavy": 1}}], masses=masses)
+        times = {"timestep": 0.02, "settle": 1, "block": 2, "damping": 1}
+        variables = {
+            "pair_style": "lj/cut 6.0",
+            "pair_coeff": "* * 0.0104 3.4",
+            "blocks": 2,
+            "wall": 5.3,
+            "bath": 5.3,
+            "temperature": 20,
+            "difference": 20,
+            **{name: time * slower for name, time in times.items()},
+        }
+        objective = {"kind": "lammps", "script": "nemd_conductance.in", "variables": variables}
+        return compute(problem, objective, "Ar_heavy", tmp_path / str(slower)).value
+
+    assert conductance(1) == pytest.approx(2 * conductance(2), rel=1e-4)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +63,12 @@ class CalculatorKind(Settings):
 
     def check(self, elements: Collection[str]) -> None:
         """Raise InputError if structures of these elements cannot be computed."""
+
+    def check_structures(self, samples: Callable[[], Sequence[Any]]) -> None:
+        """Raise InputError if a setting would override what these structures state."""
+
+    def check_references(self, samples: Callable[[], Sequence[Any]]) -> None:
+        """Raise InputError if the energies of these patterns and references would not compare."""
 
     def register_files(self, workspace: Workspace, elements: Collection[str]) -> None:
         """Register the files that only the worker has, and that these elements need."""

@@ -4,7 +4,9 @@ from typing import Literal
 
 from mdts_workflows.errors import CalculationError
 
-Cause = Literal["crash", "unconverged", "truncated", "not finite", "bad value", "fell apart", "hop"]
+Cause = Literal[
+    "crash", "unconverged", "truncated", "not finite", "bad value", "fell apart", "hop", "mismatch"
+]
 
 
 class Failure(CalculationError):

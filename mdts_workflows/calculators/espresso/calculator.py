@@ -22,10 +22,10 @@ class Espresso(EspressoSettings):
         return FunctionCalculator(lambda atoms: single_point(self, atoms, workspace))
 
     def relax(self, atoms: Atoms, workspace: Workspace, convergence: Convergence) -> Atoms:
-        from mdts_workflows.calculators.espresso.run import can_constrain, relax
+        from mdts_workflows.calculators.espresso.run import can_relax, relax
 
         # The first cell's grid throughout, or it could jump between one pattern and the next.
         fixed = self.model_copy(update={"kpoints": self.grid(atoms), "kspacing": None})
-        if can_constrain(atoms):
+        if can_relax(self, atoms, convergence):
             return relax(fixed, atoms, workspace, convergence)
         return EspressoSettings.relax(fixed, atoms, workspace, convergence)

@@ -8,8 +8,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 from ase import Atoms, units
-from ase.constraints import FixCartesian
-from ase.io.espresso import write_espresso_in
 from ase.stress import full_3x3_to_voigt_6_stress
 
 from mdts_workflows.calculators.core.atoms import moved
@@ -19,9 +17,14 @@ from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.plane_waves import require_computable
 from mdts_workflows.calculators.core.program import Program, last_lines
 from mdts_workflows.calculators.core.workspace import Workspace
-from mdts_workflows.calculators.espresso.settings import EspressoSettings, Value, namelists
+from mdts_workflows.calculators.espresso.input_file import PwInput, can_constrain
+from mdts_workflows.calculators.espresso.read_back import (
+    numbers,
+    refuse_ignored_cards,
+    require_as_asked,
+)
+from mdts_workflows.calculators.espresso.settings import EspressoSettings, Value
 from mdts_workflows.errors import WorkerError
-from mdts_workflows.problem.reading.conversion import fixed_directions
 
 # Each changes the way to the ground state, and none changes the ground state.
 REMEDIES: tuple[dict[str, Value], ...] = (
@@ -29,11 +32,8 @@ REMEDIES: tuple[dict[str, Value], ...] = (
     {"mixing_beta": 0.1, "electron_maxstep": 300, "mixing_mode": "local-TF", "mixing_ndim": 12},
     {"mixing_beta": 0.1, "electron_maxstep": 300, "diagonalization": "cg"},
 )
-# pw.x's own default, fixed occupations, silently treats a metal as an insulator.
-_SMEARING: dict[str, Value] = {"occupations": "smearing", "smearing": "cold", "degauss": 0.01}
 _BANNER = r"Program PWSCF v\.(\S+)"
 _SCF_TROUBLE = re.compile(r"convergence NOT achieved.*|Error in routine\s+([cr]diaghg|c_bands).*")
-_HUBBARD_TERM = r"([ \t]*(?i:U|J0?|B|E[23]|ALPHA)[ \t]+)"
 _MAX_RUNS = 4
 _SAME_BASIS = 0.02
 
@@ -45,11 +45,14 @@ def single_point(settings: EspressoSettings, atoms: Atoms, workspace: Workspace)
     return results
 
 
-def can_constrain(atoms: Atoms) -> bool:
-    """pw.x fixes Cartesian components, which are those of the lattice only if it is aligned."""
-    fixed = fixed_directions(atoms)
-    aligned = np.allclose(atoms.cell[:], np.diag(np.diag(atoms.cell[:])))
-    return bool(aligned or (fixed.all(axis=1) == fixed.any(axis=1)).all())
+def can_relax(settings: EspressoSettings, atoms: Atoms, convergence: Convergence) -> bool:
+    """Whether pw.x can itself hold still all that must not move."""
+    keeps_vacuum = atoms.pbc.all() or "cell_dofree" in settings.parameters or _is_flat(atoms)
+    return can_constrain(atoms) and (keeps_vacuum or not convergence.cell)
+
+
+def _is_flat(atoms: Atoms) -> bool:
+    return atoms.pbc.tolist() == [True, True, False] and np.allclose(atoms.cell[:2, 2], 0)
 
 
 def relax(
@@ -66,6 +69,8 @@ def relax(
         # On each component.
         "forc_conv_thr": convergence.max_force / 3**0.5 / (units.Ry / units.Bohr),
     }
+    if convergence.cell and _is_flat(start):
+        task["cell_dofree"] = settings.parameters.get("cell_dofree", "2Dxy")
     for _ in range(_MAX_RUNS):
         volume = atoms.cell.volume
         atoms, text = _solve(settings, atoms, workspace, task)
@@ -100,6 +105,15 @@ def last_geometry(atoms: Atoms, output: Path) -> Atoms:
 def _solve(
     settings: EspressoSettings, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
 ) -> tuple[Atoms, str]:
+    try:
+        return _run_with_remedies(settings, atoms, workspace, task)
+    finally:  # wave functions, which would fill a quota
+        shutil.rmtree(workspace.path / "scratch", ignore_errors=True)
+
+
+def _run_with_remedies(
+    settings: EspressoSettings, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
+) -> tuple[Atoms, str]:
     require_computable(atoms)
     settings.register_files(workspace, set(atoms.symbols))
     program = Program(workspace, "espresso_command", "pw.x")
@@ -111,62 +125,19 @@ def _solve(
             for name in ("in", "out"):
                 (directory / f"pw.{name}").replace(directory / f"pw.attempt{attempt}.{name}")
         shutil.rmtree(scratch, ignore_errors=True)
-        _write_input(settings, atoms, workspace, {**task, **remedy})
+        asked = PwInput(settings, atoms, {**task, **remedy})
+        (directory / "pw.in").write_text(asked.text(settings.pseudo_folder(workspace)))
         status, text = program.run(["-in", "pw.in"], output, _BANNER)
         workspace.versions["espresso"] = re.findall(_BANNER, text)[0]
+        refuse_ignored_cards(text, workspace.versions["espresso"])
         # "bfgs failed ... convergence not achieved" is in lower case, and is no SCF trouble.
         if not (trouble := _SCF_TROUBLE.search(text)):
             _require_end(status, text)
-            result = _read_results(atoms, scratch / "pw.xml")
-            (scratch / "pw.xml").replace(directory / "pw.xml")
-            shutil.rmtree(scratch)  # wave functions, which would fill a quota
-            return result, text
-    shutil.rmtree(scratch, ignore_errors=True)
+            root = _read_xml(xml := scratch / "pw.save" / "data-file-schema.xml")
+            xml.replace(directory / "pw.xml")
+            require_as_asked(asked, root, text)
+            return _results(atoms, root, text, settings.pressure * 0.1 * units.GPa), text
     raise Failure("unconverged", f"pw.x, after {len(REMEDIES)} remedies: {trouble and trouble[0]}")
-
-
-def _write_input(
-    settings: EspressoSettings, atoms: Atoms, workspace: Workspace, task: dict[str, Value]
-) -> None:
-    smears = settings.parameters.get("occupations", "smearing") == "smearing"
-    parameters: dict[str, Value] = {
-        **(_SMEARING if smears else {}),
-        "conv_thr": 1e-8,
-        "tprnfor": True,
-        "tstress": True,
-        **settings.parameters,
-        "pseudo_dir": str(settings.pseudo_folder(workspace)),
-        "outdir": "scratch",
-        "prefix": "pw",
-        **task,
-    }
-    written = atoms.copy()
-    fixed = fixed_directions(atoms) if can_constrain(atoms) else np.zeros((0, 3), bool)
-    written.set_constraint([FixCartesian(i, row) for i, row in enumerate(fixed) if row.any()])
-    # Every version of pw.x reads a value inside (-1, 1) as a fraction of the valence charge.
-    moments = atoms.get_initial_magnetic_moments()
-    written.set_initial_magnetic_moments(np.clip(moments / 10, -0.99, 0.99).round(2))
-    with (workspace.directory / "pw.in").open("w") as file:
-        write_espresso_in(
-            file,
-            written,
-            input_data=namelists(parameters),
-            pseudopotentials=settings.pseudopotentials,
-            kpts=settings.grid(atoms),
-            additional_cards=_cards_for(written, settings.cards),
-        )
-
-
-def _cards_for(atoms: Atoms, cards: str) -> str:
-    """Each Hubbard term once for every species of its element: Fe, Fe1 and so on, or none."""
-    kinds = set(zip(atoms.symbols, atoms.get_initial_magnetic_moments().tolist(), strict=True))
-
-    def for_each_species(term: re.Match[str]) -> str:
-        count = sum(symbol == term[2] for symbol, _ in kinds)
-        return "".join(f"{term[1]}{term[2]}{number or ''}{term[3]}" for number in range(count))
-
-    text = re.sub(rf"(?m)^{_HUBBARD_TERM}([A-Z][a-z]?)(-\d.*\n)", for_each_species, f"{cards}\n")
-    return re.sub(rf"(?im)^ *HUBBARD.*\n(?!\s*{_HUBBARD_TERM})", "", text)  # if no term is left
 
 
 def _require_end(status: int, text: str) -> None:
@@ -181,24 +152,25 @@ def _require_end(status: int, text: str) -> None:
         raise Failure("crash" if status else "truncated", how)
 
 
-def _read_results(atoms: Atoms, path: Path) -> Atoms:
-    """From the XML file, which has all the digits that the text output lacks."""
+def _read_xml(path: Path) -> ElementTree.Element:
     try:
-        root = ElementTree.parse(path)
+        return ElementTree.parse(path).getroot()
     except (OSError, ElementTree.ParseError) as error:
         raise Failure("truncated", f"pw.x left no whole {path.name}: {error}") from None
 
-    def numbers(query: str) -> Any:
-        return np.array(
-            " ".join(e.text or "" for e in root.findall(f"output/{query}")).split(), float
-        )
 
-    results = {"energy": numbers("total_energy/etot")[0] * units.Hartree}
-    if (forces := numbers("forces")).size:
+def _results(atoms: Atoms, root: ElementTree.Element, text: str, pressure: float) -> Atoms:
+    """The XML has all the digits. Under a `pressure`, in eV/Å³, the energy is the enthalpy."""
+
+    cell = numbers(root, "output/atomic_structure/cell/*").reshape(3, 3) * units.Bohr
+    positions = numbers(root, "output/atomic_structure/atomic_positions/atom") * units.Bohr
+    energy = numbers(root, "output/total_energy/etot")[0] * units.Hartree
+    if pressure:  # after a relaxation, the XML of some versions has the enthalpy already
+        energy = float(re.findall(r"^!+ +total energy += +(\S+)", text, re.M)[-1]) * units.Ry
+    results = {"energy": energy + pressure * abs(np.linalg.det(cell))}
+    if (forces := numbers(root, "output/forces")).size:
         results["forces"] = forces.reshape(-1, 3) * units.Hartree / units.Bohr
-    if (stress := numbers("stress")).size:
+    if (stress := numbers(root, "output/stress")).size:
         tensor = -stress.reshape(3, 3) * units.Hartree / units.Bohr**3
-        results["stress"] = full_3x3_to_voigt_6_stress(tensor)
-    cell = numbers("atomic_structure/cell/*").reshape(3, 3) * units.Bohr
-    positions = numbers("atomic_structure/atomic_positions/atom").reshape(-1, 3) * units.Bohr
-    return moved(atoms, cell, positions, **results)
+        results["stress"] = full_3x3_to_voigt_6_stress(tensor + pressure * np.eye(3))
+    return moved(atoms, cell, positions.reshape(-1, 3), **results)

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
 from mdts_workflows.calculators.core.base import require_elements
-from mdts_workflows.calculators.core.plane_waves import PlaneWaveCode, refuse_reserved
+from mdts_workflows.calculators.core.plane_waves import (
+    PlaneWaveCode,
+    refuse_fixed_moment,
+    refuse_reserved,
+)
+from mdts_workflows.calculators.espresso.cards import Cards
 from mdts_workflows.errors import InputError, suggest
 
 if TYPE_CHECKING:
+    from ase import Atoms
+
     from mdts_workflows.calculators.core.workspace import Workspace
 
 Value = bool | int | float | str
@@ -26,6 +33,8 @@ _RESERVED = {
     "nspin": "the problem's `moments` set it; without them the spins would stay at zero",
     "scf_must_converge": "an unconverged energy is never scored",
 }
+_OF_THE_CELL = ("celldm", "b", "c", "cosab", "cosac", "cosbc", "space_group")
+_BY_SPECIES = ("starting_charge", "starting_ns", "hubbard_", "angle", "london_c6", "london_rvdw")
 _DIRECTED = ("tefield", "lelfield", "gate", "lspinorb", "esm_efield", "cell_dofree")
 
 
@@ -85,11 +94,30 @@ class EspressoSettings(PlaneWaveCode):
 
     @property
     def keeps_symmetry(self) -> bool:
-        return not any(self.parameters.get(key) for key in _DIRECTED)
+        is_directed = any(self.parameters.get(key) for key in _DIRECTED)
+        return not is_directed and not Cards(self.cards).single_out_atoms
+
+    @property
+    def pressure(self) -> float:
+        """In kbar."""
+        return float(self.parameters.get("press", 0))
 
     def check(self, elements: Collection[str]) -> None:
         require_elements(elements, self.pseudopotentials, "`pseudopotentials`")
         namelists(self.parameters)
+        Cards(self.cards).check(self.pseudopotentials)
+        if isinstance(self.parameters.get("press"), str):
+            raise InputError("parameters: give 'press' as a number in kbar")
+        for key in self.parameters:
+            if key.partition("(")[0] in _OF_THE_CELL:
+                raise InputError(f"leave out '{key}': the structure sets it")
+            if key.startswith(_BY_SPECIES):
+                raise InputError(f"leave out '{key}': species are numbered anew in each pattern")
+
+    def check_atoms(self, samples: Sequence[Atoms]) -> None:
+        super().check_atoms(samples)
+        if "tot_magnetization" in self.parameters:
+            refuse_fixed_moment("tot_magnetization", samples)
 
     def pseudo_folder(self, workspace: Workspace) -> Path:
         if "espresso_pseudo_dir" not in workspace.env and "ESPRESSO_PSEUDO" in os.environ:
@@ -104,7 +132,8 @@ class EspressoSettings(PlaneWaveCode):
     def summary(self) -> str:
         files = ", ".join(self.pseudopotentials.values())
         cutoff = f"a {self.parameters['ecutwfc']} Ry cutoff"
-        return f"Quantum ESPRESSO ({cutoff}{self.grid_words()}; pseudopotentials {files})"
+        pressed = f", as enthalpies at {self.pressure:g} kbar" if self.pressure else ""
+        return f"Quantum ESPRESSO ({cutoff}{self.grid_words()}; pseudopotentials {files}){pressed}"
 
     def citations(self) -> list[str]:
         return [

@@ -23,9 +23,8 @@ class Box:
         symbols = atoms.get_chemical_symbols()
         require_elements(symbols, species, "`species`")
         self.types = [species.index(symbol) + 1 for symbol in symbols]
-        isotopes = set(zip(symbols, atoms.get_masses().tolist(), strict=True))
-        own = dict(sorted(isotopes))
-        self.mixes_isotopes = len(own) < len(isotopes)
+        self.atom_masses: list[float] = atoms.get_masses().tolist()
+        own = dict(zip(symbols, self.atom_masses, strict=True))
         self.masses = [own.get(s) or float(atomic_masses[atomic_numbers[s]]) for s in species]
         self.charges: list[float] = atoms.get_initial_charges().tolist()
         self.boundary = " ".join("p" if periodic else "f" for periodic in atoms.pbc)
@@ -45,6 +44,18 @@ class Box:
         self.positions = (fractions % 1 % 1) @ self.cell  # twice, as -1e-20 % 1 is 1
         self.lengths: list[float] = np.diag(self.cell).tolist()
         self.tilts: list[float] = self.cell[[1, 2, 2], [0, 0, 1]].tolist()
+
+    def mass_commands(self) -> list[str]:
+        """Masses by atom, for a script that has made room for them."""
+        by_atom = enumerate(zip(self.types, self.atom_masses, strict=True), 1)
+        return [
+            *(f"set type {n} mass {mass}" for n, mass in enumerate(self.masses, 1)),
+            *(
+                f"set atom {i} mass {mass}"
+                for i, (n, mass) in by_atom
+                if mass != self.masses[n - 1]
+            ),
+        ]
 
     def data_file(self, atom_style: str) -> str:
         lines = ["mdts-workflows", "", f"{len(self.types)} atoms", f"{len(self.masses)} atom types"]

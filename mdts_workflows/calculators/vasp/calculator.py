@@ -19,9 +19,20 @@ class Vasp(VaspSettings):
         from mdts_workflows.calculators.core.adapter import FunctionCalculator
         from mdts_workflows.calculators.vasp.run import VaspRun
 
-        return FunctionCalculator(lambda atoms: VaspRun(self, atoms, workspace).run().calc.results)
+        return FunctionCalculator(
+            lambda atoms: VaspRun(self, atoms, workspace).run(atoms).calc.results
+        )
 
     def relax(self, atoms: Atoms, workspace: Workspace, convergence: Convergence) -> Atoms:
+        from mdts_workflows.calculators.core.adapter import FunctionCalculator
+        from mdts_workflows.calculators.core.optimiser import optimise
         from mdts_workflows.calculators.vasp.run import VaspRun
 
-        return VaspRun(self, atoms, workspace).relax(convergence)
+        vasp = VaspRun(self, atoms, workspace)
+        if atoms.pbc.all() or not convergence.cell or "LATTICE_CONSTRAINTS" in self.incar:
+            return vasp.relax(convergence)
+        # VASP's own relaxation would let the vacuum close.
+        smearing = self.smearing_for_forces(vasp.elements)
+        steps = FunctionCalculator(lambda step: vasp.run(step, **smearing).calc.results)
+        relaxed = optimise(atoms, steps, workspace, convergence)
+        return vasp.run(relaxed) if smearing else relaxed

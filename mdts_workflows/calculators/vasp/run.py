@@ -1,8 +1,7 @@
-"""Runs VASP under custodian, which mends the usual errors a bounded number of times."""
+"""Single points and relaxations by VASP."""
 
-import re
-import subprocess
 import warnings
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,41 +9,48 @@ from typing import Any
 import numpy as np
 from ase import Atoms, units
 from ase.stress import full_3x3_to_voigt_6_stress
-from custodian.custodian import Custodian, CustodianError
-from custodian.vasp import handlers
-from custodian.vasp.jobs import VaspJob
 from monty.io import zopen
 from pymatgen.io.vasp.inputs import Incar, Kpoints, Poscar
 from pymatgen.io.vasp.outputs import Vasprun
 
-from mdts_workflows.calculators.core.atoms import moved, to_structure
+from mdts_workflows.calculators.core.atoms import moved, right_handed, to_structure
 from mdts_workflows.calculators.core.checkpoint import Checkpoint
 from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.calculators.core.plane_waves import require_computable
 from mdts_workflows.calculators.core.program import Program, last_lines
+from mdts_workflows.calculators.core.read_back import require_same, require_same_spins
 from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.calculators.vasp.potcars import header_of
+from mdts_workflows.calculators.vasp.read_back import final_moments, method_used, structure_used
 from mdts_workflows.calculators.vasp.settings import WORKER_TAGS, VaspSettings
+from mdts_workflows.calculators.vasp.supervision import outcar, printed, supervise
 from mdts_workflows.errors import WorkerError
 from mdts_workflows.problem.reading.conversion import fixed_directions
 
-MAX_REMEDIES = 5
 # A remedy that changes one of these gives an energy that the other trials' cannot be ranked with.
 _PHYSICS_TAGS = ("ENCUT", "PREC", "ISMEAR", "SIGMA", "KSPACING", "LREAL", "ISPIN", "ADDGRID")
 _STALE = ("vasprun.xml", "OUTCAR", "OSZICAR", "CONTCAR", "WAVECAR", "CHGCAR", "KPOINTS")
-_POLL_SECONDS, _MONITOR_SECONDS = 0.1, 300
+_STATIC = {"NSW": 0, "IBRION": -1, "ISIF": 2}
+_NO_LARGE_FILES = dict.fromkeys(("LWAVE", "LCHARG", "LAECHG", "LVHAR"), False)
 
 
 class VaspRun:
-    """Calculations of one set of atoms. VASP sees them grouped by element; callers never do."""
+    """Calculations of one set of atoms.
+
+    VASP sees them grouped by element and mass, in a right-handed cell; callers never do.
+    """
 
     def __init__(self, settings: VaspSettings, start: Atoms, workspace: Workspace) -> None:
         require_computable(start)
+        settings.check_atoms([start])
         self.settings, self.start, self.workspace = settings, start, workspace
-        self.order = np.argsort(start.numbers, kind="stable")
+        self.order = np.lexsort((start.get_masses(), start.numbers))
         self.back = np.argsort(self.order)
-        elements = list(dict.fromkeys(start.symbols[self.order]))
-        self.potcars = settings.potcar_paths(workspace, elements)
+        grouped = self._grouped(start)
+        self.types = Counter(zip(grouped.symbols, grouped.get_masses().tolist(), strict=True))
+        self.elements = [element for element, _ in self.types]
+        self.potcars = settings.potcar_paths(workspace, self.elements)
         self.program = Program(workspace, "vasp_command", "vasp_std")
 
     def relax(self, convergence: Convergence) -> Atoms:
@@ -53,8 +59,10 @@ class VaspRun:
         if self.workspace.previous_directory and checkpoint.was_begun():
             with suppress(OSError, ValueError, IndexError):  # empty, or cut short by the kill
                 contcar = (self.workspace.previous_directory / "CONTCAR").read_text()
-                atoms = self._in_our_order(Poscar.from_str(contcar).structure)
+                atoms = self._in_our_setting(Poscar.from_str(contcar).structure)
+        smearing = self.settings.smearing_for_forces(self.elements)
         tags = {
+            "IBRION": 2,
             "NSW": convergence.max_steps,
             "ISIF": 3 if convergence.cell else 2,
             "EDIFFG": -convergence.max_force,
@@ -62,19 +70,23 @@ class VaspRun:
         # The basis belongs to the cell that a run began with, so a new cell is relaxed again.
         for _ in range(2 if convergence.cell else 1):
             checkpoint.save(atoms)
-            atoms = self.run(atoms, IBRION=2, **tags)
-        if convergence.cell:
+            atoms = self.run(atoms, **tags, **smearing)
+        if convergence.cell or smearing:
             checkpoint.save(atoms)
             atoms = self.run(atoms)
         checkpoint.discard()
         return atoms
 
-    def run(self, atoms: Atoms | None = None, **tags: Any) -> Atoms:
+    def run(self, atoms: Atoms, **tags: Any) -> Atoms:
         directory = self.workspace.directory
+        given = self._grouped(atoms)
         with warnings.catch_warnings(action="ignore"):  # advice on sets, for every trial
-            asked = self._write_inputs(atoms or self.start, tags or {"NSW": 0, "IBRION": -1})
-            gave_up = self._supervise(directory)
-            run = _read_run(directory, gave_up)
+            incar = self._write_inputs(given, {**_NO_LARGE_FILES, **_STATIC, **tags})
+            asked = _physics(directory)
+            try:
+                run = _read_run(directory, supervise(self.program, directory))
+            finally:
+                (directory / "POTCAR").unlink()  # licensed, and on the worker already
         self.workspace.versions["vasp"] = run.vasp_version.strip()
         if changed := [key for key, value in _physics(directory).items() if value != asked[key]]:
             raise Failure(
@@ -82,44 +94,59 @@ class VaspRun:
                 f"VASP finished only after custodian changed {', '.join(changed)}, so its energy "
                 "is not comparable; make that change under `incar` for every trial",
             )
+        text = outcar(directory)
         # pymatgen takes any relaxation that ends before its last step for a converged one.
-        if tags and "reached required accuracy" not in _outcar(directory):
-            ending = last_lines(_printed(directory))
+        if incar["NSW"] and "reached required accuracy" not in text:
+            ending = last_lines(printed(directory))
             raise Failure("unconverged", f"VASP's relaxation ended short of max_force: {ending}")
+        self._require_as_asked(given, incar, run, text)
         step = run.ionic_steps[-1]
         results = {"energy": float(run.final_energy), "forces": np.array(step["forces"])[self.back]}
         if "stress" in step:
             results["stress"] = full_3x3_to_voigt_6_stress(
                 -0.1 * units.GPa * np.array(step["stress"])
             )
-        (directory / "POTCAR").unlink()  # licensed, and on the worker already
-        return self._in_our_order(step["structure"], **results)
+        return self._in_our_setting(step["structure"], **results)
 
-    def _in_our_order(self, structure: Any, **results: Any) -> Atoms:
-        return moved(
-            self.start, structure.lattice.matrix, structure.cart_coords[self.back], **results
+    def _require_as_asked(self, given: Atoms, incar: Incar, run: Any, text: str) -> None:
+        # A title's first two words are its family and its symbol.
+        asked = [header_of(path).title.split()[:2] for path in self.potcars]
+        potcars = ("the POTCARs", asked, [title.split()[:2] for title in run.potcar_symbols], 0)
+        require_same(
+            "VASP", [*structure_used(given, run, incar), *method_used(incar, run, text), potcars]
         )
+        if len(moments := final_moments(text)) == len(given):
+            require_same_spins(self.start, np.array(moments)[self.back])
 
-    def _sorted_structure(self, atoms: Atoms) -> Any:
-        structure = to_structure(Atoms(atoms.numbers, atoms.positions, cell=atoms.cell, pbc=True))
-        if atoms.has("initial_magmoms"):
-            structure.add_site_property("magmom", atoms.get_initial_magnetic_moments().tolist())
-        if (fixed := fixed_directions(atoms)).any():
-            structure.add_site_property("selective_dynamics", (~fixed).tolist())
-        return structure.from_sites([structure[index] for index in self.order.tolist()])
+    def _grouped(self, atoms: Atoms) -> Atoms:
+        bare, fixed = right_handed(atoms), fixed_directions(atoms)[self.order]
+        bare.set_constraint()  # ASE drops or misnumbers some kinds when it reorders atoms
+        grouped: Atoms = bare[self.order]
+        grouped.set_array("fixed", fixed)
+        return grouped
 
-    def _write_inputs(self, atoms: Atoms, tags: dict[str, Any]) -> dict[str, Any]:
+    def _in_our_setting(self, structure: Any, **results: Any) -> Atoms:
+        """VASP wraps atoms into the cell, along a slab's open axis too."""
+        sign = self.start.cell.handedness
+        cell, places = sign * structure.lattice.matrix, sign * structure.frac_coords[self.back]
+        places -= np.round(places - self.start.get_scaled_positions(wrap=False))
+        return moved(self.start, cell, places @ cell, **results)
+
+    def _write_inputs(self, given: Atoms, tags: dict[str, Any]) -> Incar:
         directory = self.workspace.directory
         for name in _STALE:
             (directory / name).unlink(missing_ok=True)
-        tags = {"ISIF": 2, "LWAVE": False, "LCHARG": False, "LAECHG": False, "LVHAR": False, **tags}
         # From the first geometry, so that the k-points stay the same as the cell relaxes.
-        generator = self.settings.generator(self._sorted_structure(self.start), **tags)
+        generator = self.settings.generator(_structure(self._grouped(self.start)), **tags)
         if grid := self.settings.grid(self.start):
             generator.user_kpoints_settings = Kpoints.gamma_automatic(grid)
         incar, kpoints = generator.incar, generator.kpoints
+        incar = Incar({tag: value for tag, value in incar.items() if not tag.startswith("LDAU")})
+        incar.update(self.settings.hubbard(self.elements))
         if tags["NSW"] == 0:
             incar["IBRION"] = -1
+        if given.has("masses"):
+            incar["POMASS"] = [mass for _, mass in self.types]
         for tag, value in self.workspace.env.get("vasp_incar", {}).items():
             if tag.upper() not in WORKER_TAGS:
                 raise WorkerError(f"vasp_incar may set only {', '.join(WORKER_TAGS)}, not {tag}")
@@ -127,60 +154,24 @@ class VaspRun:
         incar.write_file(directory / "INCAR")
         if kpoints:
             kpoints.write_file(directory / "KPOINTS")
-        Poscar(self._sorted_structure(atoms)).write_file(directory / "POSCAR")
+        lines = Poscar(_structure(given)).get_str().splitlines()
+        # pymatgen would make one type of an element's isotopes.
+        lines[5:7] = " ".join(self.elements), " ".join(map(str, self.types.values()))
+        (directory / "POSCAR").write_text("\n".join([*lines, ""]))
         with (directory / "POTCAR").open("wb") as potcar:
             for path in self.potcars:
                 with zopen(path, "rb") as part:
                     potcar.write(part.read())
-        return _physics(directory)
-
-    def _supervise(self, directory: Path) -> str:
-        """Why custodian gave up, or nothing."""
-        remedies = [
-            handlers.VaspErrorHandler(),
-            handlers.MeshSymmetryErrorHandler(),
-            handlers.UnconvergedErrorHandler(),
-            handlers.NonConvergingErrorHandler(),
-            handlers.PotimErrorHandler(),
-            handlers.PositiveEnergyErrorHandler(),
-            handlers.StdErrHandler(),
-        ]
-        job = _Job(self.program.words, auto_gamma=False, backup=False)
-        gave_up = ""
-        try:
-            Custodian(
-                remedies,
-                [job],
-                max_errors=MAX_REMEDIES + 1,  # the last error is counted, and its remedy not run
-                polling_time_step=_POLL_SECONDS,
-                monitor_freq=round(_MONITOR_SECONDS / _POLL_SECONDS),
-                directory=str(directory),
-            ).run()  # type: ignore[no-untyped-call]
-        except CustodianError as error:
-            gave_up = error.message
-        text = _printed(directory)
-        started = (directory / "OUTCAR").exists()
-        self.program.blame_machine(job.process.returncode, text, directory, started)
-        # By a STOPCAR, which job scripts write as their time runs out.
-        if re.search("(soft|hard) stop encountered", text + _outcar(directory)):
-            raise WorkerError("VASP was told to stop before it had finished")
-        return gave_up
+        return incar
 
 
-class _Job(VaspJob):
-    def run(self, directory: str = "./") -> subprocess.Popen[bytes]:
-        process: subprocess.Popen[bytes] = super().run(directory)  # type: ignore[no-untyped-call]
-        self.process = process  # custodian keeps the exit status to itself
-        return process
-
-
-def _printed(directory: Path) -> str:
-    names = ("vasp.out", "std_err.txt")
-    return "\n".join((directory / name).read_text(errors="replace") for name in names)
-
-
-def _outcar(directory: Path) -> str:
-    return (directory / "OUTCAR").read_text(errors="replace")
+def _structure(atoms: Atoms) -> Any:
+    structure = to_structure(Atoms(atoms.numbers, atoms.positions, cell=atoms.cell, pbc=True))
+    if atoms.has("initial_magmoms"):
+        structure.add_site_property("magmom", atoms.get_initial_magnetic_moments().tolist())
+    if (fixed := atoms.arrays["fixed"]).any():
+        structure.add_site_property("selective_dynamics", (~fixed).tolist())
+    return structure
 
 
 def _physics(directory: Path) -> dict[str, Any]:
@@ -193,7 +184,7 @@ def _physics(directory: Path) -> dict[str, Any]:
 
 
 def _read_run(directory: Path, gave_up: str) -> Any:
-    ending = last_lines(_printed(directory))
+    ending = last_lines(printed(directory))
     try:
         run = Vasprun(
             directory / "vasprun.xml", parse_dos=False, parse_eigen=False, parse_potcar_file=False

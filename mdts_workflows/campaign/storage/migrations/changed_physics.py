@@ -6,14 +6,18 @@ the two lists. Both get the physics in its new shape, from a database, a dump or
 
 from collections.abc import Callable
 
+from mdts_workflows.campaign.storage.migrations.changed_calculators import (
+    changed_calculation,
+    keep_tetrahedra,
+)
 from mdts_workflows.campaign.storage.physics import Physics
 
 # Each edits the physics in place, writing the old behaviour out as ordinary options.
-OLD_SETTINGS: list[Callable[[Physics], None]] = []
+OLD_SETTINGS: list[Callable[[Physics], None]] = [keep_tetrahedra]
 
 # For an old behaviour that no option gives. Each says what has changed, or None if this physics
 # is not affected. The campaign then opens whole, but computes nothing more.
-REFUSALS: list[Callable[[Physics], str | None]] = []
+REFUSALS: list[Callable[[Physics], str | None]] = [changed_calculation]
 
 
 def write_out_old_settings(physics: Physics) -> None:

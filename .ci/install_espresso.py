@@ -1,0 +1,16 @@
+"""Installs conda-forge's pw.x into this environment's qe/, where the tests look for it."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def install(prefix: Path) -> None:
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], ["qe >=7.5"], virtual_packages=machine)
+    await rattler.install(records, prefix, show_progress=False)
+
+
+asyncio.run(install(Path(sys.prefix, "qe")))
