@@ -1,7 +1,7 @@
 """The facts that a goal judges."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +24,11 @@ class Table:
 
     def column(self, output: str) -> Floats:
         return self.outputs[output] if output in self.outputs else np.full(len(self), np.nan)
+
+    def per_site(self, outputs: Collection[str], sites: Ints | Floats) -> "Table":
+        """With these outputs divided by the number of sites in each row's cell."""
+        divided = {name: self.outputs[name] / sites for name in outputs if name in self.outputs}
+        return replace(self, outputs={**self.outputs, **divided}) if divided else self
 
     def rows(self, chosen: Ints | Mask | slice) -> "Table":
         return Table(

@@ -15,6 +15,7 @@ import numpy as np
 from mdts_workflows.arrays import Floats, Pattern
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.problem.cells.cells import Cells
+from mdts_workflows.problem.cells.embedding import Embedding
 from mdts_workflows.problem.cells.statement import (
     check_cells,
     primitive_layout,
@@ -366,6 +367,12 @@ class Problem:
             for name in set(names) - {VACANCY}
         )
 
+    def sites(self, cell: int | None = None) -> int:
+        """How many sites the cell has, fixed and vacant ones too."""
+        if self.cells is None or cell is None:
+            return len(self.in_cell(cell).layout.position_of_site)
+        return self.cells[cell].size * len(self.cells.parent.crystal)
+
     def atoms(self, patterns: Pattern, cell: int | None = None) -> dict[str, Floats]:
         """By element, how many atoms each row of `patterns` has, fixed ones too."""
         return count_atoms(self.in_cell(cell).layout, patterns)
@@ -402,6 +409,21 @@ class Problem:
     def symmetry(self, kind: str) -> Symmetry:
         """The operations of this kind (crystal, x, y, z or none) that keep every constraint."""
         return self.census.symmetry(_symmetry_kind(kind))
+
+    def twins(self, pattern: Pattern, kind: str) -> list[Pattern]:
+        """Patterns with the same value that `symmetry(kind)` may not count as copies of it.
+
+        A crystal that a smaller cell holds can lie in the supercell in more ways than the
+        supercell's own operations reach.
+        """
+        is_crystal = kind == "crystal" and self.layout.crystal is not None
+        if is_crystal and self.symmetry(kind).has_shorter_period(pattern):
+            return self._embedding.twins(pattern)
+        return []
+
+    @cached_property
+    def _embedding(self) -> Embedding:
+        return Embedding(self.layout)
 
     def geometry(self, kind: str) -> Geometry:
         return Geometry.of(self.layout, _symmetry_kind(kind))

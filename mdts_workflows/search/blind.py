@@ -4,43 +4,40 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mdts_workflows.arrays import Pattern
 from mdts_workflows.search.strategy import Proposal, SearchContext
 
 
 class Random:
     """Any new pattern."""
 
+    serves_cells = True
+
     def __init__(self, context: SearchContext) -> None:
         self._unseen = context.unseen
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
-        pattern = self._unseen.draw(rng)
-        return None if pattern is None else Proposal(pattern)
+        return _proposal(self._unseen.draw_with_cell(rng))
 
     def observe(self, numbers: Sequence[int]) -> None:
         pass
 
 
 class Exhaustive:
-    """Every distinct pattern, in a fixed order."""
+    """Every distinct pattern, in a fixed order; small cells first."""
+
+    serves_cells = True
 
     def __init__(self, context: SearchContext) -> None:
-        self._unseen = context.unseen
-        self._listing = context.unseen.require_listing("exhaustive")
-        self._rows = context.unseen.rows()
-        self._next = 0
+        context.unseen.require_order()
+        self._remaining = context.unseen.in_order()
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
-        # Many trials arrive at once on a resume; the listing skips those in one step.
-        if self._next < len(self._rows) and not self._is_new(self._next):
-            self._rows, self._next = self._unseen.rows(), 0
-        if self._next == len(self._rows):
-            return None
-        self._next += 1
-        return Proposal(self._listing[self._rows[self._next - 1]])
+        return _proposal(next(self._remaining, None))
 
     def observe(self, numbers: Sequence[int]) -> None:
         pass
 
-    def _is_new(self, index: int) -> bool:
-        return self._unseen.includes(self._listing[self._rows[index]])
+
+def _proposal(found: tuple[int, Pattern] | None) -> Proposal | None:
+    return None if found is None else Proposal(found[1], cell=found[0])

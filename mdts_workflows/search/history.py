@@ -1,16 +1,20 @@
 """Every trial of a search, as arrays indexed by trial number."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdts_workflows.arrays import Floats, Mask, Pattern
+from mdts_workflows.arrays import UNASSIGNED, Floats, Ints, Mask, Pattern
 from mdts_workflows.goals.base import Goal
-from mdts_workflows.goals.table import VALUE, Table
+from mdts_workflows.goals.table import VALUE, Atoms, Table
 from mdts_workflows.search.record import Record
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.problem import Problem
 
 
 class History:
@@ -20,8 +24,9 @@ class History:
     A result that lacks an output that the goal needs has the state "failed" here.
     """
 
-    def __init__(self, positions: int, goal: Goal) -> None:
-        self.goal = goal
+    def __init__(self, problem: "Problem", goal: Goal, extensive: Collection[str] = ()) -> None:
+        """The outputs that are `extensive` grow with the cell, and are judged per site."""
+        self.goal, self.extensive, self._problem = goal, frozenset(extensive), problem
         self.version = 0  # grows with every change
         self.keys: list[str] = []
         self.origins: list[dict[str, Any]] = []
@@ -30,7 +35,11 @@ class History:
         self.spent = 0  # trials that count against the budget
         self.records: dict[int, Record] = {}
         """With no labels, which `patterns` holds in far less memory."""
-        self._patterns = np.zeros((0, positions), np.int8)
+        self._patterns = np.zeros((0, len(problem.positions)), np.int8)
+        self._cells = np.zeros(0, int)
+        self._sites = np.zeros(0, int)
+        self._atoms: dict[str, Floats] = {}
+        self._uncounted: list[int] = []
         self._seconds = np.zeros(0)
         self._states = np.zeros(0, "U9")
         self._imported = np.zeros(0, bool)
@@ -43,11 +52,38 @@ class History:
 
     @property
     def patterns(self) -> Pattern:
+        """A row a trial. Those of smaller cells end in -1; `pattern` gives one without that."""
         return self._patterns[: len(self)]
+
+    def pattern(self, number: int) -> Pattern:
+        row: Pattern = self._patterns[number]
+        return row if row[-1] != UNASSIGNED else row[row != UNASSIGNED]
+
+    @property
+    def cells(self) -> Ints:
+        return self._cells[: len(self)]
+
+    @property
+    def sites(self) -> Ints:
+        """How many sites each trial's cell has, fixed and vacant ones too."""
+        return self._sites[: len(self)]
+
+    @property
+    def atoms(self) -> Atoms:
+        numbers, self._uncounted = np.array(self._uncounted, int), []
+        for cell in np.unique(self._cells[numbers]).tolist():
+            same = numbers[self._cells[numbers] == cell]
+            patterns = self._patterns[same, : len(self.pattern(same[0]))]
+            for element, counts in self._problem.atoms(patterns, cell).items():
+                self._atoms.setdefault(element, np.zeros(len(self._states)))[same] = counts
+        return {element: counts[: len(self)] for element, counts in self._atoms.items()}
 
     @property
     def table(self) -> Table:
-        return Table({name: self.values_of(name) for name in self._needed})
+        """What the goal judges."""
+        outputs = {name: self.values_of(name) for name in self._needed}
+        table = Table(outputs, self.atoms if self.goal.needs_atoms else {})
+        return table.per_site(self.extensive, self.sites)
 
     @property
     def merits(self) -> Floats:
@@ -79,7 +115,7 @@ class History:
         return None if np.isnan(self.merits).all() else int(np.nanargmax(self.merits))
 
     def values_of(self, output: str) -> Floats:
-        """NaN where a trial has no such result."""
+        """As they were told; NaN where a trial has no such result."""
         return self._column(output)[0, : len(self)]
 
     def errors_of(self, output: str) -> Floats:
@@ -95,7 +131,13 @@ class History:
         self.number_of_key[record.key] = number
         self.keys[number] = record.key
         self.origins[number] = record.origin or {}
-        self._patterns[number] = pattern
+        if (missing := len(pattern) - self._patterns.shape[1]) > 0:
+            widths = ((0, 0), (0, missing))
+            self._patterns = np.pad(self._patterns, widths, constant_values=UNASSIGNED)
+        self._patterns[number] = UNASSIGNED
+        self._patterns[number, : len(pattern)] = pattern
+        self._cells[number], self._sites[number] = record.cell, self._problem.sites(record.cell)
+        self._uncounted.append(number)
 
     def settle(self, record: Record) -> None:
         number, state = record.number, record.state
@@ -125,6 +167,9 @@ class History:
             self._patterns = np.pad(self._patterns, ((0, extra), (0, 0)))
             self._seconds = np.pad(self._seconds, (0, extra), constant_values=np.nan)
             self._states = np.concatenate([self._states, np.zeros(extra, self._states.dtype)])
+            self._cells = np.pad(self._cells, (0, extra))
+            self._sites = np.pad(self._sites, (0, extra), constant_values=1)
+            self._atoms = {name: np.pad(counts, (0, extra)) for name, counts in self._atoms.items()}
             self._imported = np.pad(self._imported, (0, extra))
             for name, column in self._columns.items():
                 self._columns[name] = np.pad(column, ((0, 0), (0, extra)), constant_values=np.nan)

@@ -36,18 +36,20 @@ class Known(NamedTuple):
     labels: Sequence[str]
     value: float | Mapping[str, float]
     uncertainty: float | Mapping[str, float] | None = None
+    cell: int | None = None
 
 
 @dataclass(frozen=True)
 class _Buildable:
     number: int
     labels: tuple[str, ...]
-    _build: Callable[[Sequence[str]], Any] = field(repr=False, compare=False)
+    _build: Callable[[Sequence[str], int], Any] = field(repr=False, compare=False)
+    cell: int = field(default=0, kw_only=True)
 
     @cached_property
     def structure(self) -> Any:
         """The pymatgen `Structure`, built on first use."""
-        return self._build(self.labels)
+        return self._build(self.labels, self.cell)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Candidate(_Buildable):
     """A pattern to calculate.
 
     `prediction` is the strategy's (mean, deviation) of the goal's first output, if it has one.
+    In a problem with `cells`, `cell` numbers the supercell that the labels are of.
     """
 
     key: str = field(repr=False)
@@ -66,7 +69,8 @@ class Candidate(_Buildable):
 class Result(_Buildable):
     """A finished trial.
 
-    `estimate` is of the goal's first output, and differs from what was computed only under noise.
+    `estimate` is of the goal's first output, and differs from what was computed only under noise,
+    or by being per site, where cells of several sizes are compared.
     """
 
     value: float

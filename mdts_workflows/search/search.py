@@ -44,6 +44,9 @@ class Search:
         How many trials may be pending, done or failed.
     seed
         One seed gives one serial run.
+    extensive
+        With `cells`, whether the value, or each named output, grows with the cell, as a total
+        energy does. If so it is ranked per site, and `target` and limits are per site too.
     noisy
         Whether to rank by the model's estimates. By default, only if uncertainties are told.
     effort
@@ -72,6 +75,7 @@ class Search:
         symmetry: str | None = None,
         budget: int | None = None,
         seed: int = 0,
+        extensive: bool | Mapping[str, bool] | None = None,
         noisy: bool | None = None,
         effort: float | Literal["auto"] = 1.0,
         target: float | None = None,
@@ -138,22 +142,27 @@ class Search:
         A row also fills in a trial of the same pattern that has no result, which keeps its number.
         """
         history, appended = self.history, 0
+        unseen, twins = self._context.unseen, set[str]()
         fresh: dict[str, Record] = {}
         for row in (Known(*row) for row in rows):
-            pattern = self.problem.validate(row.labels)
-            key = self._context.symmetry.key(pattern)
-            if (number := history.number_of_key.get(key)) is not None:
+            valid = self.problem.validate(row.labels, row.cell)
+            cell, pattern, key = unseen.identify(valid, row.cell or 0)
+            if (number := unseen.trial_of(key)) is not None:
                 record = self._record(number)
+                key = record.key
                 # A calculation that was paid for stays spent.
                 record.imported = record.state == "cancelled"
             else:
                 number = len(history) + appended
-                record = Record(number, self.problem.decode(pattern), key, imported=True)
+                record = Record(number, self.problem.decode(pattern), key, imported=True, cell=cell)
             done = with_result(record, self.goal, row.value, row.uncertainty)
+            if len(pattern) < len(valid):
+                done = self._in_smaller_cell(done, len(pattern) / len(valid))
             if reason := why_unscored(done, self.goal):
                 raise InputError(f"a known result must be finite, but {reason}")
-            if record.state != "done" and key not in fresh:
+            if record.state != "done" and key not in fresh and key not in twins:
                 fresh[key] = done
+                twins.update(unseen.twins_of(pattern))
                 appended += number >= len(history)
         self.restore(fresh.values())
         for record in fresh.values():
@@ -167,7 +176,7 @@ class Search:
             key = history.keys[record.number] if record.number < len(history) else ""
             if key != record.key:
                 replaced |= bool(key)
-                history.place(record, self.problem.encode(record.labels))
+                history.place(record, self.problem.encode(record.labels, record.cell))
                 self._context.unseen.take(record.number)
             self._settle(record)
         if replaced:
@@ -241,6 +250,8 @@ class Search:
         For a strategy that keeps no tree, the trials are sorted into one in the direct order.
         """
         self._catch_up()
+        if self.problem.cells is not None:
+            raise InputError("a search over `cells` has no tree, as its cells share no positions")
         if isinstance(self._strategy, KeepsTree):
             return self._strategy.tree.summary(max_nodes)
         tree = Tree(self._context)
@@ -251,10 +262,27 @@ class Search:
         history, goal = self.history, self.goal
         text = f"{len(history):,} trials, {len(history.pending):,} pending"
         if len(front := goal.front(history.table)) and goal.is_single:
-            text += f", {goal.seeks()} so far {history.values_of(goal.outputs[0])[front[0]]:g}"
+            text += f", {goal.seeks()} so far {history.table.column(goal.outputs[0])[front[0]]:g}"
         elif len(front):
             text += f", {len(front):,} on the front"
         return f"<Search by {self.settings.strategy_name}: {text}>"
+
+    def _in_smaller_cell(self, record: Record, share: float) -> Record:
+        """Totals shrink with the cell. Outputs of which that is not known are left out."""
+        goal, stated = self.goal, self.settings.extensive
+        grows = dict.fromkeys(goal.outputs, False) | (stated if isinstance(stated, dict) else {})
+        grows |= dict.fromkeys(
+            [*self.history.extensive, *(goal.signs if goal.needs_atoms else ())], True
+        )
+        factors = {name: share if is_total else 1.0 for name, is_total in grows.items()}
+        main = factors.get(VALUE, factors[goal.outputs[0]])
+        return replace(
+            record,
+            value=record.value and record.value * main,
+            uncertainty=record.uncertainty and record.uncertainty * main,
+            outputs={k: v * factors[k] for k, v in record.outputs.items() if k in factors},
+            errors={k: v * factors[k] for k, v in record.errors.items() if k in factors},
+        )
 
     def _is_noisy(self, output: str) -> bool:
         if self.settings.noisy is not None:
@@ -287,21 +315,25 @@ class Search:
         self._catch_up()
         rng = np.random.default_rng([context.seed, len(self.history)])
         if (proposal := self._strategy.propose(rng)) is not None:
-            pattern = proposal.pattern = np.asarray(proposal.pattern, np.int8)
-            if pattern.shape != (context.space.size,) or not context.space.is_valid(pattern):
+            pattern = np.asarray(proposal.pattern, np.int8)
+            space = self.problem.in_cell(proposal.cell).space
+            if pattern.shape != (space.size,) or not space.is_valid(pattern):
                 raise InputError(
                     f"the strategy '{self.settings.strategy_name}' proposed {pattern.tolist()}, "
                     "which is not a valid pattern of this problem"
                 )
-            if (key := context.symmetry.key(pattern)) not in self.history.number_of_key:
-                return proposal, key
-        drawn = context.unseen.draw(rng)
-        return None if drawn is None else (Proposal(drawn), context.symmetry.key(drawn))
+            cell, pattern, key = context.unseen.identify(pattern, proposal.cell)
+            if context.unseen.trial_of(key) is None:
+                return replace(proposal, pattern=pattern, cell=cell), key
+        if (drawn := context.unseen.draw_with_cell(rng)) is None:
+            return None
+        cell, pattern, key = context.unseen.identify(drawn[1], drawn[0])
+        return Proposal(pattern, cell=cell), key
 
     def _hand_out(self, keyed: tuple[Proposal, str]) -> Candidate:
         proposal, key = keyed
         number, labels = len(self.history), self.problem.decode(proposal.pattern)
-        record = Record(number, labels, key, proposal.origin)
+        record = Record(number, labels, key, proposal.origin, cell=proposal.cell)
         self.history.place(record, proposal.pattern)
         self._context.unseen.take(number)
         self._settle(record)
@@ -310,7 +342,9 @@ class Search:
         if prediction is not None:
             sign = next(iter(self.goal.signs.values()))
             prediction = sign * float(prediction[0]), float(prediction[1])
-        return Candidate(number, labels, self.problem.build, key, proposal.origin, prediction)
+        return Candidate(
+            number, labels, self.problem.build, key, proposal.origin, prediction, cell=record.cell
+        )
 
     def _unfinished(self, candidate: Candidate, seconds: float | None) -> Record:
         if not isinstance(candidate, Candidate):
@@ -330,7 +364,7 @@ class Search:
         self._asked_at.pop(record.number, None)
 
     def _record(self, number: int) -> Record:
-        labels = self.problem.decode(self.history.patterns[number])
+        labels = self.problem.decode(self.history.pattern(number))
         return replace(self.history.records[number], labels=labels)
 
     def _results(self, numbers: list[int], judged: Table) -> list[Result]:
@@ -344,6 +378,7 @@ class Search:
                 float(estimates[record.number]),
                 record.uncertainty,
                 dict(record.outputs),
+                cell=record.cell,
             )
             for record in map(self._record, numbers)
         ]
@@ -351,6 +386,11 @@ class Search:
 
 def _build_strategy(context: SearchContext, settings: SearchSettings) -> Strategy:
     build = settings.strategy_class()
+    if context.cells is not None and not getattr(build, "serves_cells", False):
+        raise InputError(
+            f"the strategy '{settings.strategy_name}' searches one cell; with `cells`, "
+            "use 'guided', 'random' or 'exhaustive'"
+        )
     parameters = list(inspect.signature(build).parameters.values())[1:]
     names = [parameter.name for parameter in parameters]
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)

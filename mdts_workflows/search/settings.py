@@ -58,6 +58,7 @@ class SearchSettings(Settings):
     symmetry: Annotated[Literal["crystal", "x", "y", "z", "none"] | None, AnyCase] = None
     budget: Annotated[int, Field(ge=0)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    extensive: bool | dict[str, bool] | None = None
     noisy: bool | None = None
     effort: float | Literal["auto"] = 1.0
     target: float | None = None

@@ -8,9 +8,11 @@ import numpy as np
 
 from mdts_workflows.arrays import Pattern
 from mdts_workflows.search.effort import effort_for
+from mdts_workflows.search.extensive import extensive_outputs
 from mdts_workflows.search.history import History
 from mdts_workflows.search.settings import SearchSettings
 from mdts_workflows.search.unseen import Unseen
+from mdts_workflows.search.unseen_cells import UnseenInCells
 
 if TYPE_CHECKING:
     from mdts_workflows.model.models import Models
@@ -25,7 +27,8 @@ class Proposal:
         pattern: For each position, the index of its label in `problem.species`.
         origin: Stored with the trial, as plain JSON. It comes back in `history.origins`.
         prediction: A (mean, standard deviation) of the merit; under any other goal than `min` or
-            `max`, of its first output, negated if lower is better.
+            `max`, of its first output, negated if lower is better. In a problem with
+    `cells`, the pattern may be of any `cell`; the trial gets the crystal's smallest.
 
     Example:
         >>> from mdts_workflows import Problem, Proposal, Search
@@ -41,6 +44,7 @@ class Proposal:
     pattern: Pattern
     origin: dict[str, Any] = field(default_factory=dict)
     prediction: tuple[float, float] | None = None
+    cell: int = 0
 
 
 class SearchContext:
@@ -48,14 +52,19 @@ class SearchContext:
 
     def __init__(self, problem: "Problem", settings: SearchSettings) -> None:
         self.problem = problem
+        self.cells = problem.cells
         self.space = problem.space
-        self.symmetry_kind = settings.symmetry or "none"
+        self.symmetry_kind = problem.symmetry_kind(settings.symmetry)
         self.symmetry = problem.symmetry(self.symmetry_kind)
         self.goal = settings.judge
         self.seed = settings.seed
         self.budget = settings.budget
-        self.history = History(self.space.size, self.goal)
-        self.unseen = Unseen(problem, self.symmetry_kind, self.history)
+        self.history = History(problem, self.goal, extensive_outputs(problem, settings))
+        self.unseen = (
+            Unseen(problem, self.symmetry_kind, self.history)
+            if problem.cells is None
+            else UnseenInCells(problem, self.history)
+        )
         self._effort = settings.effort
         self._models: Models | None = None
 
@@ -78,9 +87,9 @@ class SearchContext:
         """How much thought the next candidate deserves; 1 is the default."""
         return effort_for(self.history) if self._effort == "auto" else self._effort
 
-    def is_new(self, pattern: Pattern) -> bool:
+    def is_new(self, pattern: Pattern, cell: int = 0) -> bool:
         """Whether no trial has this pattern or a symmetric copy of it."""
-        return self.unseen.includes(pattern)
+        return self.unseen.includes(pattern, cell)
 
 
 class Strategy(Protocol):
@@ -88,6 +97,7 @@ class Strategy(Protocol):
 
     For a resumed run to equal an uninterrupted one, `propose` must depend on nothing but the
     history and `rng`. One that cannot serve `context.goal` raises `InputError` when it is built.
+    One that can search `context.cells` has the class attribute `serves_cells = True`.
     """
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:

@@ -1,5 +1,6 @@
 """The patterns that no trial has yet: finding one, or proving that none is left."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -28,10 +29,38 @@ class Unseen:
         self._history = history
         self.limit = min(MOST_LISTED, MOST_LISTED_LABELS // self._space.size)
         self._taken: NDArray[np.bool_] | None = None
-        self._unmarked: list[int] = []
+        self._unmarked: list[Pattern] = []
+        self._twins: dict[str, tuple[int, Pattern]] = {}  # by key: the trial, and its twin
+        self._unexamined: list[int] = []
 
-    def includes(self, pattern: Pattern) -> bool:
-        return self._symmetry.key(pattern) not in self._history.number_of_key
+    def identify(self, pattern: Pattern, cell: int = 0) -> tuple[int, Pattern, str]:
+        """The cell, the pattern and the key that a trial of this pattern has."""
+        return 0, pattern, self._symmetry.key(pattern)
+
+    def includes(self, pattern: Pattern, cell: int = 0) -> bool:
+        return self.trial_of(self.identify(pattern, cell)[2]) is None
+
+    def trial_of(self, key: str) -> int | None:
+        """The number of the trial that has this key, or is a twin of it."""
+        if (number := self._history.number_of_key.get(key)) is not None:
+            return number
+        self._find_twins()
+        return self._twins[key][0] if key in self._twins else None
+
+    def twins_of(self, pattern: Pattern) -> dict[str, Pattern]:
+        twins = self._problem.twins(pattern, self._symmetry_kind)
+        distinct = {twin.tobytes(): twin for twin in twins}.values()
+        return {self._symmetry.key(twin): twin for twin in distinct if self._space.is_valid(twin)}
+
+    def _find_twins(self) -> None:
+        while self._unexamined:
+            number = self._unexamined.pop()
+            for key, twin in self.twins_of(self._history.pattern(number)).items():
+                # Of two stored trials that are one crystal, the first stands for it.
+                if key not in self._twins or number < self._twins[key][0]:
+                    self._twins[key] = number, twin
+                if self._taken is not None:
+                    self._unmarked.append(twin)
 
     @cached_property
     def listing(self) -> Pattern | None:
@@ -54,11 +83,13 @@ class Unseen:
         """The rows of `listing` that are still new."""
         listing, history = self.listing, self._history
         assert listing is not None
+        self._find_twins()
         if self._taken is None:
             self._taken = np.zeros(len(listing), bool)
-            self._unmarked = list(history.number_of_key.values())
+            self._unmarked = [*history.patterns[list(history.number_of_key.values())]]
+            self._unmarked += [twin for _, twin in self._twins.values()]
         if self._unmarked and len(listing):
-            seen = _as_rows(self._symmetry.canonical(history.patterns[self._unmarked]))
+            seen = _as_rows(self._symmetry.canonical(np.array(self._unmarked)))
             rows = np.searchsorted(_as_rows(listing), seen).clip(max=len(listing) - 1)
             self._taken[rows[_as_rows(listing)[rows] == seen]] = True
             self._unmarked = []
@@ -66,12 +97,32 @@ class Unseen:
 
     def take(self, number: int) -> None:
         """This trial has just joined the history."""
+        self._unexamined.append(number)
         if self._taken is not None:
-            self._unmarked.append(number)
+            self._unmarked.append(self._history.pattern(number).copy())
 
     def forget(self) -> None:
         """A trial's pattern was replaced."""
-        self._taken = None
+        self._taken, self._twins = None, {}
+        self._unexamined = list(self._history.number_of_key.values())
+
+    def in_order(self) -> Iterator[tuple[int, Pattern]]:
+        """The cell and the pattern of each that is new when its turn comes."""
+        listing, done = self.require_listing("exhaustive"), 0
+        while len(rows := self.rows()) and rows[-1] >= done:
+            for row in rows[rows >= done].tolist():
+                done = row + 1
+                # Many trials arrive at once on a resume; `rows` skips those in one step.
+                if not self.includes(listing[row]):
+                    break
+                yield 0, listing[row]
+
+    def require_order(self) -> None:
+        self.require_listing("exhaustive")
+
+    def draw_with_cell(self, rng: np.random.Generator) -> tuple[int, Pattern] | None:
+        pattern = self.draw(rng)
+        return None if pattern is None else (0, pattern)
 
     def draw(self, rng: np.random.Generator) -> Pattern | None:
         """A random new pattern, or None if none can be found."""
@@ -92,7 +143,8 @@ class Unseen:
         if self.listing is not None:
             return not len(self.rows())
         tally = self._problem.tally(self._symmetry_kind)
-        return tally.is_exact and len(self._history.number_of_key) == tally.value
+        self._find_twins()
+        return tally.is_exact and len({*self._history.number_of_key, *self._twins}) >= tally.value
 
     def _hunt(self, blank: Pattern, rng: np.random.Generator) -> Pattern | None:
         """In a large space of few distinct patterns, the last are symmetric, and so rarely drawn.

@@ -27,7 +27,7 @@ def read(tmp_path, text):
     ids=["clean", "european", "typed", "export"],
 )
 def test_a_file_is_read_as_users_save_it(tmp_path, text):
-    assert read(tmp_path, text) == EXPECTED
+    assert [row[:3] for row in read(tmp_path, text)] == EXPECTED
 
 
 @pytest.mark.parametrize(

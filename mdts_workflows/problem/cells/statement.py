@@ -24,7 +24,7 @@ Extent = int | Sequence[Sequence[Sequence[int]]]
 MAX_CELL_SITES = 2000
 MAX_LISTED_SIZE = 512
 # Before symmetry. A bulk crystal has this many of up to 48 cells.
-MAX_SUPERCELLS = 80_000
+MAX_SUPERCELLS = 77_000
 
 
 def check_cells(value: Any) -> Extent | None:

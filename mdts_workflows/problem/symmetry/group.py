@@ -121,6 +121,12 @@ class Symmetry:
         canonical = self.canonical(np.asarray(pattern, dtype=np.int8))
         return blake2b(canonical.tobytes(), digest_size=12).hexdigest()
 
+    def has_shorter_period(self, pattern: Pattern) -> bool:
+        """Whether some translation leaves the pattern as it is."""
+        shifts = self._translations.table[1:]
+        few = shifts[(pattern.take(shifts[:, :16]) == pattern[:16]).all(axis=1)]
+        return bool((pattern.take(few) == pattern).all(axis=1).any())
+
     def classes(self) -> Iterator[tuple[Ints, int]]:
         """One operation of each set that translations make conjugate, and the size of the set."""
         group = self._translations

@@ -1,0 +1,57 @@
+"""The crystals that no trial has yet, in a problem with many cells."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mdts_workflows.arrays import Pattern
+from mdts_workflows.errors import InputError
+from mdts_workflows.problem.cells.cell import Cell, key_of_smallest
+from mdts_workflows.search.history import History
+from mdts_workflows.search.unseen import Unseen
+
+if TYPE_CHECKING:
+    from mdts_workflows.problem.problem import Problem
+
+_DRAWS = 100
+
+
+class UnseenInCells(Unseen):
+    def __init__(self, problem: "Problem", history: History) -> None:
+        super().__init__(problem, "crystal", history)
+        assert problem.cells is not None
+        self._cells = problem.cells
+        self.listing = None
+
+    def identify(self, pattern: Pattern, cell: int = 0) -> tuple[int, Pattern, str]:
+        smallest, canonical = self._cells.smallest(self._cells[cell], pattern)
+        return smallest.number, canonical, key_of_smallest(smallest, canonical)
+
+    def twins_of(self, pattern: Pattern) -> dict[str, Pattern]:
+        return {}
+
+    def in_order(self) -> Iterator[tuple[int, Pattern]]:
+        return ((cell.number, row) for cell in self._cells for row in self._new_in(cell))
+
+    def require_order(self) -> None:
+        if not self._cells.tally.is_exact:
+            raise InputError(
+                f"the strategy 'exhaustive' lists every crystal, and there are "
+                f"{self._cells.tally}; use fewer `cells`, or the strategy 'guided'"
+            )
+
+    def draw_with_cell(self, rng: np.random.Generator) -> tuple[int, Pattern] | None:
+        for _ in range(_DRAWS):
+            if (drawn := self._cells.draw(rng)) and self.includes(drawn[1], drawn[0].number):
+                return drawn[0].number, drawn[1]
+        return next(self.in_order(), None)
+
+    def is_empty(self) -> bool:
+        return self._cells.tally.is_exact and next(self.in_order(), None) is None
+
+    def _new_in(self, cell: Cell) -> Iterator[Pattern]:
+        rows, known = self._cells.distinct(cell), self._history.number_of_key
+        return (
+            row for row in (() if rows is None else rows) if key_of_smallest(cell, row) not in known
+        )
