@@ -40,7 +40,10 @@ class Formula(NamedTuple):
         return not ratios or max(ratios) < 1.1 * min(ratios)
 
     def units_in(self, found: Amounts) -> float:
-        return median(self._ratios(found) or [0]) or self.units or 1
+        of_any = [
+            found[element] / x for element, x in self.amounts.items() if x and element in found
+        ]
+        return median(self._ratios(found) or of_any or [0]) or self.units or 1
 
     def fills_cell(self, found: Amounts) -> bool:
         """Whether there are Z times its atoms."""
