@@ -4,6 +4,7 @@ import atexit
 import io
 import signal
 import sys
+import warnings
 
 import typer
 
@@ -28,6 +29,7 @@ def main() -> None:
     outlive_terminal()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has Å or ²
+    warnings.formatwarning = _format_warning
     try:
         app()
     except Exception as error:
@@ -38,6 +40,13 @@ def main() -> None:
     finally:
         # One more Ctrl-C, while Python shuts down, would otherwise print a traceback.
         atexit.register(signal.signal, signal.SIGINT, signal.SIG_DFL)
+
+
+def _format_warning(message: Warning | str, *where: object, **more: object) -> str:
+    """Without the line of our source that raised it."""
+    from mdts_workflows.results.wording import one_line
+
+    return f"Warning: {one_line(str(message))}\n"
 
 
 def _explain(error: Exception) -> str | None:
