@@ -14,4 +14,5 @@ mdts step -l "$LAUNCHPAD"  # replaces the jobs that an earlier allocation's end 
 
 # The workers wait while any of them computes, and leave when none does. They start nothing new
 # after --timeout seconds: keep it one calculation short of --time.
-rlaunch -l "$LAUNCHPAD" -w "$FWORKER" multi "$SLURM_NTASKS" --sleep 1 --timeout 3300
+{{ python | sh }} -m mdts_workflows.cluster.rlaunch -l "$LAUNCHPAD" -w "$FWORKER" \
+    multi "$SLURM_NTASKS" --sleep 1 --timeout 3300

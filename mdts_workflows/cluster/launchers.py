@@ -6,6 +6,7 @@ import os
 import secrets
 import shlex
 import shutil
+import sys
 import sysconfig
 from collections.abc import Mapping
 from importlib.metadata import distribution
@@ -31,6 +32,7 @@ def write_launchers(folder: Path, launchpad: Path | None = None) -> list[Path]:
     values = {
         "folder": folder,
         "environment": target / "environment.sh",
+        "python": sys.executable,
         "bin": sysconfig.get_path("scripts"),
         "launchpad": (launchpad or configured_launchpad(folder) or private).absolute(),
         # Many Slurm sites have a qsub too.

@@ -1,5 +1,10 @@
 """The flags of stock `rlaunch` that the manual gives."""
 
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client
+
+import psutil
+import pytest
 from fireworks import Firework, ScriptTask
 
 from tests.lab import wait_until
@@ -33,8 +38,16 @@ def test_the_pbs_workers_script_finishes_a_campaign_and_ends(lab, project):
     campaign = lab.submit(budget=6, parallel=2)
     (lab.folder / "nodes").write_text("node\nnode\n")
     lab.set("hang")
-    script = project.start("PBS_NODEFILE=$PWD/nodes launchers/workers_pbs.sh")
+    own = lab.folder / "own.yaml"  # which leaves the key at FireWorks' default
+    own.write_text("QUEUE_UPDATE_INTERVAL: 1")
+    script = project.start(
+        "FW_CONFIG_FILE=$PWD/own.yaml PBS_NODEFILE=$PWD/nodes launchers/workers_pbs.sh"
+    )
     wait_until(lambda: lab.calls().total() == 2)
+    family = psutil.Process(script.pid).children(recursive=True)
+    [port] = {c.laddr for p in family for c in p.net_connections("tcp") if c.status == "LISTEN"}
+    with pytest.raises(AuthenticationError):
+        Client(tuple(port), authkey=b"1234")
     lab.clear("hang")
     assert script.wait(90) == 0
     lab.assert_sound(campaign, 6)
