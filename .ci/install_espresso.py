@@ -1,6 +1,7 @@
 """Installs conda-forge's pw.x into this environment's qe/, where the tests look for it."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -14,3 +15,4 @@ async def install(prefix: Path) -> None:
 
 
 asyncio.run(install(Path(sys.prefix, "qe")))
+os._exit(0)  # rattler's threads can crash the interpreter as it shuts down

@@ -19,7 +19,7 @@ def test_the_model_is_stored_and_checked():
 @pytest.mark.usefixtures("chgnet")
 def test_each_model_gives_its_own_functionals_energy(tmp_path):
     copper, workspace = bulk("Cu", a=3.62), Workspace(path=tmp_path)
-    # The Materials Project has -4.10 eV an atom with PBE, and -10.84 with r2SCAN.
+    # PBE gives about -4.1 eV an atom. r2SCAN energies have another zero.
     assert Chgnet().create(workspace).get_potential_energy(copper) == pytest.approx(-4.1, abs=0.05)
     assert Chgnet(model="r2scan").create(workspace).get_potential_energy(copper) < -10
     assert "chgnet" in workspace.versions

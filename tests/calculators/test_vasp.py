@@ -4,18 +4,21 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import ase
 import numpy as np
 import pytest
 from ase import Atoms, units
 from ase.constraints import FixAtoms
-from pymatgen.io.vasp import Incar, Kpoints, Poscar
+from pymatgen.io.vasp import Incar, Kpoints, Poscar, Vasprun
 
 from mdts_workflows import Energy
 from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
+from mdts_workflows.calculators.core.read_back import require_same
 from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.calculators.vasp import supervision
 from mdts_workflows.calculators.vasp.calculator import Vasp
+from mdts_workflows.calculators.vasp.read_back import method_used
 from mdts_workflows.errors import InputError, WorkerError
 from tests.objectives.cases import alloy
 
@@ -257,3 +260,13 @@ def test_a_metal_is_relaxed_without_tetrahedra_and_scored_with_them(workspace, o
     work = workspace()
     Vasp().relax(oxide[[0, 2]], work, RELAX)
     assert [(call[0], call[3]) for call in calls(work)] == [("40", "1"), ("0", "-5")]
+
+
+@pytest.mark.parametrize("name", ["vasprun_pstress.xml", "vasprun_dfpt.xml"])
+def test_real_output_is_read_back(name):
+    path = Path(ase.__file__).parent / "test" / "testdata" / "vasp" / name
+    run = Vasprun(path, parse_dos=False, parse_eigen=False, parse_potcar_file=False)
+    require_same("VASP", method_used(run.incar, run, ""))
+    for tag, value in (("ENCUT", 123), ("ISPIN", 2), ("LDAU", True), ("GGA", "PS")):
+        with pytest.raises(Failure, match=tag):
+            require_same("VASP", method_used({**run.incar, tag: value}, run, ""))

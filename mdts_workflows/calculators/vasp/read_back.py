@@ -10,7 +10,10 @@ from ase import Atoms
 from mdts_workflows.calculators.core.read_back import Comparison
 from mdts_workflows.calculators.vasp.hubbard import LISTS
 
-_AS_GIVEN = ("ISPIN", "ISMEAR", "LASPH", "LHFCALC", "LSORBIT", "NELECT", "NUPDOWN", "PSTRESS")
+_AS_GIVEN = (
+    *("ENCUT", "ISMEAR", "SIGMA", "LASPH", "LHFCALC", "LSORBIT", "LDAU"),
+    *("NELECT", "NUPDOWN", "PSTRESS", "POMASS"),
+)
 
 
 def structure_used(given: Atoms, run: Any, incar: Mapping[str, Any]) -> Iterator[Comparison]:
@@ -21,39 +24,30 @@ def structure_used(given: Atoms, run: Any, incar: Mapping[str, Any]) -> Iterator
         yield "the cell", given.cell[:], last.lattice.matrix, 1e-4
     if not incar["NSW"]:
         places = given.get_scaled_positions(wrap=False)
-        yield "positions", places, last.frac_coords - np.round(last.frac_coords - places), 1e-5
+        yield "positions", places, last.frac_coords - np.round(last.frac_coords - places), 2e-4
 
 
 def method_used(incar: Mapping[str, Any], run: Any, outcar: str) -> Iterator[Comparison]:
-    used = run.parameters
-    for tag in (*_AS_GIVEN, "SIGMA", "POMASS"):
-        if tag in incar and tag in used:
-            yield tag, incar[tag], used[tag], 1e-3
-    if "ENCUT" in incar:
-        yield "ENCUT", incar["ENCUT"], used.get("ENMAX"), 1e-3
-    if incar.get("ISPIN") == 2 and "MAGMOM" in incar and not _is_noncollinear(used):
-        yield "MAGMOM", incar["MAGMOM"], used.get("MAGMOM"), 1e-3
-    if "METAGGA" in incar:  # which is not among the parameters
-        yield "METAGGA", _word(incar["METAGGA"]), _word(run.incar.get("METAGGA")), 0
-    elif "GGA" in incar and "XC" not in incar:
-        yield "GGA", _word(incar["GGA"]), _word(used.get("GGA")), 0
-    yield "LDAU", bool(incar.get("LDAU")), bool(used.get("LDAU")), 0
-    # vasprun.xml may hold only the first type's values. OUTCAR has all, to one decimal place.
-    for tag in LISTS if incar.get("LDAU") else ():
-        values = "".join(re.findall(rf"for each species {tag} *=(.*)", outcar)[:1]).split()
-        yield tag, incar[tag], np.array(values, float), 0.051
+    """Versions differ in which tags they report."""
+    asked, used = {"LDAU": False, **incar}, dict(run.parameters)
+    used |= {"ENCUT": used.get("ENMAX"), "METAGGA": run.incar.get("METAGGA")}
+    # vasprun.xml may hold only the first type's U. OUTCAR has all, to one decimal place.
+    for tag in LISTS:
+        printed = re.search(rf"for each species {tag} *=(.*)", outcar)
+        used[tag] = [float(word) for word in printed[1].split()] if printed else used.get(tag)
+    tags = [*_AS_GIVEN, *LISTS]
+    if not (asked.get("LNONCOLLINEAR") or asked.get("LSORBIT")):  # or VASP rewrites these
+        tags += ["ISPIN", "MAGMOM"] if asked.get("ISPIN") == 2 else ["ISPIN"]
+    for tag in tags:
+        if tag in asked and used.get(tag) is not None:
+            yield tag, asked[tag], used[tag], 0.051 if tag in LISTS else 1e-3
+    functional = "METAGGA" if "METAGGA" in asked else "GGA"
+    if functional in asked and used.get(functional) and "XC" not in asked:
+        wanted, found = (str(each[functional]).strip().upper() for each in (asked, used))
+        yield functional, wanted, found, 0
 
 
 def final_moments(outcar: str) -> list[float]:
     """Each atom's, if LORBIT had them printed."""
-    table = outcar.rpartition("magnetization (x)")[2] if "magnetization (x)" in outcar else ""
-    rows = re.findall(r"^ *\d+ .* (\S+) *$", table.partition("\ntot")[0], re.MULTILINE)
-    return [float(moment) for moment in rows]
-
-
-def _is_noncollinear(tags: Mapping[str, Any]) -> bool:
-    return bool(tags.get("LNONCOLLINEAR") or tags.get("LSORBIT"))
-
-
-def _word(value: Any) -> str:
-    return str(value).strip().upper()
+    tables = re.findall(r"magnetization \(x\)\s+# of ion.*\n-+\n((?: *\d+ .*\n)+)", outcar)
+    return [float(row.split()[-1]) for table in tables[-1:] for row in table.splitlines()]

@@ -103,9 +103,9 @@ class VaspRun:
         step = run.ionic_steps[-1]
         results = {"energy": float(run.final_energy), "forces": np.array(step["forces"])[self.back]}
         if "stress" in step:
-            results["stress"] = full_3x3_to_voigt_6_stress(
-                -0.1 * units.GPa * np.array(step["stress"])
-            )
+            # With PSTRESS, VASP's energy is the enthalpy, and this is its derivative.
+            in_kbar = incar.get("PSTRESS", 0) * np.eye(3) - np.array(step["stress"])
+            results["stress"] = full_3x3_to_voigt_6_stress(0.1 * units.GPa * in_kbar)
         return self._in_our_setting(step["structure"], **results)
 
     def _require_as_asked(self, given: Atoms, incar: Incar, run: Any, text: str) -> None:
