@@ -56,7 +56,7 @@ class Energy(ReferencedEnergy):
         return self.calculator.citations()
 
     def check(self, problem: Problem) -> None:
-        from mdts_workflows.objectives.checks import check_calculator
+        from mdts_workflows.objectives.checks import check_calculator, sample_structures
 
         check_calculator(self.calculator, problem)
         self.check_references(problem)
@@ -65,6 +65,11 @@ class Energy(ReferencedEnergy):
             raise InputError(
                 "references: a grid of `kpoints` made for the problem's cell is wrong for a "
                 "reference's; use `kspacing`, or give the references as energies"
+            )
+        computed = [name for name, each in self.references.items() if not isinstance(each, float)]
+        if computed:
+            self.calculator.check_references(
+                lambda: [*sample_structures(problem), *map(self._structure, computed)]
             )
 
     def prepare(self) -> None:

@@ -202,6 +202,14 @@ def test_a_u_is_added_to_the_sets_own(workspace, oxide, input_set, iron):
     assert (incar["LDAU"], incar["LDAUU"], incar["LDAUL"][1]) == (True, [0, 3, iron], 2)
 
 
+def test_an_element_has_one_u_in_patterns_and_references():
+    problem, references = alloy({"Fe": 2, "O": 2}), {"Fe": "bulk", "O": -4.9}
+    with pytest.raises(InputError, match=r"U = 5.3 eV in Fe2O2 but 0 eV in Fe.*LDAUU: {Fe: 5.3}"):
+        Energy(calculator="vasp", references=references).check(problem)
+    one_u = {"kind": "vasp", "incar": {"LDAUU": {"Fe": 5.3}}}
+    Energy(calculator=one_u, references=references).check(problem)
+
+
 def test_a_potcar_is_of_the_functional_asked_for(workspace, oxide, tmp_path):
     with pytest.raises(WorkerError, match="for PBE; the campaign needs O for LDA"):
         written(Vasp(potcar_functional="LDA"), oxide, workspace())
