@@ -14,6 +14,7 @@ from zlib import crc32
 from mdts_workflows.campaign.control.ranking import front, ranking
 from mdts_workflows.campaign.local.fworker import FWorkerLike, load_fworker
 from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.storage.bulk import collecting_rarely
 from mdts_workflows.campaign.storage.columns import named_columns, read_columns
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
@@ -390,7 +391,8 @@ class Campaign:
         from mdts_workflows.results.trace import frame_of
 
         store = self.store
-        return frame_of(read_columns(store, state, where, sort, limit, front_to_mark(store)))
+        with collecting_rarely():
+            return frame_of(read_columns(store, state, where, sort, limit, front_to_mark(store)))
 
     def trace(self) -> DataFrame:
         """`evaluation`, `number`, `elapsed` (s), `value` and the `best` so far, as trials ended."""
@@ -454,7 +456,8 @@ class Campaign:
         """Write one page that needs no network. The campaign may be running."""
         from mdts_workflows.results.report.page import write_report
 
-        return write_report(self.store, expand_home(path))
+        with collecting_rarely():
+            return write_report(self.store, expand_home(path))
 
     def dump(self, path: str | Path) -> int:
         """Write the whole campaign to one file for `load`, and return the number of trials."""

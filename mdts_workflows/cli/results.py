@@ -1,6 +1,5 @@
 """`mdts status`, `best`, `export`, `report`, `dump` and `load`."""
 
-import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -110,7 +109,6 @@ def export(
     """Write the trials as a table, or their structures for other programs."""
     from mdts_workflows import Campaign
 
-    _collect_rarely()
     with Campaign.open(name, launchpad) as campaign:
         _announce(campaign.export(output, kind, k, state, front=front))
 
@@ -124,7 +122,6 @@ def report(
     """Write one HTML page with plots, structures and methods. It needs no network."""
     from mdts_workflows import Campaign
 
-    _collect_rarely()
     with Campaign.open(name, launchpad) as campaign:
         _announce([campaign.report(output)])
 
@@ -162,11 +159,6 @@ def load(
     with Campaign.load(file, launchpad, name) as campaign:
         print(f"Loaded into {campaign.database.description}")
         print(headline(campaign.status()))
-
-
-def _collect_rarely() -> None:
-    """Searching a large campaign's rows for cycles, over and over, takes a third of the time."""
-    gc.set_threshold(200_000)
 
 
 def _announce(paths: Sequence[Path]) -> None:

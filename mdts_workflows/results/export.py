@@ -1,12 +1,11 @@
 """A campaign's trials as files for other programs."""
 
-import json
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
 from mdts_workflows.campaign.control.ranking import front, ranking
+from mdts_workflows.campaign.storage.bulk import collecting_rarely
 from mdts_workflows.campaign.storage.columns import read_columns
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
@@ -15,13 +14,12 @@ from mdts_workflows.campaign.storage.unjudged import notes_on
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.spreadsheet import write_csv
-from mdts_workflows.results.structures import final_atoms, structure_text, with_structures
+from mdts_workflows.results.structures import structure_text, with_structures
 
 # By suffix, and by the name given as `format`.
 FORMATS = {"csv": "csv", "json": "json", "extxyz": "extxyz", "xyz": "extxyz", "db": "db"}
 FORMATS |= {"cif": "cif", "poscar": "poscar", "vasp": "poscar"}
 
-_OURS = "mdts_campaign"  # in an ASE database's metadata
 _BOOKKEEPING = ("_id", "origin", "revision", "job", "worker", "inbox", "reruns", "losses")
 
 
@@ -48,15 +46,17 @@ def export(
         raise InputError(f"the campaign '{store.name}' has no result {lack}")
     if best and one_a_file:
         return _write_each(path, best, unit, kind)
+    if kind in ("db", "extxyz"):
+        from mdts_workflows.results import ase_files
     if kind == "db":
-        _check_ours(path)
-    with replacing(path) as draft:
+        ase_files.check_ours(path)
+    with replacing(path) as draft, collecting_rarely():
         if kind == "csv":
             _write_table(draft, store, unit, state, best)
         elif kind == "json":
             _write_json(draft, best or store.stream(state))
         else:
-            write = _write_extxyz if kind == "extxyz" else _write_database
+            write = ase_files.write_frames if kind == "extxyz" else ase_files.write_database
             write(draft, best or _at_least_one(store, state or "done"), unit)
     return [path]
 
@@ -125,46 +125,13 @@ def _write_table(
 
 def _write_json(path: Path, trials: Iterable[Trial]) -> None:
     """An array with one trial a line."""
-    with path.open("w", encoding="utf-8") as file:
-        file.write("[")
+    import orjson
+
+    with path.open("wb") as file:
+        file.write(b"[")
         for index, trial in enumerate(trials):
             kept = {key: value for key, value in trial.document.items() if key not in _BOOKKEEPING}
-            file.write(f"{',' if index else ''}\n{json.dumps(kept, default=_iso_time)}")
-        file.write("\n]\n")
-
-
-def _iso_time(time: datetime) -> str:
-    return time.replace(tzinfo=UTC).isoformat()
-
-
-def _write_extxyz(path: Path, trials: Iterable[Trial], unit: str) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(structure_text(trial, unit, "extxyz") for trial in trials)
-
-
-def _check_ours(path: Path) -> None:
-    """People collect months of work in one ASE database, and expect writes to add to it."""
-    import sqlite3
-
-    from ase.db import connect
-
-    try:
-        if not path.is_file() or not path.stat().st_size or _OURS in connect(path, "db").metadata:
-            return
-    except (sqlite3.Error, OSError):
-        pass
-    raise InputError(
-        f"{path} exists and is not an earlier export; remove it or choose another name"
-    )
-
-
-def _write_database(path: Path, trials: Iterable[Trial], unit: str) -> None:
-    from ase.db import connect
-
-    with connect(path, "db", use_lock_file=False) as database:
-        for trial in trials:
-            atoms = final_atoms(trial, unit)
-            # ASE refuses a key's value that is text but reads as a number, as a name may.
-            numbers = {k: v for k, v in atoms.info.items() if not isinstance(v, str)}
-            database.write(atoms, key_value_pairs=numbers, data=atoms.info)
-    database.metadata = {_OURS: trial.document["campaign"]}
+            file.write(
+                (b",\n" if index else b"\n") + orjson.dumps(kept, option=orjson.OPT_NAIVE_UTC)
+            )
+        file.write(b"\n]\n")

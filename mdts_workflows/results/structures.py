@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -10,10 +9,10 @@ from io import StringIO
 from typing import TYPE_CHECKING, Any
 
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import Document, Trial
+from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.errors import InputError
-from mdts_workflows.goals.table import VALUE
 from mdts_workflows.objectives.plain import structure_document
+from mdts_workflows.results.frames import frame_of, info_of, results_of
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -57,60 +56,18 @@ def final_structure(trial: Trial) -> Structure:
 
 def final_atoms(trial: Trial, unit: str) -> Atoms:
     """With the trial in `info`, and its energy, forces and stress, if any, in a calculator."""
-    import numpy as np
     from ase.calculators.singlepoint import SinglePointCalculator
 
-    atoms = _geometry(trial)
-    info = {
-        "campaign": trial.document["campaign"],
-        "trial": trial.number,
-        "value": trial.value,
-        "uncertainty": trial.uncertainty,
-        "unit": unit or None,
-        "labels": " ".join(trial.labels),
-        # Prefixed, since ASE gives its own meaning to such names as `energy` and `volume`.
-        **{_info_key("output", k): v for k, v in trial.outputs.items() if k != VALUE},
-        **{_info_key("error", k): v for k, v in trial.errors.items() if k != VALUE},
-    }
-    atoms.info = {key: value for key, value in info.items() if value is not None}
-    # A user's function may give these names to anything.
-    shapes = {"energy": (), "forces": (len(atoms), 3), "stress": (6,)}
-    given = {name: np.asarray(trial.properties.get(name), dtype=object) for name in shapes}
-    results = {
-        name: values.astype(float)[()]
-        for name, values in given.items()
-        if values.shape == shapes[name] and isinstance(values.flat[0], int | float)
-    }
-    if results:
+    if frame := frame_of(trial):
+        atoms = frame.to_atoms()
+    else:
+        from mdts_workflows.calculators.core.atoms import to_atoms
+
+        atoms = to_atoms(final_structure(trial))
+    atoms.info = info_of(trial, unit)
+    if results := results_of(trial, len(atoms)):
         atoms.calc = SinglePointCalculator(atoms, **results)
     return atoms
-
-
-def _info_key(group: str, name: str) -> str:
-    return f"{group}_{re.sub(r'[^0-9A-Za-z]', '_', name)}"
-
-
-def _geometry(trial: Trial) -> Atoms:
-    """Building a `Structure` is most of an export's time, and bare elements do not need one."""
-    from ase import Atoms
-
-    stored = trial.document["relaxed_structure"] or trial.document["structure"]
-    if stored and all(map(_is_bare_element, sites := stored["sites"])):
-        return Atoms(
-            [site["species"][0]["element"] for site in sites],
-            scaled_positions=[site["abc"] for site in sites],
-            cell=stored["lattice"]["matrix"],
-            pbc=stored["lattice"]["pbc"],
-        )
-    from mdts_workflows.calculators.core.atoms import to_atoms
-
-    return to_atoms(final_structure(trial))
-
-
-def _is_bare_element(site: Document) -> bool:
-    element = site["species"][0]["element"]
-    is_bare = site["species"] == [{"element": element, "occu": 1}] and not site.get("properties")
-    return is_bare and element not in ("D", "T")  # which ASE knows only as hydrogen
 
 
 def structure_text(trial: Trial, unit: str, kind: str) -> str:

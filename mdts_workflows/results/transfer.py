@@ -7,6 +7,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
+from io import BufferedReader
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -26,6 +27,7 @@ from mdts_workflows.errors import InputError
 from mdts_workflows.results.files import replacing
 
 _HEADING = b"mdts-workflows campaign, format "
+_CHECKED_FIRST = 1000  # trials
 _RAW = CodecOptions(RawBSONDocument)  # structures pass through without being decoded
 
 
@@ -44,12 +46,12 @@ def dump(store: Store, path: Path) -> int:
 
 
 def inspect_dump(path: Path) -> Document:
-    """The campaign's document, once the whole file is known to be sound."""
+    """The campaign's document. A fault late in a large file shows only in `load`, which undoes."""
     documents = _documents(path)
     campaign = next(documents, None)
     if campaign is None:
         raise InputError(f"{path} holds no campaign; make the dump again")
-    for _ in documents:
+    for _ in islice(documents, _CHECKED_FIRST):
         pass
     return bson.decode(campaign.raw)
 
@@ -76,7 +78,7 @@ def _documents(path: Path) -> Iterator[RawBSONDocument]:
         raise InputError(f"{path} is not a file that `mdts dump` wrote, or only the start of one")
     check_format(path, version)
     try:
-        with gzip.open(path) as file:
+        with gzip.open(path) as unpacked, BufferedReader(unpacked, 1 << 20) as file:
             file.readline()
             yield from bson.decode_file_iter(cast("BinaryIO", file), _RAW)
     except (gzip.BadGzipFile, EOFError, zlib.error, BSONError, ValueError):

@@ -1,16 +1,24 @@
 import csv
 import json
+import sqlite3
+from contextlib import closing
 
 import ase.db
 import ase.io
 import numpy as np
 import pytest
+from ase.calculators.calculator import compare_atoms
 from ase.calculators.emt import EMT
 from pymatgen.core import Lattice, Structure
 
 from mdts_workflows import MdtsError
-from mdts_workflows.campaign.storage.trial import Trial, new_trial
+from mdts_workflows.calculators.core.atoms import to_atoms
+from mdts_workflows.campaign.storage.trial import Trial, new_trial, with_result
+from mdts_workflows.evaluation.calculation import Calculation
+from mdts_workflows.objectives.plain import structure_document
+from mdts_workflows.results.ase_files import extxyz_text, write_database
 from mdts_workflows.results.files import replacing
+from mdts_workflows.results.frames import frame_of
 from mdts_workflows.results.structures import final_atoms, structure_text
 from mdts_workflows.search.known import read_known
 
@@ -122,3 +130,38 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
         draft.write_text("half")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_plain_structures_are_written_as_ase_would(tmp_path):
+    salt = Structure(Lattice.hexagonal(4, 5), ["Na+", "Cl-"], [[0, 0, 0], [0.3, 0.6, 0.5]])
+    results = {"energy": -1.5, "forces": [[0, 1, 2], [3, 4, 5.5]], "stress": [1, 2, 3, 4, 5, -6]}
+    trials = []
+    for number, (structure, properties) in enumerate(
+        [(salt, {}), (salt, results), (salt.copy().remove_oxidation_states(), {"forces": "no"})]
+    ):
+        result = Calculation.of_value(0.1, 0.2, {**properties, "band gap": 2})
+        result.structure = structure_document(structure)
+        trials.append(
+            Trial.from_document(with_result(new_trial('a "b"', number, ["x"], ""), result))
+        )
+    write_database(tmp_path / "ours.db", trials, "eV")
+    ours, theirs = (ase.db.connect(tmp_path / name) for name in ("ours.db", "theirs.db"))
+    for trial in trials:
+        assert frame_of(trial)
+        atoms = final_atoms(trial, "eV")
+        assert not compare_atoms(atoms, to_atoms(trial.structure), tol=1e-12)
+        assert extxyz_text(trial, "eV") == structure_text(trial, "eV", "extxyz")
+        row = ours.get(trial=trial.number, output_band_gap=2, Na=1)
+        theirs.write(atoms, row.key_value_pairs, data=atoms.info)
+    columns = ", ".join(ours.columnnames[4:])
+    for query in [
+        f"{columns} FROM systems",
+        "* FROM species",
+        "* FROM keys",
+        "* FROM number_key_values",
+    ]:
+        with (
+            closing(sqlite3.connect(ours.filename)) as a,
+            closing(sqlite3.connect(theirs.filename)) as b,
+        ):
+            assert list(a.execute(f"SELECT {query}")) == list(b.execute(f"SELECT {query}"))

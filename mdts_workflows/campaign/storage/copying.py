@@ -8,6 +8,7 @@ from bson.raw_bson import RawBSONDocument
 from pymongo.database import Database
 
 from mdts_workflows.campaign.storage.atoms import AtomCounter
+from mdts_workflows.campaign.storage.bulk import collecting_rarely
 from mdts_workflows.campaign.storage.migrations import from_1
 from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
 from mdts_workflows.campaign.storage.trial import Document, new_id
@@ -45,7 +46,8 @@ def copy_in(
             "name (--name), or remove that one with `mdts delete`"
         )
     try:
-        revision, unsent = _insert_trials(store, trials, is_old)
+        with collecting_rarely():
+            revision, unsent = _insert_trials(store, trials, is_old)
         revision = max(revision, dumped["lease"]["revision"])
         progress = {**dumped["progress"], "revision": revision, "planned": revision, "error": None}
         progress |= dict.fromkeys(("queued", "running", "paused", "overdue", "closing"), 0)
@@ -66,7 +68,7 @@ def _insert_trials(
     revision, size, unsent = 0, 0, set()
     count_atoms = AtomCounter(store.physics()["problem"])
     for raw in trials:
-        trial: Document = {**raw, "_id": new_id(), "campaign": store.name}
+        trial: Document = dict(raw.items(), _id=new_id(), campaign=store.name)
         if is_old:
             trial |= from_1.trial_changes(trial, count_atoms)
         trial |= {"fw_id": None, "reruns": 0}

@@ -5,11 +5,13 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self, cast
 
+import bson
 from pymongo import IndexModel
 from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import OperationFailure
 
+from mdts_workflows.campaign.storage.bulk import collecting_rarely, pairs_in
 from mdts_workflows.campaign.storage.documents import (
     FORMAT_VERSION,
     CampaignDocument,
@@ -19,6 +21,7 @@ from mdts_workflows.campaign.storage.documents import (
 from mdts_workflows.campaign.storage.migrations.in_place import is_current, migrate
 from mdts_workflows.campaign.storage.physics import Physics
 from mdts_workflows.campaign.storage.trial import (
+    ATTRIBUTES,
     STATES,
     STRUCTURES,
     Document,
@@ -248,11 +251,21 @@ class Store:
         return {**counts, "imported": self.trials.count_documents(self.where(imported=True))}
 
     def all_trials(self, state: str | None = None) -> list[Trial]:
-        """By number. Structures are most of a trial's size, so each is fetched when it is used."""
-        found = self.trials.find(
-            self.in_state(state), dict.fromkeys(STRUCTURES, False), sort=[("number", 1)]
-        )
-        return [Trial.from_document(trial, collection=self.trials) for trial in found]
+        """By number. Structures are fetched, and the rest of a document decoded, on first use."""
+        stages: list[Document] = [
+            {"$match": self.in_state(state)},
+            {"$sort": {"number": 1}},
+            {"$unset": list(STRUCTURES)},
+            {"$replaceWith": {"a": {key: f"${key}" for key in ATTRIBUTES}, "b": "$$ROOT"}},
+        ]
+        trials, found = self.trials, []
+        with collecting_rarely():
+            for batch in trials.aggregate_raw_batches(stages, allowDiskUse=True, batchSize=1000):
+                pairs = list(pairs_in(cast(bytes, batch)))
+                briefs = bson.decode_all(b"".join(brief for brief, _ in pairs))
+                for brief, (_, rest) in zip(briefs, pairs, strict=True):
+                    found.append(Trial.from_parts(brief, rest, trials))
+        return found
 
     def latest_revision(self) -> int:
         """That of the trial that changed last."""

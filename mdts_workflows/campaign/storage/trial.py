@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
+import bson
 from bson import ObjectId
 
 from mdts_workflows.campaign.storage.documents import TrialDocument
@@ -117,27 +118,41 @@ class Trial:
     cell: int = field(repr=False)
     method: str = field(repr=False)
     atoms: dict[str, int] = field(repr=False)
-    properties: Document = field(repr=False)
     failure: Document | None = field(repr=False)
     imported: bool = field(repr=False)
     fw_id: int | None = field(repr=False)
     seconds: float | None = field(repr=False)
-    document: Document = field(repr=False, compare=False)
+    _document: Document | bytes = field(repr=False, compare=False)
     # The surrogate's estimate of the true value, for the best trials of a noisy campaign.
     estimate: float | None = field(default=None, repr=False)
     _collection: Collection[Document] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
-    def from_document(
-        cls,
-        document: Document,
-        estimate: float | None = None,
-        collection: Collection[Document] | None = None,
-    ) -> Trial:
-        """`collection` is where to fetch the structures, if `document` was read without them."""
-        stored = {key: document[key] for key in _STORED}
+    def from_document(cls, document: Document, estimate: float | None = None) -> Trial:
+        stored = {key: document[key] for key in ATTRIBUTES}
         stored["labels"] = tuple(stored["labels"])
-        return cls(**stored, document=document, estimate=estimate, _collection=collection)
+        return cls(**stored, _document=document, estimate=estimate)
+
+    @classmethod
+    def from_parts(cls, brief: Document, rest: bytes, collection: Collection[Document]) -> Trial:
+        """`brief` has the `ATTRIBUTES`, and `rest` is the BSON of all but the structures."""
+        trial = cls.__new__(cls)  # a frozen class's constructor takes longer than the decoding
+        vars(trial).update(
+            brief, labels=tuple(brief["labels"]), _document=rest, _collection=collection
+        )
+        return trial
+
+    @cached_property
+    def document(self) -> Document:
+        """As it is stored. `trials()` leaves the structures out."""
+        stored = self._document
+        return bson.decode(stored) if isinstance(stored, bytes) else stored
+
+    @property
+    def properties(self) -> Document:
+        """The objective's other results, such as `energy` and `forces`."""
+        properties: Document = self.document["properties"]
+        return properties
 
     def in_brief(self) -> Document:
         """What it is and what it gave, in plain JSON types."""
@@ -162,4 +177,4 @@ class Trial:
         return Structure.from_dict(document[key]) if document.get(key) else None
 
 
-_STORED = [f.name for f in fields(Trial) if f.name not in ("document", "estimate", "_collection")]
+ATTRIBUTES = [f.name for f in fields(Trial) if f.name != "estimate" and f.name[0] != "_"]
