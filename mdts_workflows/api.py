@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 RUNS_FOLDER = "mdts-runs"
 MAX_FOLDER_BYTES = 240  # a file's name stops at 255
 
-KnownSource = str | Path | Mapping[str, str]
+KnownSource = str | Path | Mapping[str, Any]
 
 
 class Campaign:
@@ -75,7 +75,8 @@ class Campaign:
         wall_time: Stop this long after `run` or `submit`: seconds, or a text such as "12 h".
         parallel: Jobs kept in the queue. By default, as many as there are workers.
         pack: Trials in one job.
-        known: Results to start from: a CSV file, `{"campaign": name}`, or a list of these.
+        known: Results to start from: a CSV or extended XYZ file, an ASE database, a folder of
+            VASP or pw.x runs, `{"campaign": name}`, or a list of these.
         **unknown: Refused, with the nearest keyword.
 
     Example:
@@ -534,14 +535,15 @@ class Campaign:
         (resume if workers is None else restart)(self._controller)
 
     def _save(self) -> None:
+        from mdts_workflows.campaign.control.known import follow_known
+        from mdts_workflows.campaign.definition.known import gather_known
+
         definition = self.definition
         definition.check_can_run()
-        known = definition.known_from_files()
-        known += definition.known_from_campaigns(self.database.db)
+        known = gather_known(definition, self.database.db)
         store = definition.save(self.database.db)
         if self._store is None or self._store.id != store.id:
             self._let_go()
             self._store = store
-        if known:
-            self._controller.import_known(known)
+        follow_known(self._controller, known, definition.lists_all_known)
         self._is_saved = True

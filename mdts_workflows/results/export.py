@@ -14,7 +14,7 @@ from mdts_workflows.campaign.storage.unjudged import notes_on
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.spreadsheet import write_csv
-from mdts_workflows.results.structures import structure_text, with_structures
+from mdts_workflows.results.structures import digest_of, structure_text, with_structures
 
 # By suffix, and by the name given as `format`.
 FORMATS = {"csv": "csv", "json": "json", "extxyz": "extxyz", "xyz": "extxyz", "db": "db"}
@@ -120,7 +120,8 @@ def _write_table(
         rows = [row_of[number] for number in numbers]
         columns = {name: [cells[row] for row in rows] for name, cells in columns.items()}
     size = len(columns["number"])
-    write_csv(path, {**columns, "unit": [unit] * size, "campaign": [store.name] * size})
+    shared = {"unit": unit, "campaign": store.name, "physics": digest_of(store)}
+    write_csv(path, columns | {name: [text] * size for name, text in shared.items()})
 
 
 def _write_json(path: Path, trials: Iterable[Trial]) -> None:

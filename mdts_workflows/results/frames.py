@@ -63,6 +63,9 @@ def info_of(trial: Trial, unit: str) -> Document:
         "uncertainty": trial.uncertainty,
         "unit": unit or None,
         "labels": " ".join(trial.labels),
+        "cell_number": trial.cell or None,
+        "physics": trial.document.get("physics"),
+        "imported": int(trial.imported) or None,
         **{_info_key("output", k): v for k, v in trial.outputs.items() if k != VALUE},
         **{_info_key("error", k): v for k, v in trial.errors.items() if k != VALUE},
     }

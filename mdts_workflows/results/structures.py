@@ -8,6 +8,7 @@ from functools import cache
 from io import StringIO
 from typing import TYPE_CHECKING, Any
 
+from mdts_workflows.campaign.storage.physics_digest import physics_digest
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.errors import InputError
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 
 def has_structure(trial: Trial) -> bool:
     return bool(trial.document["relaxed_structure"] or trial.document["structure"])
+
+
+def digest_of(store: Store) -> str:
+    """What an export says of its physics, for the campaign that takes it as `known`."""
+    return physics_digest(store.physics(), store.campaign()["worker_files"])
 
 
 def with_structures(store: Store, trials: Iterable[Trial]) -> Iterator[Trial]:
@@ -37,7 +43,9 @@ def with_structures(store: Store, trials: Iterable[Trial]) -> Iterator[Trial]:
 
         return Problem.from_dict(stored).build
 
+    digest = digest_of(store)
     for trial in trials:
+        trial.document["physics"] = digest
         if trial.state == "done" and not has_structure(trial) and (build := builder()):
             trial.document["structure"] = structure_document(build(trial.labels))
         yield trial

@@ -139,6 +139,7 @@ class Search:
     def add_known(self, rows: Iterable[Known | tuple[Any, ...]]) -> list[Record]:
         """Take in rows of (labels, value, uncertainty), free of budget; returns the new ones.
 
+        A plain number is the output "value", whatever the goal; give others as a mapping.
         A row also fills in a trial of the same pattern that has no result, which keeps its number.
         """
         history, appended = self.history, 0
@@ -155,7 +156,7 @@ class Search:
             else:
                 number = len(history) + appended
                 record = Record(number, self.problem.decode(pattern), key, imported=True, cell=cell)
-            done = with_result(record, self.goal, row.value, row.uncertainty)
+            done = with_result(record, self.goal, _named(row.value), _named(row.uncertainty))
             if len(pattern) < len(valid):
                 done = self._in_smaller_cell(done, len(pattern) / len(valid))
             if reason := why_unscored(done, self.goal):
@@ -382,6 +383,10 @@ class Search:
             )
             for record in map(self._record, numbers)
         ]
+
+
+def _named(told: Any) -> Any:
+    return told if told is None or isinstance(told, Mapping) else {VALUE: told}
 
 
 def _build_strategy(context: SearchContext, settings: SearchSettings) -> Strategy:

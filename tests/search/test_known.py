@@ -36,7 +36,6 @@ def test_a_file_is_read_as_users_save_it(tmp_path, text):
         ("", "needs a header"),
         ("pattern,energy\na a b b,1", "starts with 'pattern,energy'"),
         ("labels,value\na a b b,1\na a b,2", "line 3: 3 labels were given for 4"),
-        ("labels,value\na a a b,1", "line 2: "),
         ("labels,value\na a b b,1,5", "line 2: the row has 3 columns"),
         ("labels;value\na a b b;1,234", "ambiguous"),
         ("labels,value\na a b b,3 eV", "'3 eV' is not a plain number"),
@@ -61,7 +60,7 @@ def test_a_symmetric_copy_of_a_known_result_is_not_taken_twice():
 def test_punctuation_in_a_label_is_kept(tmp_path):
     (path := tmp_path / "known.csv").write_text("labels,value\nA A' A' A,1\n\"[A', A, A, A']\",2")
     rows = read_known(path, Problem.from_positions(4, ["A", "A'"]))
-    assert [" ".join(known.labels) for known in rows] == ["A A' A' A", "A' A A A'"]
+    assert [" ".join(labels) for labels, _, _ in rows] == ["A A' A' A", "A' A A A'"]
 
 
 def test_another_unit_is_refused(tmp_path):
@@ -78,3 +77,17 @@ def test_a_known_result_fills_in_a_trial_that_has_none():
     taken = search.add_known([(failed.labels, 1.0, None), (pending.labels, 2.0, None)])
     assert [(record.number, record.state) for record in taken] == [(0, "done"), (1, "done")]
     assert (search.best.labels, search.failures, search.ask()) == (failed.labels, {}, [])
+
+
+def test_a_pattern_outside_the_constraints_does_not_lose_the_rest(tmp_path):
+    with pytest.warns(UserWarning, match="took 1 of 2\n  left out line 2: "):
+        assert read(tmp_path, "labels,value\na a a b,1\na a b b,-1.5") == EXPECTED[:1]
+
+
+def test_a_rows_value_is_never_taken_for_another_output(tmp_path):
+    search = Search(row(4), goal={"gap": "max"}, strategy="random")
+    with pytest.raises(InputError, match="gap"):
+        search.add_known(read(tmp_path, "labels,value\na a b b,-1.5"))
+    search.add_known(read(tmp_path, "labels,value,outputs.gap,errors.gap\na a b b,-1.5,2,0.1"))
+    [record] = search.records()
+    assert (record.value, record.outputs, record.errors) == (-1.5, {"gap": 2}, {"gap": 0.1})

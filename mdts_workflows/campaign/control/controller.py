@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -21,14 +21,13 @@ from mdts_workflows.campaign.storage.jobs import Jobs
 from mdts_workflows.campaign.storage.leaders import stored_leaders
 from mdts_workflows.campaign.storage.lease import Lease
 from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
-from mdts_workflows.campaign.storage.trial import Document, with_result
+from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.storage.unjudged import reason_to_wait
 from mdts_workflows.cluster.scheduler import jobs_are_gone
 from mdts_workflows.errors import InputError
 
 if TYPE_CHECKING:
     from mdts_workflows.campaign.control.planner import Planner
-    from mdts_workflows.search.record import Known
 
 SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
 LATE_SECONDS = 60  # between looks through the failed trials
@@ -83,25 +82,9 @@ class Controller:
             time.sleep(pause)
             pause = min(1.5 * pause, 0.5)
 
-    def import_known(self, rows: Sequence[Known]) -> None:
-        """Add those that the campaign lacks, or has a trial for but no result."""
-        with self.holding() as outcome:
-            # A result that waits in an inbox was computed here, and goes first.
-            Reconciler(self.store, self.queue, self.lease, self._find_gone).run()
-            self._sync()
-            known = self.planner.check_known(rows)
-            unfinished = self.store.select(["pending", "failed", "cancelled"]) if known else []
-            stored = {trial["number"]: trial for trial in unfinished}
-            changes, new = Changes(self.store, self.lease), []
-            for trial, result in known:
-                if trial["number"] in stored:
-                    changes.fill_in(stored[trial["number"]], result, trial["imported"])
-                else:
-                    new.append(with_result(trial, result))
-            changes.commit()
-            self._insert(new)
-            self._sync()
-            outcome["progress.leaders"] = self.planner.leaders(self.lease.campaign)
+    def collect(self) -> None:
+        """Take in the results that wait. The lease must be held."""
+        Reconciler(self.store, self.queue, self.lease, self._find_gone).run()
 
     @contextmanager
     def holding(self) -> Iterator[Document]:
@@ -182,6 +165,7 @@ class Controller:
     def _plan(self, slots: Slots) -> Document:
         campaign, planner = self.lease.campaign, self.planner
         halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
+        halted = planner.contradiction(campaign) or halted
         if not (halted or planner.leaders(campaign)["front"]):
             halted = reason_to_wait(self.store, campaign)
         found: Document = {"planned": self.lease.revision, "halted": halted}

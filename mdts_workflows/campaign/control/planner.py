@@ -1,22 +1,22 @@
 """A `Search` that mirrors a campaign's stored trials, and proposes new ones."""
 
-import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC
 from functools import cached_property
 
+from mdts_workflows.campaign.control.contradiction import KnownCheck
 from mdts_workflows.campaign.storage.atoms import AtomCounter
 from mdts_workflows.campaign.storage.documents import CampaignDocument, Leaders, TrialDocument
 from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, judging_settings, leading_rows
 from mdts_workflows.campaign.storage.physics import Physics
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
-from mdts_workflows.evaluation.calculation import VALUE, Calculation
+from mdts_workflows.evaluation.calculation import VALUE
 from mdts_workflows.evaluation.physics import objectives_of
-from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.record import Known, Record
+from mdts_workflows.search.record import Record
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.settings import SearchSettings
 
@@ -28,7 +28,9 @@ class Planner:
         self._settings: Document = {}
         self._revision = -1
         self._newest: TrialDocument | None = None
-        self.has_seen_failure = False
+        self.has_seen_failure = self._has_known = False
+        self._known_check: KnownCheck | None = None
+        self._physics_revision = -1
         self._leaders: Leaders | None = None  # until a result changes
 
     @cached_property
@@ -46,8 +48,11 @@ class Planner:
     @cached_property
     def _exact_outputs(self) -> dict[str, float]:
         """Their error is 0 unless a result states one, as a known result may."""
-        objectives = objectives_of(self._physics)
-        return {name: 0.0 for name, each in objectives.items() if parse_objective(each).is_exact}
+        objectives = Objectives.from_stored(objectives_of(self._physics))
+        exact = [name for name, each in objectives.items() if each.is_exact]
+        if len(exact) == len(objectives):  # then so are their properties
+            exact += objectives.units
+        return dict.fromkeys(exact + [VALUE] * objectives.first.is_exact, 0.0)
 
     @property
     def search(self) -> Search:
@@ -61,11 +66,13 @@ class Planner:
     def sync(self, campaign: CampaignDocument, revision: int) -> None:
         """Learn what has changed. No write stamped `revision` or less may still be to come."""
         settings = {k: v for k, v in campaign["search"].items() if k in SearchSettings.model_fields}
+        if campaign["physics_revision"] != self._physics_revision:  # known results may have gone
+            self._search, self._physics_revision = None, campaign["physics_revision"]
         if self._search is None or settings != self._settings:
             parsed = SearchSettings.parse({**settings, "symmetry": self._physics["symmetry"]})
             self._search = Search.from_settings(self._problem, parsed)
             self._settings, self._revision, self._newest = settings, -1, None
-            self._leaders = None
+            self._leaders = self._known_check = None
         self._search.started = campaign["started_at"].replace(tzinfo=UTC).timestamp()
         known = self._newest
         # The newest trial comes too: a database that crashed may have forgotten it.
@@ -84,6 +91,7 @@ class Planner:
         self._search.restore(sorted(records, key=lambda record: record.number))
         self._revision = revision
         self.has_seen_failure |= any(record.state == "failed" for record in records)
+        self._has_known |= any(r.state == "done" and r.seconds is None for r in records)
         self._leaders = None if records else self._leaders
 
     def as_stored(self) -> Search:
@@ -107,20 +115,18 @@ class Planner:
         self._newest = trials[-1] if trials else self._newest
         return trials
 
-    def check_known(self, rows: Iterable[Known]) -> list[tuple[TrialDocument, Calculation]]:
-        """The trial and the result for each of `rows` that the campaign lacks.
+    def contradiction(self, campaign: CampaignDocument) -> str | None:
+        """Why the known results cannot be ranked with the campaign's own, if they cannot."""
+        if self._has_known:
+            self._known_check = self._known_check or KnownCheck(self._store)
+        return self._known_check.reason_to_halt(campaign) if self._known_check else None
 
-        The trial may be stored already, with no result. The search learns of these results as of
-        any other, from the database.
-        """
-        found = []
-        for record in self.search.add_known(rows):
-            trial = self._new_trial(record.number, record.labels, record.key)
-            trial["imported"] = record.imported
-            found.append((trial, self._calculation(record)))
-        if found:
-            self.forget()
-        return found
+    def known_trial(self, record: Record, number: int) -> TrialDocument:
+        """With no result yet. The search learns of it as of any other, from the database."""
+        trial = self._new_trial(number, record.labels, record.key)
+        if self._problem.layout.crystal:
+            trial["structure"] = self._problem.build(record.labels, record.cell).as_dict()
+        return trial
 
     def leaders(self, campaign: CampaignDocument, count: int = LEADERS_KEPT) -> Leaders:
         """The search's best results, as of the last `sync`. Always ask for the same `count`."""
@@ -145,15 +151,6 @@ class Planner:
         trial = new_trial(self._store.name, number, labels, key, self._count_atoms(labels))
         trial["revision"] = self._revision
         return trial
-
-    def _calculation(self, record: Record) -> Calculation:
-        assert record.value is not None, "a known result has a value"
-        result = Calculation.of_value(record.value, record.uncertainty, {})
-        result.outputs |= {k: v for k, v in record.outputs.items() if math.isfinite(v)}
-        result.errors |= record.errors
-        if self._problem.layout.crystal:
-            result.structure = self._problem.build(record.labels).as_dict()
-        return result
 
     def _record(self, trial: TrialDocument) -> Record:
         errors = self._exact_outputs | trial["errors"]

@@ -1,6 +1,6 @@
 """A campaign as its user states it, checked, and matched against what is stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,14 +19,11 @@ from mdts_workflows.campaign.storage.store import Store, check_name, new_campaig
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.storage.unjudged import unknown_output
 from mdts_workflows.errors import InputError, blaming
-from mdts_workflows.evaluation.calculation import VALUE
 from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.objectives.base import Objective
 from mdts_workflows.objectives.kinds import ObjectiveKeys
 from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.known import read_known
-from mdts_workflows.search.record import Known
 from mdts_workflows.search.search import Search
 
 
@@ -38,6 +35,7 @@ class Definition:
     search: RunSettings
     queue: QueueSettings
     source: str = "Campaign"  # what an error message names
+    lists_all_known: bool = True  # a stored campaign does not keep its `known`
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
@@ -75,6 +73,7 @@ class Definition:
             RunSettings.parse(campaign["search"], store.name),
             QueueSettings.parse(campaign["queue"], store.name),
             store.name,
+            lists_all_known=False,
         )
 
     def checked(self) -> Self:
@@ -118,14 +117,18 @@ class Definition:
         self._settings()
 
     def check_matches(self, store: Store) -> None:
-        if differences := self._differences(store.physics()):
+        if differences := self.differences_from(store.physics()):
             raise InputError(
                 f"{self.source}: the campaign '{self.name}' is stored with other physics, and "
                 f"their values cannot be mixed:{differences}\n"
                 "Give this one another name, or remove the stored one with `mdts delete`."
             )
         with blaming(self.source):
-            files_as_found(store, self.physics)
+            self.check_files(store)
+
+    def check_files(self, store: Store) -> None:
+        """Refuses data files that are not as that campaign's calculations read them."""
+        files_as_found(store, self.physics)
 
     def save(self, db: Database[Document]) -> Store:
         """Create the campaign, or bring a stored one's run settings up to date."""
@@ -144,46 +147,7 @@ class Definition:
         store.update(units=self.objectives.units)
         return store
 
-    def known_from_files(self) -> list[Known]:
-        paths = [source for source in self.search.known if isinstance(source, Path)]
-        rows = [
-            row for path in paths for row in read_known(path, self.problem, self.objective.unit)
-        ]
-        return [self._with_first_named(row) for row in rows]
-
-    def known_from_campaigns(self, db: Database[Document]) -> Iterator[Known]:
-        for source in self.search.known:
-            if isinstance(source, Path):
-                continue
-            earlier = Store.open(db, source.campaign)
-            # A pattern's value does not depend on which copies the search left out.
-            physics = {**earlier.physics(), "symmetry": self.symmetry}
-            if differences := self._differences(physics):
-                raise InputError(
-                    f"{self.source}: search.known: the campaign '{earlier.name}' has other "
-                    f"physics:{differences}"
-                )
-            if refusal := earlier.campaign()["refusal"]:
-                raise InputError(
-                    f"{self.source}: search.known: the campaign '{earlier.name}': {refusal}"
-                )
-            for trial in earlier.results():
-                yield Known(trial["labels"], trial["outputs"], trial["errors"])
-
-    def _with_first_named(self, row: Known) -> Known:
-        """A file's `value` is the first objective's, whichever output the goal seeks."""
-        first = next(iter(self.objectives))
-        if first == VALUE:
-            return row
-        outputs, errors = (
-            dict(part) if isinstance(part, Mapping) else {} if part is None else {VALUE: part}
-            for part in (row.value, row.uncertainty)
-        )
-        for part in (outputs, errors):
-            part |= {first: part[VALUE]} if VALUE in part else {}
-        return row._replace(value=outputs, uncertainty=errors)
-
-    def _differences(self, stored: Physics) -> str:
+    def differences_from(self, stored: Physics) -> str:
         was, first = (next(iter(objectives_of(each))) for each in (stored, self.physics))
         reordered = f"\n  objectives: the first, which gives `value`, was {was} and is now {first}"
         return describe_differences(stored, self.physics) or reordered * (was != first)

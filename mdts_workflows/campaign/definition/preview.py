@@ -4,9 +4,11 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 
 from mdts_workflows.campaign.definition.by_hand import local_evaluator
 from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.definition.known import gather_known
 from mdts_workflows.campaign.definition.outputs import listed, shown_outputs
 from mdts_workflows.campaign.storage.halting import describe
 from mdts_workflows.campaign.storage.trial import Document
@@ -36,8 +38,8 @@ def describe_campaign(definition: Definition) -> Iterator[Row]:
     search = definition.search
     budget = "no budget" if search.budget is None else f"a budget of {search.budget:,}"
     yield "Search", f"{search.judge.describe()} by {search.strategy_name}, with {budget}"
-    if known := definition.known_from_files():
-        yield "Known results", f"{len(known):,} from files"
+    for reading in gather_known(definition, None).readings:
+        yield from zip(chain(["Known results"], repeat("")), reading.describe(), strict=False)
 
 
 def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cost]:

@@ -1,17 +1,26 @@
 """Run settings: everything about a campaign that may change while it runs."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from mdts_workflows.inputs.settings import Settings, UserPath
 from mdts_workflows.search.settings import SearchSettings
 
 
-class EarlierCampaign(Settings):
-    """A campaign in the same database whose results are told first."""
+class KnownSource(Settings):
+    """A file or folder, or a campaign in the same database. `trusted` vouches for its physics."""
 
-    campaign: str
+    path: UserPath | None = None
+    campaign: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    trusted: bool = False
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.path is None) == (self.campaign is None):
+            raise ValueError("give a path, or {campaign: NAME}")
+        return self
 
 
 class RunSettings(SearchSettings):
@@ -19,12 +28,15 @@ class RunSettings(SearchSettings):
 
     parallel: Annotated[int, Field(ge=1, le=10_000)] | None = None
     pack: Annotated[int, Field(ge=1, le=10_000)] = 1
-    known: Annotated[tuple[UserPath | EarlierCampaign, ...], Field(exclude=True)] = ()
+    known: Annotated[tuple[KnownSource, ...], Field(exclude=True)] = ()
 
     @field_validator("known", mode="before")
     @classmethod
     def _one_or_many(cls, known: Any) -> Any:
-        return known if isinstance(known, list | tuple) else [known]
+        sources = known if isinstance(known, list | tuple) else [known] * (known is not None)
+        return [
+            each if isinstance(each, Mapping | KnownSource) else {"path": each} for each in sources
+        ]
 
 
 class QueueSettings(Settings):

@@ -50,9 +50,11 @@ class Changes:
             return
         self._write(trial, {**result_fields(result), "state": "failed" if failure else "done"})
 
-    def fill_in(self, trial: TrialDocument, known: Calculation, is_free: bool) -> None:
+    def fill_in(
+        self, trial: TrialDocument, result: Calculation, is_free: bool, known: Document
+    ) -> None:
         """A result from elsewhere, for a trial that has none."""
-        values = {**result_fields(known), "state": "done", "imported": is_free}
+        values = {**result_fields(result), "state": "done", "imported": is_free, "known": known}
         values["finished_at"] = None if is_free else now()
         self._write(trial, values, _attempt(trial))
 

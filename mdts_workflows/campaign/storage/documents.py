@@ -25,6 +25,7 @@ class TrialDocument(TypedDict):
     atoms: dict[str, int]
     state: State
     imported: bool
+    known: NotRequired[dict[str, Any]]  # where a known result came from
     origin: dict[str, Any]
     prediction: dict[str, float] | None
     design_seconds: float | None

@@ -1,29 +1,25 @@
-"""Results that the user already has, from a CSV file."""
+"""Known results from a CSV file."""
 
 import csv
 import math
 import re
-import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdts_workflows.errors import InputError
 from mdts_workflows.goals.table import VALUE
-from mdts_workflows.search.record import Known
+from mdts_workflows.search.known.rows import Footing, Reading, Row, other_physics
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
 
-_COLUMNS = ("labels", "value", "uncertainty", "state", "unit")
+_COLUMNS = ("labels", "value", "uncertainty", "state", "unit", "physics", "cell")
+UNFINISHED = "it has no value, or is not done"
 _HEADER_LINES = 20  # a title or comments may stand above the header
 
 
-def read_known(path: str | Path, problem: "Problem", unit: str | None = None) -> list[Known]:
-    """(labels, value, uncertainty) from the columns of those names, as `mdts export` writes them.
-
-    Columns named `outputs.NAME` are further outputs. Rows with no value are left out, and so are
-    those whose `state` is not "done". A row that states another `unit` than this one is refused.
-    """
+def read_table(path: Path, problem: "Problem", footing: Footing) -> Reading:
+    """With the columns that `mdts export` writes, of which `labels` and `value` are needed."""
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except OSError as error:
@@ -32,11 +28,20 @@ def read_known(path: str | Path, problem: "Problem", unit: str | None = None) ->
         raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
     start, delimiter, header = _find_header(path, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    reading = Reading(str(path))
     try:
-        rows = [_read_row(header, cells, problem, unit) for cells in reader]
+        for cells in reader:
+            place = f"line {start + reader.line_num}"
+            if not (named := _by_column(header, cells)):
+                continue
+            row = _read_row(place, named, problem, footing)
+            if why := _why_not(row, problem):
+                reading.left_out.append((place, why))
+            elif row:
+                reading.rows.append(row)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}, line {start + reader.line_num}: {error}") from None
-    return [row for row in rows if row is not None]
+    return reading
 
 
 def _find_header(path: str | Path, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -59,9 +64,7 @@ def _heading(text: str) -> str:
     return group.lower() + dot + name
 
 
-def _read_row(
-    header: list[str], cells: list[str], problem: "Problem", unit: str | None
-) -> Known | None:
+def _by_column(header: list[str], cells: list[str]) -> dict[str, str] | None:
     cells = [cell.strip() for cell in cells]
     if not any(cells) or cells[0].startswith("#") or list(map(_heading, cells)) == header:
         return None
@@ -70,30 +73,51 @@ def _read_row(
             f"the row has {len(cells)} columns and the header {len(header)}; "
             "join labels by spaces, and write decimals with a point"
         )
-    row = dict(zip(header, cells, strict=False))
-    value = _number("value", row["value"])
-    if value is None or row.get("state", "").lower() not in ("", "done"):
+    return dict(zip(header, cells, strict=False))
+
+
+def _read_row(
+    place: str, cells: dict[str, str], problem: "Problem", footing: Footing
+) -> Row | None:
+    value = _number("value", cells["value"])
+    if value is None or cells.get("state", "").lower() not in ("", "done"):
         return None
-    uncertainty = _number("uncertainty", row.get("uncertainty", ""))
-    if uncertainty is not None and uncertainty < 0:
-        raise InputError(f"the uncertainty {uncertainty:g} is negative")
-    if unit and (stated := row.get("unit")) and _spelling(stated) != _spelling(unit):
-        raise InputError(f"the value is in {stated}, and this campaign's are in {unit}; convert it")
-    named = {
-        column.removeprefix("outputs."): number
-        for column, text in row.items()
-        if column.startswith("outputs.") and (number := _number(column, text)) is not None
-    }
-    labels = problem.decode(problem.validate(_labels(row["labels"], problem)))
-    if not named:
-        return Known(labels, value, uncertainty)
-    return Known(
-        labels, {**named, VALUE: value}, None if uncertainty is None else {VALUE: uncertainty}
-    )
+    physics = cells.get("physics", "")
+    is_ours = footing.is_same_physics(physics)
+    footing.check_unit(cells.get("unit"))
+    if physics and footing.physics and not is_ours:
+        raise other_physics("other sites or references")
+    row = Row(place=place, labels=_labels(cells["labels"], problem), outputs={}, physics=physics)
+    row.is_vouched = is_ours and cells.get("imported", "").lower() != "true"
+    for column, text in cells.items():
+        group, _, name = column.partition(".")
+        if (
+            name
+            and group in ("outputs", "errors")
+            and (number := _number(column, text)) is not None
+        ):
+            (row.outputs if group == "outputs" else row.errors)[name] = number
+    row.outputs[VALUE] = value
+    if (uncertainty := _number("uncertainty", cells.get("uncertainty", ""))) is not None:
+        row.errors[VALUE] = uncertainty
+    if (least := min(row.errors.values(), default=0)) < 0:
+        raise InputError(f"the uncertainty {least:g} is negative")
+    if problem.cells is not None:
+        if (cell := _number("cell", cells.get("cell", ""))) is None or not cell.is_integer():
+            raise InputError("with `cells`, each row needs its cell's number in a column 'cell'")
+        row.cell = int(cell)
+    row.labels = problem.decode(problem.encode(row.labels, row.cell))
+    return row
 
 
-def _spelling(unit: str) -> str:
-    return unicodedata.normalize("NFKC", unit).replace(" ", "").replace("^", "").replace("per", "/")
+def _why_not(row: Row | None, problem: "Problem") -> str | None:
+    if row is None:
+        return UNFINISHED
+    try:
+        problem.validate(row.labels, row.cell)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _labels(text: str, problem: "Problem") -> list[str]:

@@ -1,0 +1,69 @@
+"""Halting a campaign whose first own results show that its known ones are of other physics."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats
+from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
+from mdts_workflows.campaign.storage.imports import Imports
+from mdts_workflows.campaign.storage.physics_digest import other_file
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.goals.table import VALUE
+from mdts_workflows.search.known.contradiction import LEAST_OWN, offset_between
+
+OWN_COMPARED = 20
+
+_ADVICE = (
+    "Take it out of `known`, or give its method as `screen`; if its values do compare, write "
+    "{path: …, trusted: true}."
+)
+
+
+class KnownCheck:
+    """Reads the known results once, and the own ones until it has seen enough."""
+
+    def __init__(self, store: Store) -> None:
+        self._imports = Imports(store)
+        self._by_source: dict[str, list[TrialDocument]] = defaultdict(list)
+        for trial in self._imports.taken():
+            self._by_source[trial["known"]["source"]].append(trial)
+        self._digests = {
+            (source, trial["known"]["physics"])
+            for source, trials in self._by_source.items()
+            for trial in trials
+        }
+        self._own_seen = 0
+        self._verdict: str | None = None
+
+    def reason_to_halt(self, campaign: CampaignDocument) -> str | None:
+        for source, digest in self._digests:
+            if digest and (name := other_file(digest, campaign["worker_files"])):
+                return f"the results in {source} were computed with another {name}. {_ADVICE}"
+        if self._by_source and self._own_seen < OWN_COMPARED:
+            own = self._imports.first_own(OWN_COMPARED)
+            if len(own) > self._own_seen and len(own) >= LEAST_OWN:
+                self._own_seen, self._verdict = len(own), self._compare(own, campaign["unit"])
+        return self._verdict
+
+    def _compare(self, own: list[TrialDocument], unit: str) -> str | None:
+        for source, trials in self._by_source.items():
+            if not (known := [trial for trial in trials if not trial["known"]["trusted"]]):
+                continue
+            values = np.array([trial["outputs"][VALUE] for trial in (*own, *known)])
+            shares, n = _shares([*own, *known], is_total=unit == "eV"), len(own)
+            if offset := offset_between(values[:n], shares[:n], values[n:], shares[n:]):
+                gap = f"{abs(offset):.3g} {unit}".strip()
+                return (
+                    f"the values in {source} lie {gap} {'above' if offset > 0 else 'below'} the "
+                    f"campaign's own first {n}, far more than either scatter, so they seem to come "
+                    f"from other physics. {_ADVICE}"
+                )
+        return None
+
+
+def _shares(trials: list[TrialDocument], is_total: bool) -> Floats:
+    """A total energy follows the numbers of atoms, and other values their fractions."""
+    labels = sorted({label for trial in trials for label in trial["composition"]})
+    counts = np.array([[t["composition"].get(label, 0) for label in labels] for t in trials], float)
+    return counts if is_total else counts / counts.sum(axis=1, keepdims=True)

@@ -1,0 +1,58 @@
+"""The short form of a campaign's physics that exports carry: `METHOD-TERMS`, then `-FILE`s.
+
+A total energy depends on the method alone. A row of labels and a value also depends on the terms:
+what the labels stand for, and the references. Constraints on the patterns belong to neither.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mdts_workflows.campaign.storage.physics import Physics
+from mdts_workflows.evaluation.physics import objectives_of
+from mdts_workflows.inputs.data_files import WRITTEN
+from mdts_workflows.inputs.stored_file import without_contents
+
+FILES_CARRIED = 12
+
+_TERMS = ("per_atom", "references")
+_SITES = ("crystal", "builder", "charges", "moments", "masses")
+_NO_PHYSICS = ("time_limit", "symmetry", "unit")
+
+
+def physics_digest(physics: Physics, files: Iterable[tuple[str, str]] = ()) -> str:
+    objectives = list(without_contents(objectives_of(physics)).values())
+    problem = without_contents(physics["problem"])
+    method = [{k: v for k, v in o.items() if k not in _TERMS + _NO_PHYSICS} for o in objectives]
+    terms = [
+        [[objective.get(key) for key in _TERMS] for objective in objectives],
+        [part["positions"] for part in problem["sublattices"]],
+        {key: problem.get(key) for key in _SITES},
+    ]
+    marks = sorted(_marks(files).values())[:FILES_CARRIED]
+    # It begins with a letter, or a spreadsheet might take it for a number.
+    return "-".join([f"p{_hash(method)[:11]}", _hash(terms)[:8], *marks])
+
+
+def other_file(digest: str, files: Iterable[tuple[str, str]]) -> str | None:
+    """The name of one of these files that the digest's campaign had with other contents."""
+    theirs = {mark[:6]: mark for mark in digest.split("-")[2:]}
+    return next((name for name, m in _marks(files).items() if theirs.get(m[:6], m) != m), None)
+
+
+def _marks(files: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {name: _hash(name)[:6] + digest[:6] for name, digest in files if digest != WRITTEN}
+
+
+def _hash(stated: Any) -> str:
+    return hashlib.sha256(json.dumps(_essence(stated), sort_keys=True).encode()).hexdigest()
+
+
+def _essence(stated: Any) -> Any:
+    """Blind to a number's last bits, and to a key that a later version adds and leaves unset."""
+    if isinstance(stated, Mapping):
+        return {k: _essence(v) for k, v in stated.items() if v not in (None, {}, [])}
+    if isinstance(stated, list | tuple):
+        return [_essence(item) for item in stated]
+    return f"{stated + 0.0:.9g}" if isinstance(stated, float) else stated

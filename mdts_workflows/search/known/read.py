@@ -1,0 +1,56 @@
+"""Reading a source of any kind."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mdts_workflows.inputs.paths import expand_home
+from mdts_workflows.search.known.calculations import calculations_in
+from mdts_workflows.search.known.rows import Footing, Reading
+from mdts_workflows.search.known.structures import read_structures
+from mdts_workflows.search.known.table import UNFINISHED, read_table
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+    from mdts_workflows.problem.problem import Problem
+
+
+def read_known(
+    path: str | Path, problem: Problem, unit: str | None = None
+) -> list[tuple[Any, ...]]:
+    """Rows of (labels, value, uncertainty) for `Search.add_known`; with `cells`, the cell too.
+
+    A warning says what was left out, and why.
+
+    Args:
+        path: A CSV file with the columns `labels` and `value`; an extended XYZ file or an ASE
+            database with energies; or a VASP or pw.x run, or a folder of them.
+        problem: Structures are matched to its lattice.
+        unit: That of the search's values. A row that states another is refused. A structure's
+            energy is given for the problem's own cell, or an atom if this is "eV/atom".
+
+    Example:
+        >>> search.add_known(read_known("old_runs", search.problem))
+    """
+    reading = read_source(expand_home(path), problem, footing_of(unit or "eV", unit))
+    if any(why != UNFINISHED for _, why in reading.left_out):
+        warnings.warn("\n  ".join(reading.describe()), stacklevel=2)
+    return [row.as_known()[: 3 if problem.cells is None else 4] for row in reading.rows]
+
+
+def footing_of(energy_unit: str, unit: str | None) -> Footing:
+    """Where all that is known of the values is their unit."""
+
+    def value_of(energy: float, atoms: Atoms) -> float:
+        return energy if energy_unit == "eV" else energy / len(atoms)
+
+    return Footing(unit=unit, value_of=value_of if energy_unit in ("eV", "eV/atom") else None)
+
+
+def read_source(path: Path, problem: Problem, footing: Footing) -> Reading:
+    if (calculations := calculations_in(path)) is None:
+        return read_table(path, problem, footing)
+    return read_structures(str(path), calculations, problem, footing)

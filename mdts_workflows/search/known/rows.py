@@ -1,0 +1,98 @@
+"""What was taken from one source, and what was left out."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.goals.table import VALUE
+from mdts_workflows.search.record import Known
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+REASONS_SHOWN = 6
+
+
+@dataclass(kw_only=True)
+class Row:
+    place: str  # in its source: a line, a frame or a folder
+    labels: Sequence[str]
+    outputs: dict[str, float]
+    errors: dict[str, float] = field(default_factory=dict)
+    cell: int | None = None
+    physics: str = ""  # the digest that an export gave it
+    is_vouched: bool = False  # computed by a campaign of that digest, not imported into it
+    relaxed: Atoms | None = None
+    properties: dict[str, Any] = field(default_factory=dict)
+
+    def as_known(self) -> Known:
+        if list(self.outputs) == [VALUE]:
+            return Known(self.labels, self.outputs[VALUE], self.errors.get(VALUE), self.cell)
+        return Known(self.labels, self.outputs, self.errors or None, self.cell)
+
+
+@dataclass
+class Reading:
+    source: str
+    rows: list[Row] = field(default_factory=list)
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # the place, and why
+
+    def describe(self) -> list[str]:
+        """A line for what was taken, and one for each kind of reason."""
+        kinds: dict[str, list[tuple[str, str]]] = {}
+        for place, why in self.left_out:
+            kinds.setdefault(re.sub(r"[\d.]+", "", why), []).append((place, why))
+        lines = [
+            f"{self.source}: took {len(self.rows):,} of {len(self.rows) + len(self.left_out):,}"
+        ]
+        by_count = sorted(kinds.values(), key=len, reverse=True)
+        for (place, why), *like in by_count[:REASONS_SHOWN]:
+            others = f" and {len(like):,} more like it" * bool(like)
+            lines.append(f"left out {place}{others}: {why}")
+        if rest := sum(map(len, by_count[REASONS_SHOWN:])):
+            lines.append(f"left out {rest:,} for other reasons")
+        return lines
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footing:
+    """What a value means in the search that is to take it. None stands for "not stated"."""
+
+    unit: str | None = None
+    physics: str | None = None
+    value_of: Callable[[float, Atoms], float] | None = None  # of a total energy; else none counts
+    code: str | None = None
+    relaxes: str | None = None  # "none", "positions" or "cell"
+    max_force: float = 0.0
+
+    def check_unit(self, stated: str | None) -> None:
+        if self.unit and stated and _spelling(stated) != _spelling(self.unit):
+            raise InputError(
+                f"the value is in {stated}, and this campaign's are in {self.unit}; convert it"
+            )
+
+    def is_same_physics(self, stated: str) -> bool:
+        """Raises if even the method differs. The rest is the sites, and how energies are given."""
+        if not (self.physics and stated):
+            return False
+        ours, theirs = self.physics.split("-"), stated.lower().split("-")
+        if ours[0] != theirs[0]:
+            raise other_physics("another objective")
+        return ours[:2] == theirs[:2]
+
+
+def other_physics(what: str) -> InputError:
+    return InputError(
+        f"it was computed with {what}, so its values cannot be ranked with this campaign's. To be "
+        "guided by that method, give it as `screen`; if the values do compare, write "
+        "{path: …, trusted: true}"
+    )
+
+
+def _spelling(unit: str) -> str:
+    return unicodedata.normalize("NFKC", unit).replace(" ", "").replace("^", "").replace("per", "/")
