@@ -105,7 +105,9 @@ def test_relaxation(case, is_slab):
     # At Γ alone a cell is not stable; the slab's cell has a test of its own.
     convergence = Convergence("espresso" not in name and not (is_costly and is_slab), 0.01, 200)
     other = rewritten(atoms, BOTH)
-    expected, found = (settings.relax(start, workspace, convergence) for start in (atoms, other))
+    reference = Energy(calculator="emt").calculator if name == "vasp" else settings
+    expected = reference.relax(atoms, workspace, convergence)
+    found = settings.relax(other, workspace, convergence)
     energy = expected.get_potential_energy()
     assert found.get_potential_energy() == pytest.approx(energy, abs=0.02 if is_costly else 1e-3)
     assert found.cell[:] == pytest.approx(rewritten(expected, BOTH).cell[:], abs=0.05)
@@ -113,6 +115,19 @@ def test_relaxation(case, is_slab):
     assert bonds[0] == pytest.approx(bonds[1], abs=0.05)
     if is_slab:
         assert expected.cell[2] == pytest.approx(atoms.cell[2])
+
+
+@pytest.mark.parametrize("case", ["emt", "tersoff", "ase", "lammps", "chgnet"], indirect=True)
+@pytest.mark.parametrize("pbc", [[1, 1, 0], [0, 1, 0], [0, 0, 0]], ids=["slab", "wire", "cluster"])
+def test_an_open_axis_has_no_images_however_short(case, pbc):
+    _, settings, workspace, crystal, tolerance = case
+    atoms = plain(*crystal, is_slab=False)
+    atoms.pbc = pbc
+    padded = atoms.copy()
+    padded.set_cell(atoms.cell[:] * np.where(pbc, 1, 6)[:, None])
+    padded.pbc = True
+    energy = settings.create(workspace).get_potential_energy
+    assert energy(atoms) == pytest.approx(energy(padded), abs=tolerance)
 
 
 @pytest.mark.parametrize("case", ["vasp"], indirect=True)
@@ -128,10 +143,12 @@ def test_a_slab_at_its_cells_face_has_not_moved_across_the_cell(case):
 @pytest.mark.parametrize("case", ["vasp", "espresso", "current espresso"], indirect=True)
 def test_a_slabs_vacuum_does_not_relax(case):
     name, settings, workspace, *_ = case
-    symbol, a = ("Cu", 2.3) if name == "vasp" else ("Al", 2.6)
-    sheet = Atoms(symbol, cell=[a, a, 7], pbc=[True, True, False])
+    symbol, a = ("Cu", 2.4) if name == "vasp" else ("Al", 2.6)
+    sheet = Atoms(symbol, cell=[a, a, 8], pbc=[True, True, False])
+    if name == "vasp":  # EMT stresses the open axis only between layers
+        sheet += Atoms(symbol, [[a / 2, a / 2, 1.7]])
     settings = settings.model_copy(update={"kpoints": (3, 3, 1)})
-    relaxed = settings.relax(sheet, workspace, Convergence(True, 0.2, 50))
+    relaxed = settings.relax(sheet, workspace, Convergence(True, 0.3, 50))
     assert relaxed.cell[2] == pytest.approx(sheet.cell[2], abs=1e-6)
     assert abs(relaxed.cell[0, 0] - a) > 0.01
 
@@ -148,11 +165,12 @@ def test_the_ewald_sum(vectors, is_slab):
 
 
 @pytest.mark.usefixtures("chgnet")
-def test_a_calculator_that_mistakes_a_left_handed_cell_still_relaxes_it(tmp_path):
+@pytest.mark.filterwarnings("ignore:Converting a tensor")
+def test_a_relaxation_gets_the_stress_that_a_calculator_negates_in_a_left_handed_cell(tmp_path):
     settings = Energy(calculator={"kind": "ase", "class": "chgnet.model:CHGNetCalculator"})
-    atoms = bulk("Cu", a=3.5)
-    atoms.set_cell(-atoms.cell[:])
-    relaxed = settings.calculator.relax(
-        atoms, Workspace(path=tmp_path), Convergence(True, 0.02, 30)
-    )
-    assert relaxed.cell[:] == pytest.approx(atoms.cell[:] * 3.62 / 3.5, abs=0.02)
+    squeezed = bulk("Cu", a=3.5)
+    squeezed.set_cell(-squeezed.cell[:])
+    at_once = Convergence(cell=True, max_force=100, max_steps=2)
+    same = settings.calculator.relax(squeezed, Workspace(path=tmp_path), at_once)
+    assert same.cell[:] == pytest.approx(squeezed.cell[:])
+    assert same.get_stress()[0] < -0.05

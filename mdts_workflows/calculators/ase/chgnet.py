@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection
 from contextlib import redirect_stdout
 from functools import cache
@@ -72,7 +73,9 @@ def _predict(network: Any, atoms: Atoms) -> dict[str, Any]:
 
     try:
         # CHGNet divides by the signed volume, which would negate a left-handed cell's stress.
-        network.calculate(right_handed(atoms), task="efs")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Converting a tensor")  # torch's, to CHGNet's authors
+            network.calculate(right_handed(atoms), task="efs")
     except ValueError as error:
         if "isolated atom" not in str(error):
             raise
