@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from inspect import Parameter, Signature
@@ -103,7 +104,9 @@ class Objective(Settings):
         """The same for objectives that relax alike, and None for one that does not."""
         if getattr(self, "relax", None) is None:
             return None
-        return self.model_dump_json(include={"calculator", "relax"})
+        return json.dumps(
+            self.model_dump(mode="json", include={"calculator", "relax"}), sort_keys=True
+        )
 
     @property
     @abstractmethod

@@ -12,6 +12,9 @@ from typer.testing import CliRunner
 from mdts_workflows import Campaign, Conductance, Energy, Problem, Sublattice
 from mdts_workflows.cli.main import app
 from mdts_workflows.errors import CalculationError, InputError
+from mdts_workflows.evaluation.calculation import Calculation
+from mdts_workflows.evaluation.evaluator import Evaluator
+from mdts_workflows.evaluation.several import compute_in_turn
 from mdts_workflows.objectives.named import Objectives
 from tests.lab import lab as lab
 from tests.lab import true_value
@@ -207,3 +210,40 @@ def test_a_function_may_return_its_relaxed_structure(lab):
         assert campaign.best.structure.volume == pytest.approx(3.7**3)
         atoms = ase.io.read(campaign.export("best.extxyz")[0])
     assert (atoms.get_volume(), atoms.info["output_gap"]) == pytest.approx((60, 2))
+
+
+@pytest.mark.parametrize(("relax", "first"), [("cell", "heat"), ("positions", "energy")])
+def test_an_energy_waits_for_a_conductance_that_relaxes_alike(relax, first, tmp_path):
+    energy, heat = (
+        Energy(calculator="emt", relax="cell"),
+        Conductance(calculator="emt", relax=relax),
+    )
+    assert (energy.relaxation_key == heat.relaxation_key) == (first == "heat")
+    order = []
+
+    def compute(name):
+        order.append(name)
+        return Calculation.of_value(len(name), None, {})
+
+    stored = Objectives({"energy": energy, "heat": heat}).to_stored()
+    assert compute_in_turn(stored, compute, tmp_path / "trial", {}).value == len("energy")
+    assert order[0] == first
+
+
+def test_a_relaxation_is_shared_within_a_trial_and_no_further(tmp_path):
+    (tmp_path / "counting.py").write_text(
+        "from ase.calculators.emt import EMT\n"
+        "class Counting(EMT):\n"
+        "    def calculate(self, *arguments, **keywords):\n"
+        "        print(file=open('calls', 'a'), flush=True)\n"
+        "        super().calculate(*arguments, **keywords)\n"
+    )
+    calculator = {"kind": "ase", "class": f"{tmp_path / 'counting.py'}:Counting"}
+    total = {"kind": "energy", "calculator": calculator, "relax": "cell"}
+    both = {"total": total, "each": {**total, "per_atom": True}}
+    with Evaluator(Campaign("demo", ALLOY, objectives=both).definition.physics) as evaluator:
+        for trial in (tmp_path / "0", tmp_path / "1"):
+            outputs = evaluator.evaluate(["Cu", "Cu", "Au", "Au"], trial).outputs
+            calls = {name: len((trial / name / "calls").read_text()) for name in both}
+            assert calls["each"] <= 2 < calls["total"]
+            assert outputs["each"] == pytest.approx(outputs["total"] / 4)
