@@ -5,6 +5,7 @@ Heavy imports wait in the methods, so that reading a stored campaign is quick.
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from mdts_workflows.campaign.storage.columns import named_columns, read_columns
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial, check_state, now
+from mdts_workflows.campaign.storage.unjudged import notes_on, unknown_output
 from mdts_workflows.database.connection import Database, LaunchPadLike, connect
 from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.inputs.paths import expand_home
@@ -256,7 +258,6 @@ class Campaign:
         from mdts_workflows.campaign.local.loop import run_to_end
         from mdts_workflows.campaign.local.workers import LocalWorkers, usable_cores
         from mdts_workflows.campaign.storage.halting import first_error
-        from mdts_workflows.campaign.storage.unjudged import unknown_output
 
         if workers is not None and workers < 0:
             raise InputError(f"workers: must be 0 or more, not {workers}")
@@ -349,13 +350,17 @@ class Campaign:
         store = self._find_store()
         if store and not (goal := goal_of(store.campaign())).is_single:
             raise InputError(f"{goal.seeks()} has no single best result; use `front`")
-        return next(iter(self.ranking(1)), None)
+        return next(iter(self.front), None)
 
     @property
     def front(self) -> list[Trial]:
         """The trials that no other is better than: a Pareto front, a hull, or the best alone."""
         store = self._find_store()
-        return front(store) if store else []
+        leaders = front(store) if store else []
+        if store and not leaders:
+            for note in notes_on(store, goal_of(store.campaign()), has_front=False):
+                logging.getLogger("mdts_workflows").warning("%s: %s", self.name, note)
+        return leaders
 
     def ranking(self, k: int = 10) -> list[Trial]:
         """The best `k` trials within the limits: the front, then those nearest to it."""

@@ -76,7 +76,7 @@ def mdts(lab, *words):
     return result.stdout
 
 
-def test_a_front_reaches_python_the_commands_and_the_files(lab):
+def test_a_front_reaches_python_the_commands_and_the_files(lab, caplog):
     campaign = drained(lab, pack=6)
     front = [(3, 12), (5, 10), (6, 6), (10, 5), (12, 3)]
     assert [(t.outputs["up"], t.outputs["down"]) for t in campaign.front] == front
@@ -109,7 +109,9 @@ def test_a_front_reaches_python_the_commands_and_the_files(lab):
 
     status = campaign.resume(goal={"down": "min"}, subject_to={"up": [None, 2]})
     assert (status.front, status.done) == ([], 6)
-    assert "no result has up at most 2; the nearest is 3" in mdts(lab, "status", "demo")
+    assert campaign.best is None
+    for said in (caplog.text, mdts(lab, "status", "demo")):
+        assert "no result has up at most 2; the nearest is 3" in said
     with pytest.raises(InputError, match="the nearest is 3"):
         campaign.export("best.csv", k=1)
     assert campaign.resume(subject_to={"up": [None, 9]}).best.outputs["down"] == 6
@@ -172,6 +174,9 @@ EMT = {"kind": "energy", "calculator": "emt"}
     [
         ({}, "objective: this key is required"),
         ({"objective": EMT, "objectives": {"a": EMT}}, "not both"),
+        ({"objective": {"a": EMT, "b": EMT}}, "for several, give `objectives` by name"),
+        ({"objectives": [EMT, EMT]}, "give them by name"),
+        ({"objectives": EMT}, "or one, under `objective`"),
         ({"objectives": {"value": EMT}}, "choose another name"),
         ({"objectives": {"a/b": EMT}}, "a name has up to"),
         ({"objectives": {"a": {**EMT, "relx": 1}}}, "objectives.a: unknown key 'relx'"),
