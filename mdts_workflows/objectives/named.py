@@ -94,8 +94,8 @@ class Objectives(Mapping[str, Objective]):
             with blaming(self.key_of(name)):
                 each.check(problem)
 
-    def check_serve(self, goal: Goal) -> None:
-        """Refuses a goal that names an output which no calculation can give."""
+    def check_serve(self, goal: Goal, problem: Problem) -> None:
+        """Refuses a goal that names an output which no calculation gives, or that means nothing."""
         if dotted := [name for name in goal.outputs if "." in name or name.startswith("$")]:
             raise InputError(
                 f"an output's name has no dot or leading $, as '{dotted[0]}' does; a property "
@@ -105,3 +105,10 @@ class Objectives(Mapping[str, Objective]):
             missing := goal.missing(self.units)
         ):
             raise InputError(missing)
+        owner = next((name for name in self if "energy" in self[name].property_units), None)
+        is_total = owner and "energy" not in self and getattr(self[owner], "references", None)
+        if is_total and "energy" in goal.outputs and not problem.fixed_composition:
+            raise InputError(
+                "the output 'energy' is the total, which cannot be compared between compositions; "
+                f"the formation energy is '{owner}'"
+            )

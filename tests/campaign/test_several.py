@@ -252,3 +252,14 @@ def test_a_relaxation_is_shared_within_a_trial_and_no_further(tmp_path):
             calls = {name: len((trial / name / "calls").read_text()) for name in both}
             assert calls["each"] <= 2 < calls["total"]
             assert outputs["each"] == pytest.approx(outputs["total"] / 4)
+
+
+def test_total_energies_of_different_compositions_are_not_ranked():
+    problem = Problem(bulk("Cu", cubic=True), Sublattice(composition={"Cu": "rest", "Au": [1, 3]}))
+    formation = {**EMT, "references": {"Cu": 0, "Au": 0}}
+    keywords = {"goal": {"energy": "min"}, "budget": 2}
+    with pytest.raises(InputError, match="the formation energy is 'value'"):
+        Campaign("demo", problem, formation, **keywords).definition.check_can_run()
+    Campaign(
+        "demo", problem, objectives={"energy": formation}, **keywords
+    ).definition.check_can_run()

@@ -112,7 +112,7 @@ class Definition:
         if (search.budget, search.target, search.patience, search.wall_time) == (None,) * 4:
             raise InputError(f"{self.source}: search.budget: say how many calculations to spend")
         with blaming(f"{self.source}: search"):
-            self.objectives.check_serve(search.judge)
+            self.objectives.check_serve(search.judge, self.problem)
         self.new_search()
         self._settings()
 
