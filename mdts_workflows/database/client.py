@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from bson.codec_options import DEFAULT_CODEC_OPTIONS
-from pymongo import MongoClient, ReadPreference, WriteConcern
+from pymongo import MongoClient, ReadPreference
 from pymongo.database import Database
 from pymongo.errors import ConnectionFailure, OperationFailure
 from pymongo.read_concern import ReadConcern
@@ -38,7 +38,6 @@ def made_plain(db: Database[Any]) -> Database[Any]:
         codec_options=DEFAULT_CODEC_OPTIONS,
         read_preference=ReadPreference.PRIMARY,
         read_concern=ReadConcern(),
-        write_concern=None if db.write_concern.acknowledged else WriteConcern(w=1),
     )
 
 
@@ -71,6 +70,8 @@ def explain(error: Exception, settings: Mapping[str, Any]) -> str:
     """Why connecting failed, without the password."""
     if "reports wire version" in str(error):  # pymongo itself refuses it
         return f"the server's MongoDB is too old; {_NEEDED}"
+    if "acknowledged write_concern" in str(error):
+        return "FireWorks must know that its writes arrive; remove w=0"
     if isinstance(error, OperationFailure):
         if error.code in (13, 18):
             return "the server refused the login; check username, password and authsource"

@@ -1,6 +1,8 @@
 """Outages, slow starts and long lives cost neither budget nor results."""
 
+import errno
 import json
+import os
 from datetime import timedelta
 from functools import partial
 
@@ -119,6 +121,21 @@ def test_a_structure_too_large_to_store_does_not_cost_the_value(lab, monkeypatch
     lab.launch(steps=True)
     [trial] = campaign.trials("done")
     assert trial.properties == {"left_out": ["structure: too large for MongoDB"]}
+
+
+def test_an_offline_result_waits_for_a_full_disk(tmp_path, monkeypatch):
+    journal, room = tmp_path / "journal", iter([False, False, True])
+
+    def sync(_):
+        if not next(room):
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    costly = Calculation(value=2.0, started_at=1, finished_at=100)
+    monkeypatch.setattr(compute, "calculate", lambda *_, **__: costly)
+    monkeypatch.setattr(compute, "DISK_SECONDS", 0)
+    monkeypatch.setattr(os, "fsync", sync)
+    list(compute.compute_each([new_trial("demo", 0, "ab", "")], None, journal, {}))
+    assert json.loads(journal.read_text())["result"]["value"] == 2.0
 
 
 def test_a_workers_env_reaches_the_objective_and_no_file_or_document(lab):

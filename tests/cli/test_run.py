@@ -1,4 +1,4 @@
-"""`mdts run` as its own process, on the private database."""
+"""`mdts run` as its own process."""
 
 import json
 import os
@@ -45,17 +45,18 @@ def test_the_main_job_finds_the_papers_interface(tmp_path, monkeypatch):
     assert best["value"] == pytest.approx(199.2, rel=0.015)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process_and_continues_at_once(lab, blow):
     path = lab.write(budget=12)
     lab.set("delay", text="0.2")
     # A test run in a shell's background would pass on that it ignores SIGINT.
-    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    run = subprocess.Popen(["mdts", "run", path], start_new_session=True, preexec_fn=hear_ctrl_c)
+    hear = partial(signal.signal, blow, signal.SIG_DFL) if blow != signal.SIGKILL else None
+    command = ["mdts", "run", path, "-l", lab.launchpad_file]
+    run = subprocess.Popen(command, start_new_session=True, preexec_fn=hear)
     try:
         wait_until(lambda: lab.calls().total() >= 5)
         lab.set("hang")
-        wait_until(lambda: json.loads(output("mdts", "status", "demo", "--json"))["done"] >= 3)
+        wait_until(lambda: lab.db.mdts_trials.count_documents({"state": "done"}) >= 3)
         family = psutil.Process(run.pid).children(recursive=True)
     finally:
         os.killpg(run.pid, blow)
@@ -68,11 +69,26 @@ def test_a_stopped_run_leaves_no_process_and_continues_at_once(lab, blow):
         wait_until(lambda: not left())
     else:
         assert (run.returncode, left()) == (130, [])
+        assert lab.db.mdts_trials.distinct("losses") == [0]
     lab.clear("hang")
     lab.clear("delay")
-    assert "12 done" in output("mdts", "run", path)
+    assert lab.campaign(budget=12).run(workers=1).done == 12
     assert len(lab.calls()) == 12
     assert lab.calls().total() <= 12 + 2  # only the two that were in flight are begun again
+
+
+def test_a_disowned_run_outlives_its_terminal(lab):
+    terminal, its_end = os.openpty()
+    lab.set("hang")
+    command = ["mdts", "run", lab.write(parallel=1), "-l", lab.launchpad_file]
+    with subprocess.Popen(command, stdout=its_end, stderr=its_end) as run:
+        os.close(its_end)
+        try:
+            wait_until(lab.calls)
+        finally:
+            os.close(terminal)
+            lab.clear("hang")
+    assert (run.returncode, lab.db.mdts_trials.count_documents({"state": "done"})) == (0, 6)
 
 
 def test_pause_resume_retry_step_and_delete(lab, mdts):

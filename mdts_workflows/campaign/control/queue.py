@@ -57,6 +57,13 @@ class Queue:
             found |= self._find({"spec.mdts.job": {"$in": others}})
         return found
 
+    def as_checked_out(self, fw_id: int, job: str) -> Document | None:
+        """A launchpad keeps a copy of the Firework that it has handed out, which saves asking."""
+        copies = map(self.launchpad.backup_fw_data.get, (fw_id, None))
+        mine = [copy for copy in copies if copy and copy["spec"].get("mdts", {}).get("job") == job]
+        latest: Document | None = max(mine, key=lambda copy: copy["launches"], default=None)
+        return latest or self._find({"spec.mdts.job": job}).get(job)
+
     def _find(self, query: Document) -> dict[str, Document]:
         found = self._db.fireworks.find(query, _FIELDS)
         return {firework["spec"]["mdts"]["job"]: firework for firework in found}

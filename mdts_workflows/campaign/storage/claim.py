@@ -22,15 +22,16 @@ class Claim:
         self._durable = store.trials.with_options(write_concern=WriteConcern(j=True))
         self._mine = {"job": job, "worker.journal": worker["journal"]}
 
-    def take(self, is_pack: bool) -> list[TrialDocument]:
+    def take(self, is_pack: bool, durably: bool) -> list[TrialDocument]:
         """The job's trials that still need computing, by number."""
         free = {"job": self._job, "state": "pending", "inbox": {"$exists": False}}
         worker = {"$mergeObjects": [{"$literal": self._worker}, {"seen": "$$NOW"}]}
         claim = [{"$set": {"worker": worker}}]
+        trials = self._durable if durably else self._store.trials
         if not is_pack:  # one command instead of two
-            trial = self._durable.find_one_and_update(free, claim, WORKER_FIELDS)
+            trial = trials.find_one_and_update(free, claim, WORKER_FIELDS)
             return [cast(TrialDocument, trial)] if trial else []
-        self._durable.update_many(free, claim)
+        trials.update_many(free, claim)
         mine = self._store.find_trials({**self._mine, "state": "pending"}, WORKER_FIELDS)
         return sorted(mine, key=lambda trial: trial["number"])
 

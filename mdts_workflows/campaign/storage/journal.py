@@ -25,11 +25,18 @@ def trial_directory(journal: str | Path, number: int) -> Path:
 
 
 def append(path: Path, entry: Document, sync: bool = False) -> None:
-    with path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(entry) + "\n")
-        if sync:
-            file.flush()
-            os.fsync(file.fileno())
+    """Half a line, as a full disk leaves it, is taken back: it would spoil the next."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(entry) + "\n")
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError:
+        with suppress(OSError):
+            os.truncate(path, size)
+        raise
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Computing one job's trials on a worker, each result written to disk first."""
 
+import errno
+import logging
 import os
 import threading
 import time
@@ -20,6 +22,10 @@ from mdts_workflows.evaluation.properties import LEFT_OUT
 # Forcing a result onto the disk takes milliseconds: not worth it for one that took less than this.
 WORTH_SYNCING_SECONDS = 0.5
 EVALUATORS_KEPT = 4
+DISK_SECONDS = 30  # between tries to write an offline result
+_PASSING_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS}
+
+logger = logging.getLogger("mdts_workflows")
 
 # A launcher runs job after job, and starting an evaluator for each would cost seconds.
 _evaluators: OrderedDict[str, Evaluator] = OrderedDict()
@@ -50,15 +56,18 @@ def compute_each(
 ) -> Iterator[tuple[TrialDocument, Calculation]]:
     for trial in trials:
         result = _left_by_lost_job(trial) or calculate(trial, evaluator, journal, known_files)
-        try:
-            append(
-                journal,
-                {"trial": trial["_id"], "result": result.to_document()},
-                sync=is_costly(result),
-            )
-        except OSError:
-            if not online:  # online, the database still takes what a full disk would not
-                raise
+        entry = {"trial": trial["_id"], "result": result.to_document()}
+        while True:
+            try:
+                append(journal, entry, sync=is_costly(result))
+                break
+            except OSError as error:
+                if online:  # the database still takes what a full disk would not
+                    break
+                if error.errno not in _PASSING_FAULTS:
+                    raise
+                logger.warning("Waiting to write to %s: %s", journal, error.strerror)
+                time.sleep(DISK_SECONDS)
         yield trial, result
 
 

@@ -34,6 +34,7 @@ STEP_TRIES = 3
 
 # By campaign: a launcher runs job after job, and need not rebuild the search for each.
 _controllers: dict[str, Controller] = {}
+_cheap: set[str] = set()  # campaigns whose last results were not worth a wait for the disk
 
 
 def run_online(tag: Document, env: Document, launchpad: LaunchPad, fw_id: int) -> Document:
@@ -70,9 +71,7 @@ class OnlineJob:
         self._campaign = controller.lease.recent_campaign()
         self._beat = heartbeat_seconds(self._campaign["queue"]["lost_after"])
         _check_can_continue(self._campaign)
-        firework = self._store.db.fireworks.find_one(
-            {"fw_id": fw_id, "spec.mdts.job": job}, ["launches", "archived_launches"]
-        )
+        firework = controller.queue.as_checked_out(fw_id, job)
         if not firework or not firework["launches"]:
             raise WorkerError("the Firework was removed or rerun as it started")
         self._launch_id = firework["launches"][-1]
@@ -92,7 +91,8 @@ class OnlineJob:
         return results
 
     def _take_trials(self) -> list[TrialDocument]:
-        return retry_during_outage(lambda: self._claim.take(self._is_pack))
+        durably = self._store.id not in _cheap
+        return retry_during_outage(lambda: self._claim.take(self._is_pack, durably))
 
     def _give_sign_of_life(self) -> None:
         with suppress(OSError):
@@ -117,6 +117,7 @@ class OnlineJob:
 
     def _deliver(self, results: ComputedTrials) -> None:
         costly = any(is_costly(result) for _, result in results)
+        (_cheap.discard if costly else _cheap.add)(self._store.id)
         retry_during_outage(lambda: self._claim.deliver(results, durably=costly))
 
     def _continue_campaign(self) -> None:
