@@ -12,6 +12,7 @@ from typing import Any
 from mdts_workflows.inputs.copies import stored_folders
 from mdts_workflows.inputs.data_files import BESIDE, MODULE, home_of, stored_functions
 from mdts_workflows.inputs.python_source import needed_for
+from mdts_workflows.inputs.stored_file import StoredFile
 
 _SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr", "/bin", "/lib", "/lib64", "/System")
 _INSTALLED = re.compile(r"/((site|dist)-packages|__pycache__|[^/]+\.(dist|egg)-info|\.git)/")
@@ -60,8 +61,10 @@ class OwnFiles:
         return path
 
     def mentioned(self) -> list[str]:
-        """Files that the code or its arguments name. HDF5 or LAMMPS would open them unseen."""
-        paths = {text for text in _arguments(self._physics) if text.startswith("/")}
+        """Files that code, scripts or settings name. HDF5 or LAMMPS would open them unseen."""
+        texts = _settings({key: part for key, part in self._physics.items() if key != "problem"})
+        words = {word for text in texts for word in (text, *re.split(r"""[\s'"=]+""", text))}
+        paths = {word for word in words if word.startswith("/")}
         for function in self._functions:
             for text in _texts_in(function):
                 # As in f"pair_coeff * * {HERE}/Cu.eam Cu".
@@ -96,13 +99,15 @@ def _texts_in(function: Mapping[str, Any]) -> Iterator[str]:
                 yield from [node.value] * (node not in docstrings)
 
 
-def _arguments(dump: Any, is_argument: bool = False) -> Iterator[str]:
-    if isinstance(dump, str) and is_argument:
+def _settings(dump: Any, key: str = "") -> Iterator[str]:
+    """Every text among them, and a LAMMPS script's lines."""
+    if isinstance(dump, str):
         yield dump
-    elif isinstance(dump, Mapping):
-        for key, value in dump.items():
-            if key != "problem" or is_argument:
-                yield from _arguments(value, is_argument or key == "arguments")
     elif isinstance(dump, list):
         for item in dump:
-            yield from _arguments(item, is_argument)
+            yield from _settings(item)
+    elif isinstance(dump, Mapping) and "digest" not in dump:
+        for name, value in dump.items():
+            yield from _settings(value, name)
+    elif isinstance(dump, Mapping) and key == "script":
+        yield re.sub("#.*", "", StoredFile.parse(dump).read().decode(errors="replace"))

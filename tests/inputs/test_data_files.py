@@ -10,8 +10,8 @@ from mdts_workflows import Campaign, Problem
 from mdts_workflows.errors import InputError
 from mdts_workflows.evaluation.evaluator import Evaluator
 from mdts_workflows.inputs.data_files import WRITTEN, merge_files
+from mdts_workflows.inputs.own_files import OwnFiles
 from mdts_workflows.objectives.kinds import parse_objective
-from tests.lab import lab  # noqa: F401
 
 HEADER = "import json, os, subprocess\nfrom pathlib import Path\nHERE = Path(__file__).parent\n"
 READS = HEADER + "def value(labels):\n return float((HERE / 'T.json').read_text())\n"
@@ -112,7 +112,7 @@ def value(labels, template):
 
 
 @pytest.fixture
-def begun(lab):  # noqa: F811
+def begun(lab):
     """A campaign with two results, in a folder below the lab's."""
     lab.set_objective(READS)
     file = lab.write(budget=2)
@@ -124,14 +124,14 @@ def begun(lab):  # noqa: F811
     return folder
 
 
-def go_on(lab, folder, budget):  # noqa: F811
+def go_on(lab, folder, budget):
     with Campaign.from_file(folder / "campaign.yaml", lab.launchpad_file) as campaign:
         campaign.submit(budget=budget)
         lab.drain()
         return [trial.value for trial in campaign.trials()]
 
 
-def test_a_campaign_follows_its_folder_but_not_other_data(lab, begun):  # noqa: F811
+def test_a_campaign_follows_its_folder_but_not_other_data(lab, begun):
     hot = shutil.copytree(begun, lab.folder / "T900")
     (hot / "T.json").write_text("900")
     with pytest.raises(InputError, match=r"T900/T.json has changed"):
@@ -157,3 +157,15 @@ def test_a_campaign_follows_its_folder_but_not_other_data(lab, begun):  # noqa: 
             loaded.submit(budget=4)
         lab.drain()
         assert [trial.value for trial in loaded.trials()] == [300] * 4
+
+
+def test_a_file_that_a_lammps_script_names_is_compared(tmp_path):
+    for name in ("extra.in", "old.in"):
+        (tmp_path / name).write_text("variable T equal 300")
+    script = "read_data ${structure}\nvariable value equal 1\n"
+    (tmp_path / "mine.in").write_text(
+        f"{script}include {tmp_path}/extra.in # not {tmp_path}/old.in"
+    )
+    objective = parse_objective({"kind": "lammps", "script": tmp_path / "mine.in"})
+    physics = {"objectives": {"value": objective.model_dump(mode="json")}}
+    assert OwnFiles(physics).mentioned() == [str(tmp_path / "extra.in")]

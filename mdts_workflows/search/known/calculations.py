@@ -6,10 +6,10 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mdts_workflows.errors import InputError
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _PACKED = ("", ".gz", ".bz2", ".xz")
 _VASP_FILES = [name + ending for name in ("vasprun.xml", "OUTCAR") for ending in _PACKED]
-_VASP_PHYSICS = ("ENCUT", "ENMAX", "GGA", "METAGGA", "LHFCALC", "IVDW", "LSORBIT")
+_VASP_PHYSICS = ("ENCUT", "GGA", "METAGGA", "LHFCALC", "IVDW", "LSORBIT", "PSTRESS")
 
 _TRUNCATED = "its output ends early"
 _SCF = "its SCF cycle did not converge"
@@ -128,10 +128,7 @@ def _vasprun(path: Path) -> tuple[Atoms, str]:
 
     run = Vasprun(path, parse_dos=False, parse_eigen=False, parse_potcar_file=False)
     tags = {**run.parameters, **run.incar}
-    moves = tags.get("NSW", 0) > 0 and tags.get("IBRION", 0) != -1
-    _require(not moves or tags.get("IBRION", 0) != 0, _DYNAMICS)
-    _require(not moves or tags["IBRION"] < 4, "it displaces atoms, and does not relax them")
-    _require(tags.get("ICHARG", 0) < 10, "it is not self-consistent")
+    moves = _check_vasp_task(tags)
     _require(run.converged_electronic, _SCF)
     # pymatgen takes a relaxation that was stopped before its last step for a converged one.
     if moves and (outcar := next(path.parent.glob("OUTCAR*"), None)):
@@ -148,9 +145,26 @@ def _vasprun(path: Path) -> tuple[Atoms, str]:
     if "stress" in step:
         results["stress"] = -0.1 * units.GPa * np.array(step["stress"])
     atoms.calc = SinglePointCalculator(atoms, **results)
-    stated = {tag: run.parameters.get(tag, run.incar.get(tag)) for tag in _VASP_PHYSICS}
-    stated["ENCUT"] = stated.pop("ENMAX") or stated["ENCUT"]
-    return atoms, ", ".join(f"{k} = {v}" for k, v in stated.items() if v and v != "--")
+    return atoms, _vasp_settings({"ENCUT": run.parameters.get("ENMAX"), **tags})
+
+
+def _check_vasp_task(tags: Mapping[str, Any]) -> bool:
+    """Whether the run is a relaxation."""
+    method = int(tags.get("IBRION", 0))
+    moves = int(tags.get("NSW", 0)) > 0 and method != -1
+    _require(not moves or method != 0, _DYNAMICS)
+    _require(method < 4, "it displaces atoms, and does not relax them")
+    _require(int(tags.get("ICHARG", 0)) < 10, "it is not self-consistent")
+    return moves
+
+
+def _vasp_settings(tags: Mapping[str, Any]) -> str:
+    """Spelt alike from either file, and without what is the default."""
+    spelt = {tag: str(tags.get(tag)).upper().removesuffix(".0") for tag in _VASP_PHYSICS}
+    unset = ("NONE", "--", "PE", "F", "FALSE", "0")
+    return ", ".join(
+        f"{tag} = {v.replace('TRUE', 'T')}" for tag, v in spelt.items() if v not in unset
+    )
 
 
 def _outcar(path: Path) -> tuple[Atoms, str]:
@@ -158,13 +172,12 @@ def _outcar(path: Path) -> tuple[Atoms, str]:
 
     text = _text(path)
     _require("General timing and accounting" in text, _TRUNCATED)
-    tags = dict(re.findall(r"\b(NSW|IBRION|NELM|ICHARG|ENCUT) *= *(-?[\d.]+)", text))
-    moves = int(tags["NSW"]) > 0 and tags["IBRION"] != "-1"
-    _require(not moves or tags["IBRION"] != "0", _DYNAMICS)
-    _require(int(tags["ICHARG"]) < 10, "it is not self-consistent")
+    tags = dict(re.findall(r"\b([A-Z]{3,8}) *= *([-\w.]+)", text[: text.index("Iteration")]))
+    moves = _check_vasp_task(tags)
     _require(int(re.findall(r"Iteration +\d+\( *(\d+)\)", text)[-1]) < int(tags["NELM"]), _SCF)
     _require(not moves or "reached required accuracy" in text, _RELAXATION)
-    return read(path, -1, "vasp-out"), f"ENCUT = {float(tags['ENCUT'])}"  # type: ignore[return-value]
+    [atoms] = read(path, "-1:", "vasp-out")
+    return atoms, _vasp_settings(tags)
 
 
 def _espresso(path: Path) -> tuple[Atoms, str]:
