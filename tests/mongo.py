@@ -11,6 +11,7 @@ from urllib.parse import quote
 import pymongo
 import pytest
 
+from mdts_workflows.campaign.storage.store import ensure_indexes
 from mdts_workflows.database.connection import connect
 from mdts_workflows.database.install import find_mongod
 from mdts_workflows.database.mongod import command
@@ -22,6 +23,7 @@ class Mongod:
         self.socket = self.folder / "m.sock"
         self.uri = f"mongodb://{quote(str(self.socket), safe='')}"
         self.process = None
+        self._spare = self._layout = None
 
     def start(self):
         """Start it, unless it runs, and wait until it answers."""
@@ -47,10 +49,27 @@ class Mongod:
     def new_launchpad(self, path):
         """Write a launchpad file for a new database that FireWorks can use."""
         self.start()
-        name = f"test_{uuid.uuid4().hex}"
+        name, self._spare = self._spare or f"test_{uuid.uuid4().hex}", None
         path.write_text(json.dumps({"host": self.uri, "uri_mode": True, "name": name}))
-        connect(path).close()
+        with connect(path) as database:
+            if self._layout is None:
+                ensure_indexes(database.db)
+                self._layout = layout_of(database.db)
         return path
+
+    def hand_back(self, db):
+        """Making the indexes takes longer than most tests, so a database is emptied and reused."""
+        if self._spare or layout_of(db) != self._layout:
+            db.client.drop_database(db.name)  # each keeps some fifty files open
+            return
+        for name in self._layout:
+            db[name].delete_many({})
+        db.fw_id_assigner.insert_one({"_id": -1, "next_fw_id": 1, "next_launch_id": 1})
+        self._spare = db.name
+
+
+def layout_of(db):
+    return {name: db[name].index_information() for name in db.list_collection_names()}
 
 
 @pytest.fixture(scope="session")
@@ -65,7 +84,6 @@ def mongod():
 def launchpad_file(mongod, tmp_path_factory):
     path = mongod.new_launchpad(tmp_path_factory.mktemp("launchpad") / "my_launchpad.yaml")
     yield path
-    # Each database keeps some fifty files open.
     mongod.start()
     with connect(path, create=False) as database:
-        database.db.client.drop_database(database.db.name)
+        mongod.hand_back(database.db)

@@ -1,10 +1,11 @@
 """What one calculation gave: the same type in the evaluator's child, the journal and the inbox."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, Self, TypedDict
+
+from mdts_workflows.scorable import is_scorable
 
 VALUE = "value"  # the name of a lone objective, and of the first objective's output
 
@@ -55,7 +56,7 @@ class Calculation:
             for name, number in properties.items()
             if isinstance(number, int | float)
             and not isinstance(number, bool)
-            and math.isfinite(number)
+            and is_scorable(number)
             and name != VALUE
         }
         return cls(

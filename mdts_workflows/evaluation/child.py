@@ -25,6 +25,7 @@ from mdts_workflows.objectives.base import Objective, Outcome, TrialContext
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.objectives.plain import plain, structure_document
 from mdts_workflows.problem.problem import Problem
+from mdts_workflows.scorable import is_scorable
 
 
 def serve(requests: int, replies: int) -> None:
@@ -132,7 +133,7 @@ def _working_in(directory: Path) -> Iterator[None]:
 
 def _calculation_of(outcome: Outcome) -> Calculation:
     value, error = float(outcome.value), outcome.uncertainty
-    if not math.isfinite(value):
+    if not is_scorable(value):
         raise Failure("not finite", f"the value is {value}")
     result = Calculation.of_value(value, plain(error), storable(outcome.properties))
     result.errors |= {k: each for k, each in outcome.errors.items() if k in result.outputs}

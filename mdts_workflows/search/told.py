@@ -9,6 +9,7 @@ from typing import Any
 from mdts_workflows.errors import InputError
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.table import VALUE
+from mdts_workflows.scorable import is_scorable
 from mdts_workflows.search.record import Record
 
 
@@ -43,7 +44,7 @@ def why_unscored(record: Record, goal: Goal) -> str | None:
     """Which of the outputs that the goal needs is not finite, if any is."""
     for name in goal.outputs:
         value = record.value if name == VALUE else record.outputs[name]
-        if value is None or not math.isfinite(value):
+        if value is None or not is_scorable(value):
             return f"{_naming('value', name)} is {value}"
     return None
 

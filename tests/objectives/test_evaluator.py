@@ -30,6 +30,7 @@ def act(labels):
         case "writes": return Path("out.txt").write_text("abc")
         case "nan": return float("nan")
         case "inf": return float("-inf")
+        case "largest": return sys.float_info.max
         case "minus": return 1.0, -0.1
         case "raises": raise ValueError("no such phase")
         case "exits": sys.exit(3)
@@ -132,6 +133,7 @@ def test_one_child_serves_all_and_leaves_only_what_was_written(evaluator, tmp_pa
     [
         ("nan", "not finite", False, "nan"),
         ("inf", "not finite", False, "-inf"),
+        ("largest", "not finite", False, "e+308"),
         ("minus", "bad value", False, "uncertainty"),
         ("raises", "exception", False, "ValueError: no such phase"),
         ("exits", "exception", False, "SystemExit"),

@@ -65,7 +65,7 @@ def _loop(
         if not busy and (not progress["closing"] or quiet > CLOSING_SECONDS):
             return
         # Others' workers send no signal, so look often while things happen and seldom otherwise.
-        workers.wait(min(max(quiet / 4, 0.02), LONGEST_PAUSE))
+        workers.wait(min(max(quiet / 4, 0.2 if workers.count else 0.02), LONGEST_PAUSE))
 
 
 def _interrupt(*_: object) -> None:

@@ -32,13 +32,13 @@ class LocalWorkers:
         self._folder, self._settings = folder, {**settings, "folder": folder}
         self._log = folder / "workers.log"
         self._threads = str(max(1, usable_cores() // max(count, 1)))
-        self._count, self._crashes = count, 0
+        self.count, self._crashes = count, 0
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
         self._born: dict[int, float] = {}
 
     def wait(self, seconds: float) -> None:
         """Wake the workers, and return when one has finished a job or died, or time is up."""
-        while len(self._processes) < self._count:
+        while len(self._processes) < self.count:
             self._start()
         for process in self._processes.values():
             self._send(process, b"\n")
@@ -107,6 +107,6 @@ class LocalWorkers:
     def _bury(self, pipe: int) -> None:
         self._end(pipe)
         self._crashes += time.monotonic() - self._born[pipe] < CRASH_SECONDS
-        if self._crashes >= CRASHES_IN_A_ROW + self._count:
+        if self._crashes >= CRASHES_IN_A_ROW + self.count:
             last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise WorkerError(f"the local workers keep crashing: {last_line} (see {self._log})")

@@ -56,6 +56,7 @@ def usual_range(values: Floats) -> tuple[float, float]:
         low, high = lower, higher
 
 
+@np.errstate(over="ignore")  # what overflows is clipped
 def standardised(results: TrainingSet, centre: float, scale: float) -> tuple[Floats, Floats]:
     """Targets and their known variances. A wild value is clipped, and carries little weight."""
     tame = np.clip(results.values, *usual_range(results.values))

@@ -117,7 +117,7 @@ class Bayes:
             self._fitted_to, self._learnt, self._changed = count, set(), set(done.tolist())
         history = self._context.history
         new = [number for number in sorted(self._changed) if history.states[number] == "done"]
-        errors = np.nan_to_num(history.errors[new]) / self._scale
+        errors = self._scaled(np.nan_to_num(history.errors[new]))
         self._model.learn(self._patterns(new), self._merits(new), errors)
         self._learnt.update(new)
         self._changed = set()
@@ -130,9 +130,14 @@ class Bayes:
 
     def _merits(self, numbers: NDArray[np.intp] | list[int]) -> Floats:
         """In units of their spread, with wild values drawn in so that they spoil no fit."""
-        merits = (self._context.history.merits[numbers] - self._centre) / self._scale
+        merits = self._scaled(self._context.history.merits[numbers] - self._centre)
         tamed: Floats = merits.clip(-4, 8) + np.log1p((merits - 8).clip(0))
         return tamed
+
+    def _scaled(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            scaled: Floats = (values / self._scale).clip(-1e100, 1e100)
+        return scaled
 
     def _patterns(self, numbers: NDArray[np.intp] | list[int]) -> Pattern:
         """As the listing has them."""
