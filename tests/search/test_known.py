@@ -84,6 +84,15 @@ def test_a_pattern_outside_the_constraints_does_not_lose_the_rest(tmp_path):
         assert read(tmp_path, "labels,value\na a a b,1\na a b b,-1.5") == EXPECTED[:1]
 
 
+@pytest.mark.parametrize(
+    "cell", ["-1,234.5", "-1.234,5", "-1\u00a0234,5", "\uff0d\uff11234.5", "-1234.5"]
+)
+def test_numbers_are_read_as_spreadsheets_write_them(tmp_path, cell):
+    text = f"```\nlabels;value;unit\na a b b;{cell};EV\na b a b;#DIV/0!;eV\n```"
+    (path := tmp_path / "known.csv").write_text(text, encoding="utf-8")
+    assert read_known(path, row(4), "eV") == [(("a", "a", "b", "b"), -1234.5, None)]
+
+
 def test_a_rows_value_is_never_taken_for_another_output(tmp_path):
     search = Search(row(4), goal={"gap": "max"}, strategy="random")
     with pytest.raises(InputError, match="gap"):

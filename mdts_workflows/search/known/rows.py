@@ -95,4 +95,6 @@ def other_physics(what: str) -> InputError:
 
 
 def _spelling(unit: str) -> str:
-    return unicodedata.normalize("NFKC", unit).replace(" ", "").replace("^", "").replace("per", "/")
+    unit = unicodedata.normalize("NFKC", unit).replace(" ", "").replace("^", "")
+    # Case tells meV from MeV, but nothing else in these.
+    return re.sub("(?i)ev|atom|per", lambda word: word[0].lower(), unit).replace("per", "/")

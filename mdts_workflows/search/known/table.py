@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,7 +67,7 @@ def _heading(text: str) -> str:
 
 def _by_column(header: list[str], cells: list[str]) -> dict[str, str] | None:
     cells = [cell.strip() for cell in cells]
-    if not any(cells) or cells[0].startswith("#") or list(map(_heading, cells)) == header:
+    if not any(cells) or cells[0].startswith(("#", "```")) or list(map(_heading, cells)) == header:
         return None
     if any(cells[len(header) :]) or len(cells) <= max(map(header.index, ("labels", "value"))):
         raise InputError(
@@ -133,12 +134,20 @@ def _labels(text: str, problem: "Problem") -> list[str]:
 
 def _number(column: str, text: str) -> float | None:
     """None for a missing or non-finite number, which is how a failure is usually written down."""
-    if text.lower() in ("", "na", "n/a", "#n/a", "null", "none", "-"):
+    if text.lower() in ("", "na", "n/a", "null", "none", "-") or text.startswith("#"):  # or #DIV/0!
         return None
     if re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", text):
         raise InputError(f"the {column} '{text}' is ambiguous; write decimals with a point")
     try:
-        number = float(text.replace("−", "-").replace(",", "."))
+        number = float(_plain(text))
     except ValueError:
         raise InputError(f"the {column} {text!r:.40} is not a plain number") from None
     return number if math.isfinite(number) else None
+
+
+def _plain(number: str) -> str:
+    """With a decimal point, and no marks between the thousands where a second mark shows them."""
+    number = unicodedata.normalize("NFKC", number).replace("−", "-")
+    if grouped := re.fullmatch(r"[-+]?\d{1,3}([,. '])\d{3}(\1\d{3})*(?!\1)[.,]\d+", number):
+        number = number.replace(grouped[1], "")
+    return number.replace(",", ".")
