@@ -79,6 +79,7 @@ class Campaign:
         pack: Trials in one job.
         known: Results to start from: a CSV or extended XYZ file, an ASE database, a folder of
             VASP or pw.x runs, `{"campaign": name}`, or a list of these.
+        unwatched: Files that calculations read, but that no value depends on and may change.
         **unknown: Refused, with the nearest keyword.
 
     Example:
@@ -116,6 +117,7 @@ class Campaign:
         parallel: int | None = None,
         pack: int = 1,
         known: KnownSource | Sequence[KnownSource] = (),
+        unwatched: Sequence[str | Path] = (),
         **unknown: Any,
     ) -> None:
         from mdts_workflows.campaign.definition.definition import Definition
@@ -136,6 +138,7 @@ class Campaign:
             "parallel": parallel,
             "pack": pack,
             "known": known,
+            "unwatched": unwatched,
             **unknown,
         }
         keys = {"objective": objective, "objectives": objectives}

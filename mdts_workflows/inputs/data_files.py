@@ -16,7 +16,7 @@ from typing import Any
 from mdts_workflows.inputs.fingerprint import meaning_digest
 
 BESIDE, MODULE = "./", "module:"
-WRITTEN = "written"  # in place of a hash: calculations write this file, so it is a log or a cache
+WRITTEN = "written"  # in place of a hash: a log, a cache, or a file that is `unwatched`
 
 
 def stored_functions(dump: Any, key: str = "") -> Iterator[tuple[str, dict[str, Any]]]:

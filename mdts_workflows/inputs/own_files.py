@@ -15,6 +15,7 @@ from mdts_workflows.inputs.python_source import needed_for
 from mdts_workflows.inputs.stored_file import StoredFile
 
 _SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr", "/bin", "/lib", "/lib64", "/System")
+_SYSTEM_STATE = ("/var/spool", "/var/lib", "/var/run")  # such as a batch job's list of nodes
 _INSTALLED = re.compile(r"/((site|dist)-packages|__pycache__|[^/]+\.(dist|egg)-info|\.git)/")
 # Python itself opens these, so a read would be seen; and a script may name them as its outputs.
 _READ_BY_PYTHON = re.compile(r"\.(ya?ml|csv|json|html|png|pdf|log|out|py|cif|\w*xyz|vasp|db)$")
@@ -34,7 +35,7 @@ class OwnFiles:
         self._module_folders = _prefixes(*sys.path)
         self._packages = _prefixes(sysconfig.get_path("stdlib"), Path(__file__).parents[1])
         self._system = (
-            *_prefixes(*_SYSTEM, sys.prefix, sys.base_prefix),
+            *_prefixes(*_SYSTEM, *_SYSTEM_STATE, sys.prefix, sys.base_prefix),
             *_prefixes(*(path for path in sys.path if any(Path(path).glob("*.dist-info")))),
             os.path.expanduser("~/."),  # noqa: PTH111  (programs' settings and downloads)
         )

@@ -159,6 +159,14 @@ def test_a_campaign_follows_its_folder_but_not_other_data(lab, begun):
         assert [trial.value for trial in loaded.trials()] == [300] * 4
 
 
+def test_a_file_that_the_user_exempts_may_change(lab, begun):
+    (begun / "T.json").write_text("500")
+    file = begun / "campaign.yaml"
+    with Campaign.from_file(file, lab.launchpad_file, unwatched=begun / "T.json") as campaign:
+        campaign.submit()
+    assert go_on(lab, begun, 3) == [300, 300, 500]
+
+
 def test_a_file_that_a_lammps_script_names_is_compared(tmp_path):
     for name in ("extra.in", "old.in"):
         (tmp_path / name).write_text("variable T equal 300")

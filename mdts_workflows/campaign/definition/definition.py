@@ -128,7 +128,7 @@ class Definition:
 
     def check_files(self, store: Store) -> None:
         """Refuses data files that are not as that campaign's calculations read them."""
-        files_as_found(store, self.physics)
+        files_as_found(store, self.physics, self.search.unwatched)
 
     def save(self, db: Database[Document]) -> Store:
         """Create the campaign, or bring a stored one's run settings up to date."""
@@ -142,7 +142,7 @@ class Definition:
         is_new = not set(goal.outputs) <= set(goal_of(store.campaign()).outputs)
         if is_new and (unknown := unknown_output(store, goal)):
             raise InputError(f"{self.source}: search: {unknown}")
-        follow_folder(store, self.physics)
+        follow_folder(store, self.physics, self.search.unwatched)
         store.update_settings(**settings, physics=self.physics)
         store.update(units=self.objectives.units)
         return store

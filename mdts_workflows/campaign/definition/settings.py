@@ -29,6 +29,12 @@ class RunSettings(SearchSettings):
     parallel: Annotated[int, Field(ge=1, le=10_000)] | None = None
     pack: Annotated[int, Field(ge=1, le=10_000)] = 1
     known: Annotated[tuple[KnownSource, ...], Field(exclude=True)] = ()
+    unwatched: Annotated[tuple[UserPath, ...], Field(exclude=True)] = ()
+
+    @field_validator("unwatched", mode="before")
+    @classmethod
+    def _one_or_many_paths(cls, paths: Any) -> Any:
+        return paths if isinstance(paths, list | tuple) else [paths] * (paths is not None)
 
     @field_validator("known", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """A campaign follows its user's folder, as long as the files that its trials read are the same."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mdts_workflows.campaign.storage.physics import Physics
@@ -15,9 +15,12 @@ from mdts_workflows.inputs.data_files import (
     merge_files,
     stored_functions,
 )
+from mdts_workflows.inputs.own_files import OwnFiles
 
 
-def files_as_found(store: Store, given: Physics) -> tuple[str, dict[str, str]]:
+def files_as_found(
+    store: Store, given: Physics, unwatched: Sequence[Path]
+) -> tuple[str, dict[str, str]]:
     """The folder that `given` would work from, and the campaign's files as named from there.
 
     Raises if any of them is not as the trials read it.
@@ -28,11 +31,15 @@ def files_as_found(store: Store, given: Physics) -> tuple[str, dict[str, str]]:
         home = _find_here(home, files, given)
     if home != old:
         files = {_moved(name, old, home): digest for name, digest in files.items()}
+    if unwatched:
+        names = map(OwnFiles(given).name_of, map(os.path.normpath, unwatched))
+        files |= dict.fromkeys(filter(None, names), WRITTEN)
     changed, missing = compare_files(files, home)
     if faults := [f"\n  {path} has changed" for path in changed[:5]]:
         raise InputError(
             f"the campaign '{store.name}' was computed from other data, and their values cannot be "
-            f"mixed:{''.join(faults)}\nPut the earlier contents back, or use another name."
+            f"mixed:{''.join(faults)}\nPut the earlier contents back, or use another name. If no "
+            "value depends on such a file, list it under `search.unwatched`."
         )
     # In the same folder it may be a cache that is made again, which only a calculation can tell.
     if missing and (home != old or not Path(home).is_dir()):
@@ -43,16 +50,16 @@ def files_as_found(store: Store, given: Physics) -> tuple[str, dict[str, str]]:
     return home, files
 
 
-def follow_folder(store: Store, given: Physics) -> None:
+def follow_folder(store: Store, given: Physics, unwatched: Sequence[Path]) -> None:
     """From now on, calculations find their data where `given` has its functions."""
-    home, files = files_as_found(store, given)
+    home, files = files_as_found(store, given, unwatched)
     stored, was = dict(stored_functions(store.physics())), home_of(given)
     moves = {}
     for key, function in stored_functions(given):
         location = function["location"] and _moved(function["location"], was, home)
         if location != stored[key]["location"]:
             moves[f"physics.{key}.location"] = location
-    if moves:
+    if moves or (unwatched and files != dict(store.campaign()["worker_files"])):
         values = {**moves, "worker_files": list(files.items())}
         update = {"$set": values, "$inc": {"physics_revision": 1}}
         store.campaigns.update_one({"_id": store.id}, update)
