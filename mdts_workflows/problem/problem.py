@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import fields
 from functools import cached_property
@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
-from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.errors import InputError, blaming, suggest
+from mdts_workflows.problem.cells.cell import Cell
 from mdts_workflows.problem.cells.cells import Cells
 from mdts_workflows.problem.cells.embedding import Embedding
 from mdts_workflows.problem.cells.statement import (
@@ -27,6 +28,7 @@ from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY, split_label
 from mdts_workflows.problem.host.split_sites import merged
 from mdts_workflows.problem.host.supercell import Supercell, check_supercell
+from mdts_workflows.problem.matching.match import Match, Matcher
 from mdts_workflows.problem.reading.read import StructureSource, read_crystal
 from mdts_workflows.problem.resolved.atoms import count_atoms
 from mdts_workflows.problem.resolved.census import Census
@@ -405,6 +407,54 @@ class Problem:
         if self._decoration:
             return self._decoration.build(labels)
         return self._builder(labels) if self._builder else labels
+
+    def match(self, structure: StructureSource) -> Match:
+        """The pattern that a relaxed structure is, in whatever cell, origin and orientation.
+
+        With `cells`, it is given in its smallest cell, which may be larger than those searched.
+
+        Args:
+            structure: A pymatgen `Structure`, an ASE `Atoms` or a file's path.
+
+        Raises:
+            InputError: With the reason, if it is no pattern of this problem, or might be either
+                of two.
+
+        Example:
+            >>> from ase.build import bulk
+            >>> from mdts_workflows import Problem, Sublattice
+            >>> problem = Problem(bulk("Cu"), Sublattice(composition=["Cu", "Au"]), cells=4)
+            >>> found = problem.match(bulk("Au", a=4.0, cubic=True))
+            >>> found.labels, found.scale
+            (('Au',), 0.25)
+        """
+        if self.layout.crystal is None:
+            raise InputError("a problem that is no crystal has no sites to match a structure to")
+        given, faults = read_crystal(structure), []
+        with blaming("the structure matches no pattern"):
+            for way, cell, pattern in self._matcher.crystals(given):
+                for number, placed in self._placements(cell, pattern):
+                    try:
+                        self.validate(labels := self.decode(placed), number)
+                    except InputError as error:
+                        faults.append(error)
+                        continue
+                    ideal = self.build(labels, number)
+                    scale = len(ideal) / len(way.seating.sites)
+                    return Match(labels, number, way.displacement, way.strain, scale, ideal)
+            raise faults[0] if faults else InputError("its ordering does not fit this supercell")
+
+    def _placements(self, cell: Cell, pattern: Pattern) -> Iterator[tuple[int, Pattern]]:
+        if self.cells is None:
+            smallest = self._embedding.supercells.shrunk(cell, pattern)
+            yield from ((0, placed) for placed in self._embedding.placed(*smallest))
+        else:
+            cell, pattern = self.cells.smallest(cell, pattern)
+            yield cell.number, pattern
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self._embedding.supercells if self.cells is None else self.cells)
 
     def symmetry(self, kind: str) -> Symmetry:
         """The operations of this kind (crystal, x, y, z or none) that keep every constraint."""

@@ -1,14 +1,12 @@
 """Problems in many cells: which cells and crystals there are, and that each has one key."""
 
 import json
-import os
 from collections import Counter
-from importlib import import_module
 
 import numpy as np
 import pytest
 from ase import Atoms
-from ase.build import bulk, fcc111, graphene
+from ase.build import bulk, fcc111
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymatgen.core import Lattice, Structure
@@ -200,26 +198,3 @@ def test_labels_need_their_cell():
         problem.build(["Ag"], -1)
     with pytest.raises(InputError, match="cannot go with `cells`"):
         problem.count("z")
-
-
-@pytest.mark.parametrize(
-    ("host", "species", "cells"),
-    [
-        (bulk("Ti"), [["Ti", "Zr"]] * 2, 3),
-        (bulk("W"), [["W", "Mo", "Ta"]], 4),
-        (bulk("NaCl", "rocksalt", a=5.6), [["Na", "K"], ["Cl", "Br"]], 3),
-        (graphene(vacuum=6), [["C", "N"]] * 2, 4),
-    ],
-)
-def test_the_crystals_are_those_of_icet(host, species, cells):
-    # CI has it, so there its absence is a failure.
-    tools = (import_module if os.environ.get("CI") else pytest.importorskip)("icet.tools")
-    parts = [
-        Sublattice(
-            sites=[n for n, own in enumerate(species) if tuple(own) == kind], composition=kind
-        )
-        for kind in dict.fromkeys(map(tuple, species))
-    ]
-    problem = Problem(host, parts, cells=cells)
-    theirs = list(tools.enumerate_structures(host, range(1, cells + 1), species))
-    assert len(theirs) == problem.count()

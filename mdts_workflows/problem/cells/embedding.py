@@ -31,6 +31,8 @@ class Embedding:
 
     def placed(self, cell: Cell, pattern: Pattern, shifted: bool = True) -> Iterator[Pattern]:
         """Each way to lay a crystal in the supercell with whole groups; first, as it lies."""
+        # Only groups can make one origin fit where another does not.
+        shifted = shifted and len(self._firsts) < len(self._positions)
         for operation in cell.operations_from(self.cell.hnf).tolist():
             for shift in self.cell.points[: None if shifted else 1]:
                 by_site = pattern[cell.turned(operation, self._basis, self._points + shift)]

@@ -39,7 +39,7 @@ class Parent:
         assert unit.crystal is not None
         self.unit, self.crystal, self.species = unit, unit.crystal, tuple(unit.species)
         self.lattice = self.crystal.lattice
-        self.repeats: Mask = np.array(_opened(self.crystal).periodic)
+        self.repeats: Mask = np.array(opened(self.crystal).periodic)
         self.sites: Ints = np.array(unit.positions)[:, 0]
         self.fractions: Floats = self.crystal.fractions[self.sites]
         self.sublattice = unit.sublattice_of_position
@@ -59,7 +59,7 @@ class Parent:
 
     @cached_property
     def _operations(self) -> tuple[Ints, Ints, Ints]:
-        unit, crystal, repeats = self.unit, _opened(self.crystal), self.repeats
+        unit, crystal, repeats = self.unit, opened(self.crystal), self.repeats
         properties = list(site_properties(unit, self.crystal))
         # Sublattices with the same rules may change places, as the two faces of a slab do.
         rules = [
@@ -97,7 +97,7 @@ class Folded(NamedTuple):
 def fold(layout: Layout) -> Folded:
     """The smallest cell that repeats the sublattices. Their compositions are left as they are."""
     assert layout.crystal is not None
-    crystal = _opened(layout.crystal)
+    crystal = opened(layout.crystal)
     properties = list(site_properties(layout, layout.crystal))
     colours = _colours(layout, properties, list(range(len(layout.sublattices))))
     group = crystal_operations(crystal, colours, layout.tolerance).translations
@@ -159,16 +159,17 @@ def _with_own_values(layout: Layout, primitive: Crystal) -> Layout:
     return replace(layout, charges=charges, moments=moments)
 
 
-def _opened(crystal: Crystal) -> Crystal:
-    """Not periodic across a vacuum, and in one piece there."""
-    periodic, fractions = list(crystal.periodic), crystal.fractions.copy()
-    for axis in np.flatnonzero(periodic).tolist():
-        heights = np.sort(fractions[:, axis] % 1)
-        gaps = np.diff(heights, prepend=heights[-1] - 1)
-        if gaps.max() * crystal.heights[axis] >= VACUUM:
-            periodic[axis] = False
-            floor = heights[gaps.argmax()] - gaps.max() / 2
-            if np.ptp(fractions[:, axis]) > 1 - gaps.max() / 2:
-                fractions[:, axis] = (fractions[:, axis] - floor) % 1 + floor
-    along_a, along_b, along_c = periodic
+def opened(crystal: Crystal, count: int | None = None) -> Crystal:
+    """Not periodic across a vacuum, and in one piece there; or across its `count` widest gaps."""
+    periodic, fractions = np.array(crystal.periodic), crystal.fractions.copy()
+    heights = np.sort(fractions % 1, axis=0)
+    gaps = np.diff(heights, axis=0, prepend=heights[-1:] - 1)
+    widths = np.where(periodic, gaps.max(axis=0) * crystal.heights, np.inf)
+    is_open = widths >= VACUUM if count is None else np.argsort(np.argsort(-widths)) < count
+    for axis in np.flatnonzero(is_open & periodic).tolist():
+        gap = gaps[:, axis].max()
+        if np.ptp(fractions[:, axis]) > 1 - gap / 2:
+            floor = heights[gaps[:, axis].argmax(), axis] - gap / 2
+            fractions[:, axis] = (fractions[:, axis] - floor) % 1 + floor
+    along_a, along_b, along_c = (periodic & ~is_open).tolist()
     return replace(crystal, fractions=fractions, periodic=(along_a, along_b, along_c))

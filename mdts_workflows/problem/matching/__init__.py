@@ -1,0 +1,1 @@
+"""From a relaxed structure, in any setting, back to a pattern."""

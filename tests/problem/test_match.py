@@ -1,0 +1,184 @@
+"""Relaxed structures, in any setting, back to their patterns."""
+
+import os
+from contextlib import suppress
+from importlib import import_module
+
+import ase.io
+import numpy as np
+import pytest
+from ase.build import bulk, fcc111, graphene, make_supercell
+from ase.calculators.emt import EMT
+from ase.filters import FrechetCellFilter
+from ase.optimize import BFGS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mdts_workflows import Problem, Sublattice
+from mdts_workflows.calculators.core.atoms import to_atoms
+from mdts_workflows.errors import InputError
+
+CU_AU = Sublattice(composition=["Cu", "Au"])
+ALLOY = Problem(bulk("Cu", a=3.8), CU_AU, cells=8)
+SLAB = fcc111("Cu", (1, 1, 3), a=3.8, vacuum=6, periodic=True)
+PROBLEMS = [
+    ALLOY,
+    Problem(bulk("Ti"), Sublattice(composition=["Ti", "Zr", "Al"]), cells=4),
+    Problem(bulk("W"), Sublattice(composition={"W": "rest", "Vac": "0-25%"}), cells=8),
+    Problem(
+        bulk("LiO", "rocksalt", a=4.2),
+        Sublattice(sites={"species": "Li"}, composition=["Li", "Co", "Vac"]),
+        cells=6,
+    ),
+    Problem(SLAB, Sublattice(sites=[1, 2], composition=["Cu", "Au"]), cells=4),
+    Problem(graphene(vacuum=5), Sublattice(composition=["C", "N"]), cells=6),
+]
+
+
+def disguised(atoms, rng):
+    """In another cell, origin, orientation and order of atoms."""
+    shear = np.eye(3, dtype=int)
+    shear[0, :2], shear[1, 1] = (rng.integers(1, 3), rng.integers(-2, 3)), rng.choice([1, 2])
+    atoms = make_supercell(atoms, shear)
+    atoms.translate(rng.normal(size=3) * 5)
+    atoms.wrap()
+    atoms.rotate(rng.uniform(0, 360), rng.normal(size=3), rotate_cell=True)
+    return atoms[rng.permutation(len(atoms))]
+
+
+def drawn(problem, rng):
+    cell, pattern = problem.cells.smallest(*problem.cells.draw(rng))
+    labels = problem.decode(pattern)
+    return (cell.number, labels), to_atoms(problem.build(labels, cell.number))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.sampled_from(PROBLEMS), st.integers(0, 10**6))
+def test_a_strained_and_shaken_crystal_is_found_again(problem, seed):
+    rng = np.random.default_rng(seed)
+    wanted, ideal = drawn(problem, rng)
+    atoms = ideal.copy()
+    strain = np.eye(3) * rng.uniform(0.95, 1.05) + np.diag(rng.uniform(-0.04, 0.04, 3))
+    atoms.set_cell(atoms.cell @ strain, scale_atoms=True)
+    atoms.positions += rng.uniform(-0.08, 0.08, (len(atoms), 3))
+    atoms = disguised(atoms, rng)
+    found = problem.match(atoms)
+    assert (found.cell, found.labels) == wanted
+    assert found.scale * len(atoms) == pytest.approx(len(found.structure)) == len(ideal)
+    assert found.displacement < 0.3
+    assert found.strain < 0.1
+
+
+def test_relaxed_alloys_are_matched_rightly():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        wanted, atoms = drawn(ALLOY, rng)
+        atoms.calc = EMT()
+        BFGS(FrechetCellFilter(atoms), logfile=None).run(fmax=0.05, steps=60)
+        found = ALLOY.match(disguised(atoms, rng))
+        assert (found.cell, found.labels) == wanted
+
+
+def test_dft_relaxations_are_matched(reference_data):
+    parts = [
+        Sublattice(sites={"species": "Si"}, composition=["Si", "Al"]),
+        Sublattice(sites={"species": "C"}, composition=["C", "N"]),
+    ]
+    problem = Problem(reference_data / "sic-wurtzite.vasp", parts, cells=4)
+    frames, crystals = ase.io.read(reference_data / "sicaln-relaxed.extxyz", ":"), set()
+    for atoms in frames:
+        with suppress(InputError):
+            crystals.add(((found := problem.match(atoms)).cell, found.labels))
+    # Each began as a different ordering.
+    assert len(crystals) >= 0.97 * len(frames)
+
+
+def test_one_supercell_takes_a_structure_as_it_lies_or_from_a_smaller_cell():
+    problem = Problem(bulk("Cu", a=3.8, cubic=True), CU_AU, supercell=(1, 1, 3))
+    rng = np.random.default_rng(1)
+    for _ in range(5):
+        labels = tuple(rng.choice(["Cu", "Au"], 12).tolist())
+        atoms = to_atoms(problem.build(labels))
+        atoms.rattle(0.05)
+        assert problem.match(atoms[::-1]).labels == labels
+        key = problem.symmetry("crystal").key
+        turned = problem.match(disguised(atoms, rng)).labels
+        assert key(problem.encode(turned)) == key(problem.encode(labels))
+    l12 = bulk("Cu", a=3.7, cubic=True)
+    l12.symbols[0] = "Au"
+    assert (problem.match(l12).labels, problem.match(l12).scale) == (("Au", *["Cu"] * 3) * 3, 3)
+    l11 = bulk("Cu", a=3.8).repeat((2, 1, 1))
+    l11.symbols[0] = "Au"
+    with pytest.raises(InputError, match="does not fit this supercell"):
+        problem.match(l11)
+
+
+def test_an_interface_between_fixed_leads_keeps_its_place():
+    middle = Sublattice(sites="8-23", composition={"Si": "rest", "Ge": 4})
+    problem = Problem(bulk("Si", cubic=True), middle, supercell=(1, 1, 4))
+    labels = ("Si",) * 5 + ("Ge",) * 3 + ("Si",) * 3 + ("Ge",) + ("Si",) * 4
+    atoms = to_atoms(problem.build(labels))
+    atoms.rattle(0.03)
+    assert problem.match(atoms).labels == labels
+
+
+def test_labels_of_one_element_need_their_moments():
+    spins = Sublattice(composition=["Fe_up", "Fe_down"])
+    problem = Problem(bulk("Fe"), spins, cells=2, moments={"Fe_up": 2.2, "Fe_down": -2.2})
+    atoms = bulk("Fe", cubic=True)
+    atoms.set_initial_magnetic_moments([1.9, -2.0])
+    assert sorted(problem.match(atoms).labels) == ["Fe_down", "Fe_up"]
+    atoms.set_initial_magnetic_moments(None)
+    with pytest.raises(InputError, match="whether atom 0 is Fe_up or Fe_down"):
+        problem.match(atoms)
+
+
+def halfway():
+    """An atom midway between its own site and a vacant one, which make different orderings."""
+    atoms = bulk("Li", "sc", a=1.6).repeat((5, 1, 1))
+    atoms.positions[2, 0] += 0.8
+    return Problem(bulk("Li", "sc", a=1.6), {"composition": ["Li", "Vac"]}, cells=5), atoms[:3]
+
+
+@pytest.mark.parametrize(
+    ("problem", "atoms", "reason"),
+    [
+        (ALLOY, bulk("Cu", "hcp", a=2.6), "on another lattice"),
+        (ALLOY, bulk("Cu", "bcc", a=2.9), "on another lattice"),
+        (ALLOY, bulk("Cu", "diamond", a=5.0), "lattice"),
+        (PROBLEMS[1], bulk("Ti", "fcc", a=4.1).repeat((2, 1, 1)), "on another lattice"),
+        (PROBLEMS[1], bulk("Ti", "bcc", a=3.25, cubic=True), "fit the sites of no supercell"),
+        (ALLOY, bulk("Ag"), "no site may hold its Ag"),
+        (ALLOY, bulk("Cu", a=7.2), "differ from the lattice's by a factor of 1.89"),
+        (ALLOY, fcc111("Cu", (1, 1, 3), vacuum=6), "periodic along 2 axes"),
+        (Problem(bulk("Cu"), {"composition": {"Cu": 7, "Au": 1}}, supercell=2), bulk("Cu"), "8 Cu"),
+        (*halfway(), "between two orderings"),
+    ],
+)
+def test_a_doubtful_match_is_refused_with_its_reason(problem, atoms, reason):
+    with pytest.raises(InputError, match=reason):
+        problem.match(atoms)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("host", "species", "cells"),
+    [
+        (bulk("Ti"), [["Ti", "Zr"]] * 2, 3),
+        (bulk("W"), [["W", "Mo", "Ta"]], 4),
+        (bulk("NaCl", "rocksalt", a=5.6), [["Na", "K"], ["Cl", "Br"]], 3),
+        (graphene(vacuum=6), [["C", "N"]] * 2, 4),
+    ],
+)
+def test_the_crystals_are_those_of_icet(host, species, cells):
+    # CI has it, so there its absence is a failure.
+    tools = (import_module if os.environ.get("CI") else pytest.importorskip)("icet.tools")
+    parts = [
+        {"sites": [n for n, own in enumerate(species) if tuple(own) == kind], "composition": kind}
+        for kind in dict.fromkeys(map(tuple, species))
+    ]
+    problem = Problem(host, parts, cells=cells)
+    theirs = map(problem.match, tools.enumerate_structures(host, range(1, cells + 1), species))
+    listing = problem.cells.listing(10_000)
+    ours = [(cell.number, problem.decode(row)) for cell, rows in listing for row in rows]
+    assert sorted((found.cell, found.labels) for found in theirs) == sorted(ours)
