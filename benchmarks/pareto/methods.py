@@ -59,7 +59,7 @@ def optuna(case, seed, evaluate, limit, sampler):
     study = optuna.create_study(directions=["maximize"] * case.outputs.shape[1], sampler=made)
     valid, rng = case.problem.space.all_patterns(10**6), np.random.default_rng(seed)
     species = list(range(len(case.problem.species)))
-    for _ in range(4 * limit):
+    for _ in range((2 if sampler == "GP" else 4) * limit):  # the GP takes seconds for each
         trial = study.ask()
         wish = [trial.suggest_categorical(f"site {n}", species) for n in range(valid.shape[1])]
         misses = (valid != np.array(wish, np.int8)).sum(axis=1)

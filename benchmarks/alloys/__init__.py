@@ -1,0 +1,1 @@
+"""Realistic ground states in one cell: relaxed alloys, beside a cluster-expansion loop."""

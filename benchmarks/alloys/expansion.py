@@ -1,0 +1,120 @@
+"""The peer: fit a cluster expansion, compute its lowest new pattern, and fit again.
+
+The clusters and their functions are icet's. They are annealed by compiled code rather than by
+mchammer, which allows far longer anneals in the same time.
+"""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from icet import ClusterSpace
+from icet.input_output.logging_tools import set_log_config
+from scipy.sparse import block_diag
+
+from mdts_workflows.model.supercell.counting import Incidence, rows_of
+from mdts_workflows.model.waves import Medium
+from mdts_workflows.search.guided.annealing import Model, anneal
+from mdts_workflows.search.guided.moves import limits_of
+
+set_log_config(level="ERROR")
+
+
+class Expansion:
+    def __init__(self, energies, reach):
+        host, problem = energies.alloy.host.copy(), energies.problem
+        host.pbc = True
+        distances = host.get_all_distances(mic=True)
+        spacing = np.median(np.sort(distances, axis=1)[:, 1])
+        cutoffs = [spacing * cutoff for cutoff in energies.alloy.cutoffs[:reach]]
+        space = ClusterSpace(host, cutoffs, list(problem.species), symprec=1e-3)
+        species = len(problem.species)
+        functions = np.array(
+            [[space.evaluate_cluster_function(species, f, s) for s in range(species)] for f in range(species - 1)]
+        )
+        orbits = space.orbit_list.get_supercell_orbit_list(host, 1e-3)
+        tables, bases, entries, self.orders, self.radii = [], [], [], [], []
+        for orbit in map(orbits.get_orbit, range(len(orbits))):
+            choices = np.array(list(product(range(species), repeat=orbit.order)))
+            first_row = sum(map(len, tables))
+            columns = [
+                sum(
+                    functions[np.array(element["multicomponent_vector"])[order], choices].prod(axis=1)
+                    for order in element["site_permutations"]
+                )
+                for element in orbit.cluster_vector_elements
+            ]
+            tables.append(np.column_stack(columns) / len(host))
+            for cluster in orbit.clusters:
+                for place, site in enumerate(cluster.lattice_sites):
+                    entries.append((site.index, len(bases), species ** (orbit.order - 1 - place)))
+                bases.append(first_row)
+            self.orders += [orbit.order] * len(columns)
+            self.radii += [max(orbit.radius / (spacing / 2), 1)] * len(columns)
+        self.table = block_diag(tables, format="csr")
+        site, cluster, stride = np.array(sorted(entries)).T
+        self.incidence = Incidence(
+            np.array(bases, np.int32),
+            np.arange(species, dtype=np.int32),
+            np.searchsorted(site, np.arange(len(host) + 1)),
+            cluster.astype(np.uint32),
+            stride.astype(np.int32),
+        )
+        self.line = np.arange(len(host))
+        nearest = np.ascontiguousarray(np.argsort(distances, axis=1)[:, 1:13])
+        self.limits = limits_of(problem.space, nearest, self.line)
+        self._check(space, host, problem)
+
+    def _check(self, space, host, problem):
+        """Ours must be icet's cluster vector, up to the order of the species and multiplicities."""
+        rng = np.random.default_rng(0)
+        pattern = problem.space.complete(problem.space.empty(), rng)
+        numbers = sorted(space.species_maps[0], key=space.species_maps[0].get)
+        host.numbers = np.array(numbers)[pattern]
+        expected = (space.get_cluster_vector(host) * space.get_multiplicities())[1:]
+        found = self.vector(pattern) * len(space.primitive_structure)
+        np.testing.assert_allclose(found, expected, atol=1e-8)
+
+    def vector(self, pattern):
+        rows = rows_of(self.incidence, pattern)
+        return np.bincount(rows, minlength=self.table.shape[0]) @ self.table
+
+    def lowest(self, interactions, start, heat, rng):
+        medium = Medium.absent()
+        gains = -(self.table @ interactions)
+        model = Model(self.incidence, gains, medium.stack, medium.matrices, np.zeros(0))
+        return anneal(self.limits, model, start, self.line, 400 * len(start), heat, rng)
+
+
+expansion_of = cache(Expansion)
+
+
+def loop(energies, seed, starts, reach, decay, ridge):
+    """Yields each energy. The prior of an interaction falls with its cluster's size and order."""
+    expansion, space = expansion_of(energies, reach), energies.problem.space
+    prior = np.array(expansion.radii) ** -decay * 0.3 ** np.array(expansion.orders)
+    rng, seen, patterns, values = np.random.default_rng(seed), set(), [], []
+    while True:
+        pattern = None
+        if len(values) >= starts:
+            vectors = np.array([expansion.vector(p) for p in patterns]) * prior
+            vectors -= vectors.mean(axis=0)
+            gram = vectors @ vectors.T
+            gram += ridge * np.median(gram.diagonal()) * np.eye(len(gram))
+            interactions = prior * (np.linalg.solve(gram, values - np.mean(values)) @ vectors)
+            pattern = _lowest_new(energies, expansion, interactions, patterns[np.argmin(values)], seen, rng)
+        while pattern is None or energies.key(pattern) in seen:
+            pattern = space.complete(space.empty(), rng)
+        seen.add(energies.key(pattern))
+        if np.isfinite(value := energies(pattern)):
+            patterns.append(pattern)
+            values.append(value)
+        yield value
+
+
+def _lowest_new(energies, expansion, interactions, best, seen, rng):
+    space = energies.problem.space
+    found = [expansion.lowest(interactions, best, heat, rng) for heat in (0.5, 0.25, 0.1)]
+    found += [space.mutate(pattern, rng) for pattern in [best, *found] for _ in range(15)]
+    found.sort(key=lambda pattern: expansion.vector(pattern) @ interactions)
+    return next((pattern for pattern in found if energies.key(pattern) not in seen), None)
