@@ -36,7 +36,9 @@ class Relaxer:
         if not relax:
             return self._energy(start)[0]
         options = {"gtol": 0.004, "ftol": 0, "maxfun": 150, "maxcor": 30}
-        return float(minimize(self._energy, start, jac=True, method="L-BFGS-B", options=options).fun)
+        bounds = [(-2, 2)] * len(start)  # a wild trial step can crush the cell
+        found = minimize(self._energy, start, (), "L-BFGS-B", True, bounds=bounds, options=options)
+        return float(found.fun)
 
     def _energy(self, coordinates):
         atoms, strain = self._atoms, (self._strains @ coordinates[-9:]).reshape(3, 3)
