@@ -30,7 +30,10 @@ class Expansion:
         space = ClusterSpace(host, cutoffs, list(problem.species), symprec=1e-3)
         species = len(problem.species)
         functions = np.array(
-            [[space.evaluate_cluster_function(species, f, s) for s in range(species)] for f in range(species - 1)]
+            [
+                [space.evaluate_cluster_function(species, f, s) for s in range(species)]
+                for f in range(species - 1)
+            ]
         )
         orbits = space.orbit_list.get_supercell_orbit_list(host, 1e-3)
         tables, bases, entries, self.orders, self.radii = [], [], [], [], []
@@ -39,7 +42,9 @@ class Expansion:
             first_row = sum(map(len, tables))
             columns = [
                 sum(
-                    functions[np.array(element["multicomponent_vector"])[order], choices].prod(axis=1)
+                    functions[np.array(element["multicomponent_vector"])[order], choices].prod(
+                        axis=1
+                    )
                     for order in element["site_permutations"]
                 )
                 for element in orbit.cluster_vector_elements
@@ -102,7 +107,9 @@ def loop(energies, seed, starts, reach, decay, ridge):
             gram = vectors @ vectors.T
             gram += ridge * np.median(gram.diagonal()) * np.eye(len(gram))
             interactions = prior * (np.linalg.solve(gram, values - np.mean(values)) @ vectors)
-            pattern = _lowest_new(energies, expansion, interactions, patterns[np.argmin(values)], seen, rng)
+            pattern = _lowest_new(
+                energies, expansion, interactions, patterns[np.argmin(values)], seen, rng
+            )
         while pattern is None or energies.key(pattern) in seen:
             pattern = space.complete(space.empty(), rng)
         seen.add(energies.key(pattern))

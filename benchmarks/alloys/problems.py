@@ -1,4 +1,4 @@
-"""Nine alloys, and their energies in eV an atom. Three are kept out of all tuning."""
+"""Ten alloys, and their energies in eV an atom. Three are kept out of all tuning."""
 
 import json
 import sqlite3
@@ -59,6 +59,7 @@ ALLOYS = {
         OPEN,
         failing=0.2,
     ),
+    "CuAu-108": Alloy("fcc", _bulk("fcc", 3.8, 3), {"Cu": 72, "Au": 36}, BULK),
     "TaW-128": Alloy("bcc", _bulk("bcc", 3.22, 4), {"Ta": 48, "W": 80}, BULK, held_out=True),
     "CuNiPt-45": Alloy(
         "(100) slab",
@@ -101,7 +102,9 @@ class Energies:
 
     def results(self):
         rows = self._kept.execute("select pattern, energy from e").fetchall()
-        return np.array([np.frombuffer(p, np.int8) for p, _ in rows]), np.array([e for _, e in rows])
+        return np.array([np.frombuffer(p, np.int8) for p, _ in rows]), np.array(
+            [e for _, e in rows]
+        )
 
     def __call__(self, pattern):
         key = self.key(pattern)

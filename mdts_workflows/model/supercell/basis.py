@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
-from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.model.supercell.clusters import Family
+
+Shape = tuple[tuple[int, int], ...]  # by member: its alphabet, and the first with the same role
 
 _HASH = np.random.default_rng(0).integers(2**62, size=5)
 
@@ -29,6 +30,8 @@ class Correlations:
     sizes: Floats
     terms: Integers
     """Equal for the columns of different classes that are the same function of the species."""
+    shapes: list[Shape]
+    """By class."""
 
 
 class Basis:
@@ -39,11 +42,15 @@ class Basis:
         self._alphabet_of_node = alphabet[np.append(allowed.argmax(axis=1), fixed_species)]
         self.digit = np.zeros(allowed.shape[1], np.int32)
         frequency = np.bincount(sample.ravel(), minlength=len(alphabet)) / len(sample) + 0.5
-        self._contrasts = []
+        self._contrasts, self._projections = [], []
         for letters in (np.flatnonzero(alphabet == index) for index in range(count)):
             self.digit[letters] = np.arange(len(letters))
             self._contrasts.append(_contrasts(frequency[letters]))
-        self._tables: dict[tuple[tuple[int, int], ...], csr_array] = {}
+            shares = (
+                np.eye(len(alphabet))[:, letters] * frequency[letters] / frequency[letters].sum()
+            )
+            self._projections.append(shares @ self._contrasts[-1])
+        self._tables: dict[Shape, csr_array] = {}
 
     def correlations(self, family: Family, most: int) -> Correlations | None:
         """Those of the smallest classes, up to `most` columns; None if none can vary."""
@@ -81,25 +88,36 @@ class Basis:
             np.repeat(family.tags[first[kept]], widths),
             np.repeat(sizes[kept], widths),
             np.concatenate(terms),
+            shapes,
         )
 
-    def _table(self, shape: tuple[tuple[int, int], ...]) -> csr_array:
-        """Products of contrasts, summed over interchangeable members.
+    def product_of(self, trait: Floats, found: Correlations) -> Floats:
+        """By column: its part in the product of the members' deviations from the mean `trait`."""
+        parts = {
+            shape: _products([trait @ self._projections[alphabet] for alphabet, _ in shape])
+            @ self._summing(shape)
+            for shape in set(found.shapes)
+        }
+        return np.concatenate([parts[shape] for shape in found.shapes])
 
-        `shape` gives each member's alphabet, and the first member that has the same role.
-        """
+    def _table(self, shape: Shape) -> csr_array:
+        """Products of contrasts, summed over interchangeable members."""
         if shape not in self._tables:
-            factors = [self._contrasts[alphabet] for alphabet, _ in shape]
-            roles = [role for _, role in shape]
-            indices = product(*(range(factor.shape[1]) for factor in factors))
-            names = [sorted(zip(roles, index, strict=True)) for index in indices]
-            _, column = np.unique(np.array(names), axis=0, return_inverse=True)
-            count = prod(factor.shape[1] for factor in factors)
-            summing = np.eye(column.max() + 1)[column.reshape(count)]
-            products: Floats = reduce(lambda one, other: np.asarray(np.kron(one, other)), factors)
-            table = products @ (summing / np.sqrt(summing.sum(axis=0)))
-            self._tables[shape] = csr_array(table).tocoo()
+            products = _products([self._contrasts[alphabet] for alphabet, _ in shape])
+            self._tables[shape] = csr_array(products @ self._summing(shape)).tocoo()
         return self._tables[shape]
+
+    def _summing(self, shape: Shape) -> Floats:
+        roles = [role for _, role in shape]
+        indices = product(*(range(self._contrasts[alphabet].shape[1]) for alphabet, _ in shape))
+        names = [sorted(zip(roles, index, strict=True)) for index in indices]
+        _, column = np.unique(np.array(names), axis=0, return_inverse=True)
+        summing = np.eye(column.max() + 1)[column.reshape(len(names))]
+        return np.asarray(summing / np.sqrt(summing.sum(axis=0)))
+
+
+def _products(factors: list[Floats]) -> Floats:
+    return reduce(lambda one, other: np.asarray(np.kron(one, other)), factors)
 
 
 def _contrasts(frequency: Floats) -> Floats:

@@ -32,7 +32,7 @@ class Family:
 
 def sites(kinds: Integers) -> Family:
     members = np.arange(len(kinds))[:, None]
-    return Family(members, kinds[:, None], np.zeros_like(kinds), np.ones(len(kinds)))
+    return Family(members, kinds[:, None], kinds, np.ones(len(kinds)))
 
 
 def pairs_by_distance(near: Neighbours) -> Family:

@@ -9,6 +9,7 @@ from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.model.supercell import clusters
 from mdts_workflows.model.supercell.basis import Basis, Correlations
 from mdts_workflows.model.supercell.counting import Incidence, count_features
+from mdts_workflows.model.supercell.first_guess import energy_terms
 from mdts_workflows.model.supercell.neighbours import Neighbours, find_neighbours
 from mdts_workflows.problem.problem import Problem
 
@@ -29,9 +30,15 @@ class Features:
         families = list(_families(near, basis, generators))
         self.incidence = _incidence([f for f, _ in families], basis, near)
         blocks = [f.table @ hstack([mix for _, mix in groups]) for f, groups in families]
-        self._use(csr_array(block_diag(blocks) if blocks else (1, 0)))
-
         groups = [group for _, groups in families for group in groups]
+        table = block_diag(blocks) if blocks else csr_array((1, 0))
+        terms = energy_terms(problem, symmetry, near, basis, {g[0][0]: f for f, g in families})
+        self._use(csr_array(hstack([table, csr_array(terms)])))
+        sizes = self.of(sample)[:, table.shape[1] :].std(axis=0)
+        varies = sizes > 1e-7
+        self.energy_terms = terms[:, varies]
+        self._use(csr_array(hstack([table, csr_array(terms[:, varies] / sizes[varies])])))
+        groups.append(("chemistry", csr_array((1, varies.sum()))))
         group_of = np.repeat(np.arange(len(groups)), [mix.shape[1] for _, mix in groups])
         features = self.of(sample)
         variance = np.bincount(group_of, features.var(axis=0), len(groups))

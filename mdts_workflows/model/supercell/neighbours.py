@@ -13,6 +13,7 @@ from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.problem.resolved.geometry import Geometry
 
 MOST_PAIRS = 70_000
+MOST_KINDS = 200
 # In nearest-neighbour distances. It absorbs the scatter of a relaxation or a refinement.
 SHELL_GAP = 0.02
 
@@ -35,6 +36,12 @@ class Neighbours:
     """A screened and a bare Coulomb potential, summed over all images."""
     surroundings: Integers
     """By position: equal for those that are equally crowded, such as a slab's surface atoms."""
+    coordination: Floats
+    """By kind of surroundings: a smooth count of near sites, over the highest."""
+    field: Callable[[Floats], Floats]
+    """From charges on the sites to the potential in each kind of surroundings, in e/Å."""
+    spacing: float
+    """The nearest-neighbour distance in Å."""
     shapes: Callable[[Integers], Integers]
     """Tells apart clusters whose edges are alike only because a narrow cell folds them."""
 
@@ -74,6 +81,14 @@ def find_neighbours(geometry: Geometry, species: tuple[str, ...]) -> Neighbours:
     if len(np.unique(signature)) > 150:
         signature = shell
     _, first, pair_class = np.unique(signature, return_index=True, return_inverse=True)
+    surroundings = _surroundings(geometry, cell, size, unit)
+    examples = np.unique(surroundings, return_index=True)[1]
+    views = [
+        cell.around(int(np.argmax(node_of_site == position))) for position in examples[:MOST_KINDS]
+    ]
+    coordination = np.array(
+        [np.exp(-((cell.image_distances(v) / unit / 1.2) ** 8)).sum() - 1 for v, _ in views]
+    )
     return Neighbours(
         fixed_species,
         pairs,
@@ -82,7 +97,12 @@ def find_neighbours(geometry: Geometry, species: tuple[str, ...]) -> Neighbours:
         np.maximum(lengths[first, 0], 0.8),
         images[first],
         cell.potentials(vectors[first], unit),
-        _surroundings(geometry, cell, size, unit),
+        surroundings,
+        coordination / coordination.max(initial=1e-9),
+        lambda charges: (
+            np.array([charges @ cell.potentials(v, unit)[:, 1] for v, _ in views]) / unit
+        ),
+        unit,
         partial(_shapes, cell, node_of_site, unit),
     )
 

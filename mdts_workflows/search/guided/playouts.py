@@ -8,6 +8,7 @@ import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
 from mdts_workflows.model.supercell.features import Features
+from mdts_workflows.model.waves import Medium
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.annealing import Model, anneal
 from mdts_workflows.search.guided.moves import limits_of, mutate
@@ -23,6 +24,7 @@ HEAT = 0.35  # the highest first temperature, over a typical move's gain
 ROUNDS = 5  # of climbing
 MUTANTS = 160  # a round
 PARENTS = 12
+SPREAD = 1.0
 
 
 @dataclass
@@ -55,10 +57,29 @@ class Playouts:
             )
         return self._joined(population, fresh, seen, acquisition).patterns
 
+    def start(self, rng: np.random.Generator) -> Pattern | None:
+        """The most stable pattern by rough chemistry; after the first, with its terms upset."""
+        context, terms = self._context, self._features.energy_terms
+        pattern = context.unseen.draw(rng)
+        if pattern is None or not terms.size:
+            return pattern
+        weights = np.exp(SPREAD * len(context.history) ** 0.5 * rng.standard_normal(terms.shape[1]))
+        medium = Medium.absent()
+        model = Model(
+            self._features.incidence, -terms @ weights, medium.stack, medium.matrices, np.zeros(0)
+        )
+        steps = int(min(4 * SWEEPS * len(pattern), MOST_WORK / self._work()))
+        return anneal(
+            self._limits, model, pattern, self._tree.order.astype(np.int64), steps, HEAT, rng
+        )
+
+    def _work(self) -> float:
+        return max(len(self._features.incidence.cluster) / self._context.space.size, 50)
+
     def _share(self, acquisition: Acquisition, effort: float) -> tuple[int, int]:
         """How many playouts, and how many moves each: a large problem gets fewer and longer."""
         size = self._context.space.size
-        work = max(len(self._features.incidence.cluster) / size, 50)
+        work = self._work()
         for medium in (posterior.fit.medium for posterior in acquisition.posteriors):
             work += len(medium.stack.line) * len(medium.bands) / 8
         moves = effort * min(PLAYOUTS * SWEEPS * size, MOST_WORK / work)

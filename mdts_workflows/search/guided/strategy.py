@@ -14,7 +14,8 @@ from mdts_workflows.search.guided.playouts import Playouts
 from mdts_workflows.search.strategy import Proposal, SearchContext
 from mdts_workflows.search.tree import Tree
 
-RANDOM_STARTS = 3
+STARTS = 2
+DESIGNED = 1
 SLIGHT_SHIFT = 0.01  # of `within`: a smaller expected move of the best is not worth a calculation
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
@@ -30,8 +31,11 @@ class Guided:
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
         context, goal = self._context, self._context.goal
-        if self.tree.root.done < RANDOM_STARTS or not context.models.features.names:
+        if not context.models.features.names:
             return None
+        if self.tree.root.done < STARTS:
+            start = self._playouts.start(rng) if len(context.history) < DESIGNED else None
+            return None if start is None or not context.space.is_valid(start) else Proposal(start)
         with one_thread():
             pattern = self._moving_a_limit(rng)
             if pattern is None:
