@@ -127,6 +127,12 @@ CASES = [
         lambda _: rock_salt((2, 2, 3), {"Li": 24, "Ni": 12, "Mn": 12}, {"Li": 1, "Ni": 2, "Mn": 4}),
     ),
     Case(
+        "rocksalt-108",
+        "energy",
+        "Point charges: 54 Li, 27 Ni, 27 Mn in rock salt",
+        lambda _: rock_salt(3, {"Li": 54, "Ni": 27, "Mn": 27}, {"Li": 1, "Ni": 2, "Mn": 4}),
+    ),
+    Case(
         "emt-32",
         "energy",
         "EMT: 16 Cu, 16 Au in fcc",

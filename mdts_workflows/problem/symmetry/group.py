@@ -8,7 +8,7 @@ from hashlib import blake2b, shake_128
 
 import numpy as np
 
-from mdts_workflows.arrays import Floats, Ints, Pattern
+from mdts_workflows.arrays import Floats, Integers, Ints, Pattern
 
 # Up to this many entries, the whole group is kept as one table.
 _SMALL = 200_000
@@ -97,6 +97,14 @@ class Symmetry:
     def generators(self) -> Ints:
         rows = [*self._translations.generators, *self._turns]
         return np.array(rows, dtype=np.intp).reshape(len(rows), self._rotations.shape[1])
+
+    def draw(self, rng: np.random.Generator, shifts: float) -> Integers:
+        """A random member; with the chance `shifts`, a pure translation if there is one."""
+        table = self._translations.table
+        member = table[rng.integers(len(table))]
+        if len(table) == 1 or rng.random() >= shifts:
+            member = self._rotations[rng.integers(len(self._rotations))][member]
+        return np.asarray(member, np.int64)
 
     def canonical(self, pattern: Pattern) -> Pattern:
         """The image with the least weighted sum, of one pattern or of each row."""

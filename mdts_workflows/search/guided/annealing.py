@@ -8,7 +8,14 @@ from numba import njit
 from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.model.supercell.counting import Incidence, rows_of
 from mdts_workflows.model.waves import Stack, reflect
-from mdts_workflows.search.guided.moves import Limits, admit, choose, exchange, rule_sums
+from mdts_workflows.search.guided.moves import (
+    Limits,
+    admit,
+    choose,
+    exchange,
+    round_the_rings,
+    rule_sums,
+)
 
 _PROBES = 24  # moves that measure the energy scale, and are not made
 _COOLING = 0.08  # the last temperature over the first
@@ -36,20 +43,23 @@ def anneal(
 ) -> Pattern:
     """The best pattern met, other than `start`, by the `model`.
 
-    Only the `free` positions change. The first temperature is `heat` times a typical move's gain.
+    Only the `free` positions change, and their rings.
+    The first temperature is `heat` times a typical move's gain.
     """
     incidence, gains, stack, matrices, by_frequency = model
     _, digit, starts, cluster, stride = incidence
     pattern, best = start.copy(), start.copy()
     rows, trial = rows_of(incidence, pattern), rows_of(incidence, pattern)
     sums = rule_sums(limits, pattern)
-    where, what = np.zeros(len(free) + 4, np.int64), np.zeros(len(free) + 4, np.int8)
+    where, what = np.zeros(len(start) + 4, np.int64), np.zeros(len(start) + 4, np.int8)
     work = np.zeros((8, len(by_frequency)))
     wave = _wave(stack, matrices, by_frequency, pattern, work)
     total, highest, temperature, probed = 0.0, -np.inf, 0.0, 0
+    is_bold = len(by_frequency) > 0 and (limits.following == np.arange(len(start))).all()
     cooling = _COOLING ** (1 / steps)
     for _ in range(steps):
-        count = choose(limits, pattern, free, len(by_frequency) > 0, where, what, rng)
+        count = choose(limits, pattern, free, is_bold, where, what, rng)
+        count = round_the_rings(limits, where, what, count)
         if not admit(limits, pattern, sums, where, what, count):
             continue
         new_wave = _wave(stack, matrices, by_frequency, pattern, work) if len(by_frequency) else 0.0

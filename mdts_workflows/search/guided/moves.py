@@ -31,6 +31,8 @@ class Limits(NamedTuple):
     """By position: those that a short swap may be with."""
     level: Integers
     """By position: its place in the tree's order."""
+    following: Integers
+    """By position: the next in a ring of those that change together."""
 
 
 def limits_of(space: "Space", nearest: Integers, line: Integers) -> Limits:
@@ -50,6 +52,15 @@ def limits_of(space: "Space", nearest: Integers, line: Integers) -> Limits:
         bool(space.swaps_suffice),
         nearest,
         np.argsort(line),
+        np.arange(len(line)),
+    )
+
+
+@njit(cache=True)
+def is_allowed(limits: Limits, pattern: Pattern) -> bool:
+    everywhere = np.arange(len(pattern))
+    return admit(
+        limits, pattern, rule_sums(limits, pattern), everywhere, pattern.copy(), len(pattern)
     )
 
 
@@ -140,6 +151,18 @@ def _slide(
             where[count], what[count] = line[first + index], species
             count += 1
     return count
+
+
+@njit(cache=True, inline="always")
+def round_the_rings(limits: Limits, where: Integers, what: Pattern, count: int) -> int:
+    """Extend a move to the positions that change with its own, each of which is in another ring."""
+    total = count
+    for index in range(count):
+        position = limits.following[where[index]]
+        while position != where[index]:
+            where[total], what[total] = position, what[index]
+            position, total = limits.following[position], total + 1
+    return total
 
 
 @njit(cache=True, inline="always")

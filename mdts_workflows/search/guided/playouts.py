@@ -11,7 +11,8 @@ from mdts_workflows.model.supercell.features import Features
 from mdts_workflows.model.waves import Medium
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.annealing import Model, anneal
-from mdts_workflows.search.guided.moves import limits_of, mutate
+from mdts_workflows.search.guided.moves import is_allowed, limits_of, mutate
+from mdts_workflows.search.guided.superstructures import random_orbits, symmetrised
 from mdts_workflows.search.mdts import upper_bound
 from mdts_workflows.search.strategy import SearchContext
 from mdts_workflows.search.tree import Node, Tree
@@ -24,7 +25,8 @@ HEAT = 0.35  # the highest first temperature, over a typical move's gain
 ROUNDS = 5  # of climbing
 MUTANTS = 160  # a round
 PARENTS = 12
-SPREAD = 1.0
+SUBGROUPS = 4  # that every other playout is shared among
+LEAST_ORDER = 8  # of a group whose subgroups are worth trying
 
 
 @dataclass
@@ -46,7 +48,9 @@ class Playouts:
         scale = math.sqrt(context.effort())
         leaders = context.history.patterns[acquisition.leaders(rng)]
         count, steps = self._share(acquisition, context.effort())
-        played = [self._play_out(acquisition, steps, rng) for _ in range(count)]
+        played = [
+            p for n in range(count) for p in self._play_out(acquisition, steps, n % 2 == 0, rng)
+        ]
         population = Population(leaders[:0], np.zeros(0))
         seen = {pattern.tobytes() for pattern in leaders}
         fresh = np.vstack([*played, self._mutants(leaders, scale, rng)])
@@ -58,15 +62,14 @@ class Playouts:
         return self._joined(population, fresh, seen, acquisition).patterns
 
     def start(self, rng: np.random.Generator) -> Pattern | None:
-        """The most stable pattern by rough chemistry; after the first, with its terms upset."""
+        """The most stable pattern by rough chemistry, or a random one if that says nothing."""
         context, terms = self._context, self._features.energy_terms
         pattern = context.unseen.draw(rng)
         if pattern is None or not terms.size:
             return pattern
-        weights = np.exp(SPREAD * len(context.history) ** 0.5 * rng.standard_normal(terms.shape[1]))
         medium = Medium.absent()
         model = Model(
-            self._features.incidence, -terms @ weights, medium.stack, medium.matrices, np.zeros(0)
+            self._features.incidence, -terms.sum(axis=1), medium.stack, medium.matrices, np.zeros(0)
         )
         steps = int(min(4 * SWEEPS * len(pattern), MOST_WORK / self._work()))
         return anneal(
@@ -86,7 +89,9 @@ class Playouts:
         count = max(round(moves / (SWEEPS * size * math.sqrt(effort))), 2)
         return count, int(moves / count) + 50
 
-    def _play_out(self, acquisition: Acquisition, steps: int, rng: np.random.Generator) -> Pattern:
+    def _play_out(
+        self, acquisition: Acquisition, steps: int, is_ordered: bool, rng: np.random.Generator
+    ) -> list[Pattern]:
         """Anneal the best pattern below a node on a draw from the surrogate, linearised there."""
         weights = acquisition.direction(rng)
         if self._context.goal.is_plain:
@@ -98,7 +103,33 @@ class Playouts:
         model = self._linearised(acquisition, weights, start, rng)
         free = np.array(self._tree.order[node.depth :], np.int64)
         heat = HEAT * 0.2 ** rng.random()
-        return anneal(self._limits, model, start, free, steps, heat, rng)
+        if is_ordered and (ordered := self._superstructures(model, start, steps, rng)):
+            return ordered
+        return [anneal(self._limits, model, start, free, steps, heat, rng)]
+
+    def _superstructures(
+        self, model: Model, like: Pattern, steps: int, rng: np.random.Generator
+    ) -> list[Pattern]:
+        """For the work of `steps` moves: anneals that each keep a random part of the symmetry."""
+        space, symmetry, line = (
+            self._context.space,
+            self._context.symmetry,
+            self._tree.order.astype(np.int64),
+        )
+        found = []
+        for _ in range(SUBGROUPS if symmetry.order >= LEAST_ORDER else 0):
+            orbit = random_orbits(symmetry, space.size, rng)
+            start, following = symmetrised(space, like, orbit, rng)
+            if not is_allowed(self._limits, start):
+                continue
+            # One position of each ring, whose members rise, but for the step back to the first.
+            free = line[following[line] >= line]
+            moves = steps * len(free) // (SUBGROUPS * space.size) + 40
+            best = anneal(
+                self._limits._replace(following=following), model, start, free, moves, HEAT, rng
+            )
+            found += [start, best]
+        return found
 
     def _linearised(
         self, acquisition: Acquisition, weights: Floats, start: Pattern, rng: np.random.Generator

@@ -14,8 +14,7 @@ from mdts_workflows.search.guided.playouts import Playouts
 from mdts_workflows.search.strategy import Proposal, SearchContext
 from mdts_workflows.search.tree import Tree
 
-STARTS = 2
-DESIGNED = 1
+STARTS = 2  # results before the model is trusted at all
 SLIGHT_SHIFT = 0.01  # of `within`: a smaller expected move of the best is not worth a calculation
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
@@ -34,7 +33,7 @@ class Guided:
         if not context.models.features.names:
             return None
         if self.tree.root.done < STARTS:
-            start = self._playouts.start(rng) if len(context.history) < DESIGNED else None
+            start = self._playouts.start(rng) if not len(context.history) else None
             return None if start is None or not context.space.is_valid(start) else Proposal(start)
         with one_thread():
             pattern = self._moving_a_limit(rng)
