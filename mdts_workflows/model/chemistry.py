@@ -29,7 +29,8 @@ def traits_of(problem: Problem) -> Traits:
     layout, count = problem.layout, len(problem.species)
     variable = layout.position_of_site >= 0
     if layout.crystal is None:
-        return Traits(*np.zeros((4, count)), np.zeros(len(variable)))
+        zeros = np.zeros(count)
+        return Traits(zeros, zeros, zeros, zeros, np.zeros(len(variable)))
     elemental = np.array([_of_element(split_label(label).element) for label in problem.species])
     for column in elemental.T:
         column[np.isnan(column)] = np.nanmean(column) if not np.isnan(column).all() else 0.0
@@ -48,7 +49,8 @@ def traits_of(problem: Problem) -> Traits:
     )
     if np.isnan(charges).any():
         charges[:] = 0
-    return Traits(*elemental.T, charges[:count], charges[count:])
+    radius, electronegativity, cohesion = elemental.T
+    return Traits(radius, electronegativity, cohesion, charges[:count], charges[count:])
 
 
 def _of_element(symbol: str) -> tuple[float, float, float]:

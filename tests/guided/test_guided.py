@@ -65,8 +65,9 @@ def test_the_composition_is_searched_too():
 def test_compositions_that_charges_tie_together_are_searched():
     problem = fcc(composition=["Li", "Mg", "O"], neutral=True, charges={"Li": 1, "Mg": 2, "O": -2})
     lithium = problem.species.index("Li")
-    search = drive(problem, lambda p: float((p == lithium).sum()), 8, goal="max", seed=1)
-    assert search.best.value == 20
+    for seed in range(3):
+        search = drive(problem, lambda p: float((p == lithium).sum()), 8, goal="max", seed=seed)
+        assert search.best.value == 20
 
 
 def test_a_batch_is_diverse():

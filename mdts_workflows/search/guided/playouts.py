@@ -180,6 +180,9 @@ class Playouts:
             for row in range(0, len(mutants), 16):
                 if (changed := space.mutate(mutants[row], rng)) is not None:
                     mutants[row] = changed
+                loosened = np.where(rng.random(space.size) < rng.random(), -1, mutants[row])
+                if (redrawn := space.sampler.quick(loosened.astype(np.int8), rng)) is not None:
+                    mutants[row - 1] = redrawn
         return mutants
 
     def _joined(

@@ -16,7 +16,8 @@ SHIFTS = 0.75  # share of the operations tried that are pure translations
 def random_orbits(symmetry: Symmetry, size: int, rng: np.random.Generator) -> Integers:
     """By position: the lowest that a random subgroup takes it to."""
     wanted = FEWEST_ORBITS * (max(size / 2 / FEWEST_ORBITS, 1)) ** rng.random()
-    orbit, kept = np.arange(size), []
+    orbit = np.arange(size)
+    kept: list[Integers] = []
     for _ in range(12):
         operation = symmetry.draw(rng, SHIFTS)
         joined = _closed(orbit, [*kept, operation])
@@ -51,7 +52,7 @@ def symmetrised(
     order = np.argsort(names, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(names[order])) + 1)
     draws = rng.random((len(groups), kinds))
-    for index in np.lexsort((draws[:, 0], [-len(members) for members in groups])):
+    for index in np.lexsort((draws[:, 0], -np.array([len(members) for members in groups]))):
         members = groups[index]
         stock = left[space.pool[members[0]]]
         if stock.max() >= len(members):
