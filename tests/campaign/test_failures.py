@@ -15,6 +15,7 @@ from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.local.workers import LocalWorkers
 from mdts_workflows.campaign.storage import lease
 from mdts_workflows.campaign.storage.changes import Changes
+from mdts_workflows.campaign.storage.outage import retry_during_outage
 from mdts_workflows.campaign.storage.trial import new_id, now
 from mdts_workflows.campaign.sweep import step_campaigns
 from mdts_workflows.campaign.worker import job
@@ -130,8 +131,7 @@ def test_a_result_that_never_reached_the_database_is_recovered(lab, mongod):
     worker.kill()
     worker.join()
     mongod.start()
-    wait_until(lambda: lab.database.db.client.nodes)
-    campaign.step()
+    retry_during_outage(campaign.step)
     lab.assert_sound(campaign, 1)
     assert sum(lab.calls().values()) == 1
     assert lab.state_of(trial.fw_id) == "COMPLETED"

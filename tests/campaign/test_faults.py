@@ -51,8 +51,8 @@ def assert_each_finished_once(lab, campaign):
     starts = defaultdict(set)
     for path in lab.folder.glob("**/mdts-*.jsonl"):
         for trial, result in read_journal(path).results.items():
-            if not result["failure"]:
-                starts[trial].add(result["started_at"])
+            if not result.failure:
+                starts[trial].add(result.started_at)
     counts = {trial.number: len(starts[trial.document["_id"]]) for trial in campaign.trials("done")}
     assert counts == dict.fromkeys(counts, 1)
 

@@ -32,7 +32,7 @@ def value(labels):
 """
 
 
-@pytest.mark.parametrize("budget", [8, 12])
+@pytest.mark.parametrize("budget", [8, 9])
 def test_an_outage_halts_the_campaign_and_running_again_gets_its_trials_back(lab, budget):
     lab.set_objective(OUTAGE)
     campaign = lab.submit(budget=budget, parallel=1)
@@ -43,6 +43,17 @@ def test_an_outage_halts_the_campaign_and_running_again_gets_its_trials_back(lab
     campaign.submit()
     lab.drain()
     lab.assert_sound(campaign, budget)
+    assert campaign.status().state == "finished"
+
+
+def test_a_queued_job_that_finds_the_outage_over_brings_its_trials_back(lab):
+    lab.set_objective(OUTAGE)
+    campaign = lab.submit(budget=10, parallel=10)
+    for trial in campaign.trials()[:8]:
+        lab.launch(trial.fw_id)
+    assert campaign.step().state == "halted"
+    lab.drain()
+    lab.assert_sound(campaign, 10)
     assert campaign.status().state == "finished"
 
 

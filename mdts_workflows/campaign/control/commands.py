@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.control.queue import WAITING_STATES
-from mdts_workflows.campaign.storage.changes import Changes
+from mdts_workflows.campaign.control.requeue import requeue
 from mdts_workflows.campaign.storage.halting import lost_to_outage
-from mdts_workflows.campaign.storage.jobs import Jobs
-from mdts_workflows.campaign.storage.trial import new_id
 from mdts_workflows.errors import InputError
 
 
@@ -48,19 +46,7 @@ def retry(controller: Controller, states: Sequence[str], numbers: Sequence[int])
         trials = store.select(states, numbers)
         if others := sorted(set(numbers) - {trial["number"] for trial in trials}):
             raise InputError(f"trial {others[0]} of '{store.name}' is not {' or '.join(states)}")
-        changes, pack = (
-            Changes(store, controller.lease),
-            controller.lease.campaign["search"]["pack"],
-        )
-        for first in range(0, len(trials), pack):
-            job = new_id()
-            for trial in trials[first : first + pack]:
-                changes.reopen(trial, job=job, fw_id=None, reruns=0, losses=0)
-        changes.commit()
-        unused = Jobs(store).without_trials(trial["job"] for trial in trials)
-        for job, firework in controller.queue.fireworks(unused).items():
-            if job in unused:
-                controller.queue.close(firework, "ARCHIVED")
+        requeue(store, controller.lease, controller.queue, trials)
         if trials:
             outcome |= {"resumed_revision": controller.lease.revision, "progress.halted": None}
     return [trial["number"] for trial in trials]

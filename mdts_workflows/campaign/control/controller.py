@@ -14,9 +14,10 @@ from fireworks import LaunchPad
 
 from mdts_workflows.campaign.control.queue import Queue
 from mdts_workflows.campaign.control.reconcile import Reconciler, Slots
+from mdts_workflows.campaign.control.requeue import requeue
 from mdts_workflows.campaign.storage.changes import Changes
 from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
-from mdts_workflows.campaign.storage.halting import reason_to_halt
+from mdts_workflows.campaign.storage.halting import ended_outage, reason_to_halt
 from mdts_workflows.campaign.storage.jobs import Jobs
 from mdts_workflows.campaign.storage.leaders import stored_leaders
 from mdts_workflows.campaign.storage.lease import Lease
@@ -122,6 +123,9 @@ class Controller:
             self.queue.remove_empty_workflows()
         self._reopen_answered()
         slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
+        if propose and (outage := ended_outage(self.store, campaign)):
+            requeue(self.store, self.lease, self.queue, outage)
+            slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
         progress = {**campaign["progress"], "revision": revision, "error": None}
         if not (campaign["paused"] or campaign["refusal"]):
             self._resubmit(slots)

@@ -40,6 +40,16 @@ def lost_to_outage(store: Store, campaign: CampaignDocument) -> list[int]:
     return [trial["number"] for trial in failed if _may_be_outage(trial)]
 
 
+def ended_outage(store: Store, campaign: CampaignDocument) -> list[TrialDocument]:
+    """The trials that halted the campaign, if a later one has just succeeded. Each gets one try."""
+    if not campaign["progress"].get("halted") or reason_to_halt(store, campaign):
+        return []
+    runs = _runs([trial for trial in _failed_after(store, campaign, -1) if _may_be_outage(trial)])
+    numbers = [trial["number"] for run in runs if len(run) >= FAILURES_IN_A_ROW for trial in run]
+    trials = store.select(["failed"], numbers) if numbers else []
+    return [t for t in trials if all(attempt["state"] != "failed" for attempt in t["attempts"])]
+
+
 def first_error(store: Store) -> str | None:
     """What went wrong first, if calculations have failed and none has ever succeeded."""
     if _last_success(store) >= 0:
@@ -78,10 +88,14 @@ def _may_be_outage(trial: TrialDocument) -> bool:
     return bool(trial["failure"] and trial["failure"]["cause"] not in FAULTS_OF_THE_PATTERN)
 
 
-def _longest_run(failed: list[TrialDocument]) -> list[TrialDocument]:
+def _runs(failed: list[TrialDocument]) -> list[list[TrialDocument]]:
     """A trial that is still pending breaks a run, since failures tend to come back sooner."""
     runs = groupby(enumerate(failed), lambda entry: entry[1]["number"] - entry[0])
-    return max(([trial for _, trial in run] for _, run in runs), key=len, default=[])
+    return [[trial for _, trial in run] for _, run in runs]
+
+
+def _longest_run(failed: list[TrialDocument]) -> list[TrialDocument]:
+    return max(_runs(failed), key=len, default=[])
 
 
 def _unlikely_run(store: Store, success: int) -> float:
