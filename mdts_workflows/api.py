@@ -70,6 +70,7 @@ class Campaign:
             objective says.
         budget: The most calculations to spend.
         seed: The same seed gives the same trials in a serial run.
+        extensive: With `cells`, whether your own value, or each named output, grows with the cell.
         noisy: Whether to rank by the model's estimates. By default, if uncertainties are stated.
         effort: Scales the time spent on choosing each candidate; or "auto".
         target: Stop at a value this good.
@@ -109,6 +110,7 @@ class Campaign:
         symmetry: str | None = None,
         budget: int | None = None,
         seed: int = 0,
+        extensive: bool | Mapping[str, bool] | None = None,
         noisy: bool | None = None,
         effort: float | str = 1.0,
         target: float | None = None,
@@ -130,6 +132,7 @@ class Campaign:
             "symmetry": symmetry,
             "budget": budget,
             "seed": seed,
+            "extensive": extensive,
             "noisy": noisy,
             "effort": effort,
             "target": target,
@@ -300,12 +303,19 @@ class Campaign:
         return self.status()
 
     def evaluate(
-        self, patterns: Sequence[Sequence[str]], fworker: FWorkerLike = None
+        self,
+        patterns: Sequence[Sequence[str]],
+        fworker: FWorkerLike = None,
+        *,
+        cell: int | None = None,
     ) -> list[Document]:
-        """Compute these lists of labels here, storing nothing. A failed one has a `failure`."""
+        """Compute these lists of labels here, storing nothing. A failed one has a `failure`.
+
+        With `cells`, `cell` is the number of the supercell that they are of, as a trial has it.
+        """
         from mdts_workflows.campaign.definition.by_hand import evaluate
 
-        return evaluate(self.definition, patterns, load_fworker(fworker)["env"])
+        return evaluate(self.definition, patterns, load_fworker(fworker)["env"], cell)
 
     def pause(self) -> None:
         """Queue nothing more and hold what has not started. Running jobs finish, and count."""

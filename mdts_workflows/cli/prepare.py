@@ -72,6 +72,9 @@ def evaluate(
     labels: Annotated[
         list[str], typer.Option(help="One label a variable site, as in Si,Ge,Ge,Si. Repeatable.")
     ],
+    cell: Annotated[
+        int | None, typer.Option(help="With `cells`, the labels' cell, as `mdts best` shows it.")
+    ] = None,
     as_json: Json = False,
     fworker: Fworker = None,
 ) -> None:
@@ -82,7 +85,7 @@ def evaluate(
 
     patterns = [re.findall(r"[^,;\s]+", pattern) for pattern in labels]
     campaign = Campaign.from_file(file)
-    results = campaign.evaluate(patterns, fworker)
+    results = campaign.evaluate(patterns, fworker, cell=cell)
     shown = shown_outputs(campaign.definition.search.judge, campaign.objectives)
     if as_json:
         print(json.dumps(results))

@@ -107,6 +107,8 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
 
 def _print_best(campaign: Campaign, status: Status, best: Trial) -> None:
     print(f"Best structure: trial {best.number}, labels {' '.join(best.labels)}")
+    if "supercell" in best.document:
+        print(f"  in cell {best.cell}: {best.document['supercell']} times the primitive cell")
     if len(status.judge.outputs) > 1:
         print(f"  with {_outputs(best, status)}")
     if where := placement(best.labels, campaign.store.physics()["problem"]):

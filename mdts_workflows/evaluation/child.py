@@ -7,13 +7,12 @@ import platform
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from mdts_workflows.calculators.core.failure import Failure
-from mdts_workflows.errors import InputError
 from mdts_workflows.evaluation.blame import explain, spoils_process
 from mdts_workflows.evaluation.calculation import VALUE, Calculation, atoms_in
 from mdts_workflows.evaluation.file_watch import FileWatch
@@ -49,7 +48,6 @@ class _Trials:
     def __init__(self, physics: dict[str, Any], env: dict[str, Any]) -> None:
         self._physics, self._env = physics, env
         self._files = FileWatch(physics)
-        self._problems: dict[int, Problem] = {}
         self._objectives: dict[tuple[str, str], Objective] = {}
         self._relaxed: tuple[object, dict[str, Any]] = None, {}  # a trial, and its memo
         self.is_spent = False  # a set-up that failed may have left modules half imported
@@ -59,7 +57,7 @@ class _Trials:
         try:
             with users_code():
                 self.is_spent = True
-                problem = self._problem(request["cell"])
+                problem = self._problem.in_cell(request["cell"])
                 objective = self._objective(request["method"], request["objective"])
                 self.is_spent = False
                 structure = problem.build(request["labels"])
@@ -101,12 +99,9 @@ class _Trials:
         self.is_spent |= spoils_process(error) or self._files.has_refused
         return Calculation(failure=explain(error))
 
-    def _problem(self, cell: int) -> Problem:
-        if cell not in self._problems:
-            if cell != 0:
-                raise InputError(f"the problem has no cell {cell}")
-            self._problems[cell] = Problem.from_dict(self._physics["problem"])
-        return self._problems[cell]
+    @cached_property
+    def _problem(self) -> Problem:
+        return Problem.from_dict(self._physics["problem"])
 
     def _objective(self, method: str, name: str) -> Objective:
         if (method, name) not in self._objectives:

@@ -39,6 +39,8 @@ class Goal(ABC):
         """`signs` has the outputs that are sought: 1 if higher is better, -1 if lower is."""
         self.signs = dict(signs)
         self.limits: tuple[Limit, ...] = ()
+        self.extensive: tuple[str, ...] = ()
+        """The outputs that its tables hold per site."""
 
     @abstractmethod
     def seeks(self) -> str:
@@ -59,6 +61,17 @@ class Goal(ABC):
             limited.limits = read_limits(subject_to, self.signs)
         return limited
 
+    def per_site(self, grows: Mapping[str, bool] | None) -> Self:
+        """This goal over cells of several sizes, given which outputs grow with the cell."""
+        goal = copy(self)
+        goal.extensive = tuple(name for name in self.compared if (grows or {}).get(name))
+        return goal
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """The outputs that are compared as they stand. Totals beside atoms are not."""
+        return tuple(n for n in self.outputs if not (self.needs_atoms and n in self.signs))
+
     @property
     def outputs(self) -> tuple[str, ...]:
         """All that a result needs for it to be judged, the sought ones first."""
@@ -71,7 +84,10 @@ class Goal(ABC):
 
     def describe(self) -> str:
         limits = " and ".join(limit.describe() for limit in self.limits)
-        return f"{self.seeks()}, with {limits}" if limits else self.seeks()
+        text = f"{self.seeks()}, with {limits}" if limits else self.seeks()
+        if self.extensive == self.outputs[:1] and not limits and self.is_single:
+            return f"{text} per site"
+        return f"{text} ({' and '.join(self.extensive)} per site)" if self.extensive else text
 
     def signed(self, table: Table) -> Floats:
         """A column for each sought output, in which higher is better."""

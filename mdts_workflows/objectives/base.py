@@ -123,6 +123,11 @@ class Objective(Settings):
     def check(self, problem: Problem) -> None:
         """Raise InputError if this objective cannot serve `problem`. Runs no calculator."""
 
+    @property
+    def extensive(self) -> dict[str, bool]:
+        """Whether the value, and each property, grows with the cell; as far as that is known."""
+        return {}
+
     def prepare(self) -> None:
         """Do the imports, once, in the process that will compute, before any trial is timed."""
 

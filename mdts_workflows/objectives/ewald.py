@@ -64,6 +64,9 @@ class Ewald(ReferencedEnergy):
                 "add `neutral: true` to the problem"
             )
         self.check_references(problem)
+        if problem.cells is not None:  # the patterns of one cell share their sites
+            samples = sample_structures(problem.in_cell([*problem.cells][-1].number))
+            charges = [self._charges(structure) for structure in samples]
         pairs = zip(samples, charges, strict=True)
         layouts = {(structure.cart_coords.tobytes(), row.tobytes()) for structure, row in pairs}
         if len(layouts) == 1 < len({tuple(structure.species) for structure in samples}):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.goals.table import VALUE
-from mdts_workflows.objectives.base import Objective
+from mdts_workflows.objectives.base import Objective, UsersOwn
 from mdts_workflows.objectives.kinds import parse_objective
 
 if TYPE_CHECKING:
@@ -79,6 +79,19 @@ class Objectives(Mapping[str, Objective]):
                     units.setdefault(f"{name}_{key}", unit)
         return {VALUE: self.first.unit, **units}
 
+    @property
+    def extensive(self) -> dict[str, bool]:
+        """Which outputs grow with the cell, by the names of `units`; as far as that is known."""
+        grows = {name: each.extensive.get(VALUE) for name, each in self.items()}
+        for name, each in self.items():
+            for key in each.property_units:
+                if key not in grows:
+                    grows[key] = each.extensive.get(key)
+                elif key != name:
+                    grows.setdefault(f"{name}_{key}", each.extensive.get(key))
+        grows[VALUE] = self.first.extensive.get(VALUE)
+        return {name: known for name, known in grows.items() if known is not None}
+
     def key_of(self, name: str) -> str:
         """Where an objective stands in the campaign file."""
         return "objective" if name == VALUE else f"objectives.{name}"
@@ -92,6 +105,16 @@ class Objectives(Mapping[str, Objective]):
     def check(self, problem: Problem) -> None:
         for name, each in self.items():
             with blaming(self.key_of(name)):
+                is_unstated = isinstance(each, UsersOwn) and each.symmetry == "none"
+                if (
+                    problem.cells is not None
+                    and each.declared_symmetry != "crystal"
+                    and not is_unstated
+                ):
+                    raise InputError(
+                        "its value depends on how the crystal is turned or placed, so it cannot "
+                        "go with `cells`; use one `supercell`"
+                    )
                 each.check(problem)
 
     def check_serve(self, goal: Goal, problem: Problem) -> None:

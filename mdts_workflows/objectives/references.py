@@ -50,6 +50,11 @@ class ReferencedEnergy(Objective):
         return "eV/atom" if self.per_atom else "eV"
 
     @property
+    def extensive(self) -> dict[str, bool]:
+        totals = {name: unit in ("eV", "Å³") for name, unit in self.property_units.items()}
+        return {"value": not self.per_atom, **totals}
+
+    @property
     def declared_symmetry(self) -> str:
         return "crystal"
 

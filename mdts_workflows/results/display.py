@@ -74,7 +74,8 @@ def ranking_table(store: Store, status: Status, trials: Sequence[Trial]) -> list
         columns.insert(0, ("rank", [str(rank) for rank in range(1, len(trials) + 1)]))
     elif any(trial.number not in on_front for trial in trials):
         columns.append(("front", ["yes" if t.number in on_front else "no" for t in trials]))
-    if goal.needs_atoms:
+    has_cells = "cells" in physics["problem"]
+    if goal.needs_atoms or has_cells:
         formulas = ["".join(f"{el}{n}" for el, n in trial.atoms.items()) for trial in trials]
         columns.append(("atoms", formulas))
     columns.append(("estimate", [_figure(trial.estimate, 8) for trial in trials]))
@@ -83,7 +84,11 @@ def ranking_table(store: Store, status: Status, trials: Sequence[Trial]) -> list
             (heading(name, status.units), [_figure(t.outputs.get(name), 8) for t in trials]),
             ("±", [_figure(trial.errors.get(name), 2) for trial in trials]),
         ]
+    for name in goal.extensive:
+        shares = [trial.outputs[name] / trial.document["sites"] for trial in trials]
+        columns.append((f"{name} a site", [_figure(share, 8) for share in shares]))
     columns += [
+        ("cell", [str(trial.cell) * has_cells for trial in trials]),
         ("where", [placement(trial.labels, physics["problem"]) for trial in trials]),
         ("labels", [one_line(" ".join(trial.labels)) for trial in trials]),
     ]

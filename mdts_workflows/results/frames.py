@@ -63,6 +63,7 @@ def info_of(trial: Trial, unit: str) -> Document:
         "uncertainty": trial.uncertainty,
         "unit": unit or None,
         "labels": " ".join(trial.labels),
+        "trial_cell": trial.cell if "sites" in trial.document else None,  # `cell` is ASE's
         "cell_number": trial.cell or None,
         "physics": trial.document.get("physics"),
         "imported": int(trial.imported) or None,

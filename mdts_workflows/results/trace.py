@@ -17,6 +17,7 @@ TRACE_FIELDS = (
     "finished_at",
     "outputs",
     "atoms",
+    "sites",
 )
 
 
@@ -41,7 +42,7 @@ def trace_of(trials: pd.DataFrame, goal: Goal) -> pd.DataFrame:
         each if state == "done" else {}
         for each, state in zip(ended["outputs"], ended["state"], strict=True)
     ]
-    table = table_of(goal, outputs, ended["atoms"].tolist())
+    table = table_of(goal, outputs, ended["atoms"].tolist(), ended["sites"].tolist())
     return pd.DataFrame(
         {
             "evaluation": (~ended["imported"]).cumsum(),

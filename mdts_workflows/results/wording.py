@@ -25,6 +25,8 @@ def best_value(status: Status) -> str:
         return f"{len(status.front):,} on the front"
     output = status.judge.outputs[0]
     value, unit = best.outputs[output], status.units.get(output, "")
+    if output in status.judge.extensive:
+        value, unit = value / best.document["sites"], f"{unit} a site".strip()
     if best.estimate is None:
         return f"{value:.7g} {unit}".strip()
     return f"{best.estimate:.7g} {unit}".strip() + f" (estimated; measured {value:.7g})"
@@ -43,6 +45,8 @@ def counts(status: Status) -> str:
 
 def placement(labels: Sequence[str], problem: Document) -> str:
     """The sites of each sublattice's labels but its commonest, as in `Ag on site 53`."""
+    if "cells" in problem:
+        return ""
     parts, remaining = [], iter(labels)
     for sublattice in problem["sublattices"]:
         sites_of: dict[str, list[int]] = defaultdict(list)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mdts_workflows.errors import InputError
+from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.table import VALUE
 from mdts_workflows.search.settings import SearchSettings
 
@@ -10,16 +11,12 @@ if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
 
 
-def extensive_outputs(problem: "Problem", settings: SearchSettings) -> list[str]:
-    """Those of the goal's. A goal that needs atoms takes totals, and divides them itself."""
+def goal_for(problem: "Problem", settings: SearchSettings) -> Goal:
     if problem.cells is None:
-        return []
-    goal, stated = settings.judge, settings.extensive
-    judged = [name for name in goal.outputs if not (goal.needs_atoms and name in goal.signs)]
-    if isinstance(stated, bool):
-        return judged if stated else []
-    for name in judged:
-        if name not in (stated or {}):
+        return settings.judge
+    goal, grows = settings.judge, stated_growth(settings)
+    for name in goal.compared:
+        if name not in grows:
             example = "true" if goal.outputs == (VALUE,) else f"{{{name}: true}}"
             what = "the value" if name == VALUE else f"'{name}'"
             raise InputError(
@@ -27,4 +24,10 @@ def extensive_outputs(problem: "Problem", settings: SearchSettings) -> list[str]
                 f"with the cell: {example} for a total, such as the cell's energy, which is then "
                 "ranked per site; false for one that does not, such as a band gap"
             )
-    return [name for name in judged if stated and stated[name]]
+    return goal.per_site(grows)
+
+
+def stated_growth(settings: SearchSettings) -> dict[str, bool]:
+    if isinstance(settings.extensive, bool):
+        return dict.fromkeys(settings.judge.outputs, settings.extensive)
+    return dict(settings.extensive or {})

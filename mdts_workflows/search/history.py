@@ -1,7 +1,6 @@
 """Every trial of a search, as arrays indexed by trial number."""
 
 import math
-from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +23,8 @@ class History:
     A result that lacks an output that the goal needs has the state "failed" here.
     """
 
-    def __init__(self, problem: "Problem", goal: Goal, extensive: Collection[str] = ()) -> None:
-        """The outputs that are `extensive` grow with the cell, and are judged per site."""
-        self.goal, self.extensive, self._problem = goal, frozenset(extensive), problem
+    def __init__(self, problem: "Problem", goal: Goal) -> None:
+        self.goal, self.extensive, self._problem = goal, goal.extensive, problem
         self.version = 0  # grows with every change
         self.keys: list[str] = []
         self.origins: list[dict[str, Any]] = []

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdts_workflows.arrays import Pattern
 from mdts_workflows.search.effort import effort_for
-from mdts_workflows.search.extensive import extensive_outputs
+from mdts_workflows.search.extensive import goal_for
 from mdts_workflows.search.history import History
 from mdts_workflows.search.settings import SearchSettings
 from mdts_workflows.search.unseen import Unseen
@@ -56,10 +56,10 @@ class SearchContext:
         self.space = problem.space
         self.symmetry_kind = problem.symmetry_kind(settings.symmetry)
         self.symmetry = problem.symmetry(self.symmetry_kind)
-        self.goal = settings.judge
+        self.goal = goal_for(problem, settings)
         self.seed = settings.seed
         self.budget = settings.budget
-        self.history = History(problem, self.goal, extensive_outputs(problem, settings))
+        self.history = History(problem, self.goal)
         self.unseen = (
             Unseen(problem, self.symmetry_kind, self.history)
             if problem.cells is None

@@ -107,7 +107,9 @@ class Planner:
         seconds = (time.perf_counter() - start) / max(len(candidates), 1)
         job, trials = new_id(), []
         for candidate in candidates:
-            trial = self._new_trial(candidate.number, candidate.labels, candidate.key)
+            trial = self._new_trial(
+                candidate.number, candidate.labels, candidate.key, candidate.cell
+            )
             trial.update({"origin": candidate.origin, "design_seconds": seconds, "job": job})
             if candidate.prediction:
                 trial["prediction"] = dict(zip(("mean", "std"), candidate.prediction, strict=True))
@@ -123,7 +125,7 @@ class Planner:
 
     def known_trial(self, record: Record, number: int) -> TrialDocument:
         """With no result yet. The search learns of it as of any other, from the database."""
-        trial = self._new_trial(number, record.labels, record.key)
+        trial = self._new_trial(number, record.labels, record.key, record.cell)
         if self._problem.layout.crystal:
             trial["structure"] = self._problem.build(record.labels, record.cell).as_dict()
         return trial
@@ -147,8 +149,18 @@ class Planner:
             )
         return {**self._leaders, "revision": self._revision}
 
-    def _new_trial(self, number: int, labels: Sequence[str], key: str) -> TrialDocument:
-        trial = new_trial(self._store.name, number, labels, key, self._count_atoms(labels))
+    def _new_trial(self, number: int, labels: Sequence[str], key: str, cell: int) -> TrialDocument:
+        problem = self._problem
+        if problem.cells is None:
+            trial = new_trial(self._store.name, number, labels, key, self._count_atoms(labels))
+        else:
+            counts = problem.atoms(problem.encode(labels, cell), cell)
+            atoms = {element: int(count) for element, count in counts.items() if count}
+            trial = new_trial(self._store.name, number, labels, key, atoms, cell)
+            trial["supercell"], trial["sites"] = (
+                problem.cells[cell].matrix.tolist(),
+                problem.sites(cell),
+            )
         trial["revision"] = self._revision
         return trial
 

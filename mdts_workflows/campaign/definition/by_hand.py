@@ -15,15 +15,18 @@ _REPORTED = ("value", "uncertainty", "outputs", "errors", "properties", "failure
 
 
 def evaluate(
-    definition: Definition, patterns: Sequence[Sequence[str]], env: Document
+    definition: Definition,
+    patterns: Sequence[Sequence[str]],
+    env: Document,
+    cell: int | None = None,
 ) -> list[Document]:
     problem, checked = definition.problem, []
     for index, labels in enumerate(patterns, 1):
         with blaming(f"pattern {index}"):
-            checked.append(list(problem.decode(problem.validate(labels))))
+            checked.append(list(problem.decode(problem.validate(labels, cell))))
     with local_evaluator(definition, env) as (evaluator, folder):
         results = [
-            evaluator.evaluate(labels, folder / f"pattern-{index}")
+            evaluator.evaluate(labels, folder / f"pattern-{index}", cell=cell or 0)
             for index, labels in enumerate(checked, 1)
         ]
     return [

@@ -20,10 +20,12 @@ from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.storage.unjudged import unknown_output
 from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.evaluation.physics import objectives_of
+from mdts_workflows.goals.base import Goal
 from mdts_workflows.objectives.base import Objective
 from mdts_workflows.objectives.kinds import ObjectiveKeys
 from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.problem import Problem
+from mdts_workflows.search.extensive import goal_for, stated_growth
 from mdts_workflows.search.search import Search
 
 
@@ -95,7 +97,25 @@ class Definition:
 
     @property
     def symmetry(self) -> str:
-        return self.search.symmetry or self.objectives.symmetry
+        if self.problem.cells is None:
+            return self.search.symmetry or self.objectives.symmetry
+        with blaming(f"{self.source}: search"):
+            return self.problem.symmetry_kind(self.search.symmetry)
+
+    @property
+    def goal(self) -> Goal:
+        with blaming(f"{self.source}: search"):
+            return goal_for(self.problem, self._search_in_full)
+
+    @property
+    def extensive(self) -> dict[str, bool]:
+        """Which outputs grow with the cell, as the objectives know or the user says."""
+        return stated_growth(self.search) | self.objectives.extensive
+
+    @property
+    def _search_in_full(self) -> RunSettings:
+        grows = None if self.problem.cells is None else self.extensive
+        return self.search.model_copy(update={"extensive": grows})
 
     @cached_property
     def physics(self) -> Physics:
@@ -103,8 +123,8 @@ class Definition:
 
     def new_search(self) -> Search:
         """Also finds the faults that only show once the strategy is built."""
+        settings = self._search_in_full.model_copy(update={"symmetry": self.symmetry})
         with blaming(f"{self.source}: search"):
-            settings = self.search.model_copy(update={"symmetry": self.symmetry})
             return Search.from_settings(self.problem, settings)
 
     def check_can_run(self) -> None:
@@ -155,7 +175,7 @@ class Definition:
     def _settings(self) -> Document:
         settings = {}
         try:
-            for key, section in [("search", self.search), ("queue", self.queue)]:
+            for key, section in [("search", self._search_in_full), ("queue", self.queue)]:
                 settings[key] = section.model_dump(mode="json")
                 bson.encode(settings[key])
         except (ValueError, OverflowError, BSONError) as error:

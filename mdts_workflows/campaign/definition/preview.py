@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, repeat
 
 from mdts_workflows.campaign.definition.by_hand import local_evaluator
+from mdts_workflows.campaign.definition.cell_error import compare_cells
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.definition.known import gather_known
 from mdts_workflows.campaign.definition.outputs import listed, shown_outputs
@@ -37,7 +38,7 @@ def describe_campaign(definition: Definition) -> Iterator[Row]:
     yield "Methods text", definition.objectives.summary()
     search = definition.search
     budget = "no budget" if search.budget is None else f"a budget of {search.budget:,}"
-    yield "Search", f"{search.judge.describe()} by {search.strategy_name}, with {budget}"
+    yield "Search", f"{definition.goal.describe()} by {search.strategy_name}, with {budget}"
     for reading in gather_known(definition, None).readings:
         yield from zip(chain(["Known results"], repeat("")), reading.describe(), strict=False)
 
@@ -50,7 +51,8 @@ def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cos
     with local_evaluator(definition, env) as (evaluator, folder):
         for candidate in (candidates := search.ask(2)):
             start = time.monotonic()
-            result = evaluator.evaluate(candidate.labels, folder / f"trial-{candidate.number}")
+            directory = folder / f"trial-{candidate.number}"
+            result = evaluator.evaluate(candidate.labels, directory, cell=candidate.cell)
             if result.failure:
                 raise CalculationError(f"the trial calculation failed: {describe(result.failure)}")
             took = f"{result.seconds:.3g} s" + ", with set-up" * (candidate.number == 0)
@@ -61,7 +63,10 @@ def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cos
             if time.monotonic() - start > QUICK_SECONDS:
                 break
         yield _cost(definition, result.seconds or 0.0)
-        yield from evaluator.diagnose(candidates[0].labels, folder / "diagnosis")
+        first = candidates[0]
+        yield from evaluator.diagnose(first.labels, folder / "diagnosis", cell=first.cell)
+        if definition.problem.cells is not None:
+            yield compare_cells(definition, evaluator, folder, QUICK_SECONDS)
 
 
 def _cost(definition: Definition, seconds: float) -> Cost:

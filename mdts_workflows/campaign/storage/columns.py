@@ -27,7 +27,7 @@ _SCALAR_PROPERTIES = {
 # Columns that only the report reads.
 _OTHER_FIELDS = {
     "host": "worker.host",
-    **{name: name for name in ("losses", "versions", "outputs", "atoms")},
+    **{name: name for name in ("losses", "versions", "outputs", "atoms", "sites")},
 }
 # Each gives a column for every key, with this in the rows that lack it.
 _GROUPS = {"outputs": None, "errors": None, "composition": 0, "properties": None}
@@ -74,6 +74,7 @@ def read_columns(
         *([{"$limit": int(limit)}] if limit else []),
     ]
     fields: Document = {name: f"${field}" for name, field in FIELDS.items()}
+    fields |= {name: f"${name}" for name in ("cell", "sites") if store.has_cells}
     fields |= {**marks, "outputs": "$outputs", "errors": "$errors"}
     fields |= {"composition": "$composition", "properties": {"$arrayToObject": _SCALAR_PROPERTIES}}
     try:
@@ -108,7 +109,7 @@ def _fetch(
 
 def _field(column: str) -> str:
     """Refuses what is neither a column nor a field, since a misspelt one would match nothing."""
-    known = [*FIELDS, "front", *new_trial("", 0, [], "")]
+    known = [*FIELDS, "front", "sites", "supercell", *new_trial("", 0, [], "")]
     if column.partition(".")[0] not in known:
         raise InputError(f"there is no column '{column}'; {suggest(column, known)}")
     return FIELDS.get(column, column)

@@ -18,6 +18,8 @@ class TrialDocument(TypedDict):
     campaign: str
     number: int
     cell: int
+    supercell: NotRequired[list[list[int]]]  # these two only with `cells`
+    sites: NotRequired[int]
     method: str
     labels: list[str]
     pattern: str

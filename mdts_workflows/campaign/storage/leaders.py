@@ -17,12 +17,14 @@ LEADERS_KEPT = 100
 
 def judging_settings(campaign: CampaignDocument) -> dict[str, Any]:
     return {key: campaign["search"].get(key) or None for key in ("goal", "subject_to")} | {
-        "noisy": campaign["search"].get("noisy")
+        "noisy": campaign["search"].get("noisy"),
+        **({"extensive": grows} if (grows := campaign["search"].get("extensive")) else {}),
     }
 
 
 def goal_of(campaign: CampaignDocument) -> Goal:
-    return make_goal(campaign["search"]["goal"], campaign["search"].get("subject_to"))
+    search = campaign["search"]
+    return make_goal(search["goal"], search.get("subject_to")).per_site(search.get("extensive"))
 
 
 def stored_leaders(campaign: CampaignDocument, revision: int) -> Leaders | None:
@@ -38,14 +40,17 @@ def stored_leaders(campaign: CampaignDocument, revision: int) -> Leaders | None:
 
 
 def table_of(
-    goal: Goal, outputs: Sequence[Mapping[str, float]], atoms: Sequence[Mapping[str, int]]
+    goal: Goal,
+    outputs: Sequence[Mapping[str, float]],
+    atoms: Sequence[Mapping[str, int]],
+    sites: Sequence[int | None],
 ) -> Table:
-    """From the `outputs` and `atoms` of some trials."""
+    """From the `outputs`, `atoms` and `sites` of some trials."""
     elements = sorted({element for row in atoms for element in row}) if goal.needs_atoms else []
     return Table(
         {name: _column(outputs, name, np.nan) for name in goal.outputs},
         {element: _column(atoms, element, 0) for element in elements},
-    )
+    ).per_site(goal.extensive, np.array(sites, float))
 
 
 def leading_rows(goal: Goal, table: Table, count: int) -> tuple[list[int], list[int]]:
@@ -65,12 +70,13 @@ def judge_stored(
     goal, noisy = goal_of(campaign), campaign["search"].get("noisy")
     if noisy:
         return None
-    fields = ["number", "outputs", "errors", *["atoms"] * goal.needs_atoms]
+    fields = ["number", "outputs", "errors", "sites", *["atoms"] * goal.needs_atoms]
     done = sorted(store.find_trials(store.where(state="done"), fields), key=lambda t: t["number"])
     needed = goal.outputs
     if noisy is None and any(trial["errors"].get(name) for trial in done for name in needed):
         return None
-    table = table_of(goal, [t["outputs"] for t in done], [t.get("atoms", {}) for t in done])
+    atoms, sites = [t.get("atoms", {}) for t in done], [t.get("sites") for t in done]
+    table = table_of(goal, [t["outputs"] for t in done], atoms, sites)
     ranking, front = leading_rows(goal, table, count)
     return Leaders(
         revision=revision,

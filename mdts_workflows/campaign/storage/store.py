@@ -155,6 +155,12 @@ class Store:
         """The campaign's document without its physics, which may be megabytes."""
         return self._read({"physics": False})
 
+    @property
+    def has_cells(self) -> bool:
+        return (
+            self.trials.find_one(self.where(number=0, sites={"$exists": True}), ["_id"]) is not None
+        )
+
     def physics(self) -> Physics:
         physics: Physics = self._read([*_FORMAT_FIELDS, "physics"])["physics"]
         return physics

@@ -47,8 +47,9 @@ def notes_on(store: Store, goal: Goal, has_front: bool) -> list[str]:
             for trial in store.find_trials(lacking, _FIELDS, limit=1)
         ]
     if goal.limits and not has_front:
-        outputs = [t["outputs"] for t in store.find_trials(store.where(state="done"), ["outputs"])]
-        if unmet := goal.unmet(table_of(goal, outputs, [])):
+        done = list(store.find_trials(store.where(state="done"), ["outputs", "sites"]))
+        table = table_of(goal, [t["outputs"] for t in done], [], [t.get("sites") for t in done])
+        if unmet := goal.unmet(table):
             notes.append(f"{unmet}. Every result is kept, and counts if `subject_to` is widened.")
     return notes
 

@@ -35,7 +35,7 @@ def gather(store: Store) -> Document:
     definition = Definition.from_store(store)
     problem = definition.problem
     leaders, status = ranking(store, sites.MOST_TRIALS), Status.of(store)
-    goal = definition.search.judge
+    goal = definition.goal
     columns = named_columns(store, _COLUMNS)
     versions = methods.versions_used(columns.pop("versions"))
     trials = frame_of(columns)
@@ -49,6 +49,8 @@ def gather(store: Store) -> Document:
             trials["outputs"].str.get(output).where(trials["state"] == "done").astype(float)
         )
     unit = status.units.get(output, "")
+    if output in goal.extensive:
+        trials["value"], unit = trials["value"] / trials["sites"], f"{unit} a site".strip()
     crystal = problem.layout.crystal
     labels = [*problem.species, *(crystal.labels if crystal else ())]
     page: Document = {
@@ -80,7 +82,8 @@ def gather(store: Store) -> Document:
         _add_progress(page, trials, goal)
         _add_structures(page, problem, definition.symmetry, leaders)
         _add_spectra(page, store, leaders[0], trials, goal)
-        _add_tree(page, store, problem, goal)
+        if problem.cells is None:
+            _add_tree(page, store, problem, goal)
         page["strategy"] = definition.search.strategy_name
     return page
 
@@ -106,8 +109,10 @@ def _add_progress(page: Document, trials: pd.DataFrame, goal: Goal) -> None:
 
 def _add_structures(page: Document, problem: Problem, symmetry: str, leaders: list[Trial]) -> None:
     layout, colours, status = problem.layout, page["colours"], page["status"]
-    page["gallery"] = gallery(layout, leaders, status.unit, colours)
+    page["gallery"] = gallery(problem, leaders, status.unit, colours)
     page["scenes"]["best"] = [entry["scene"] for entry in page["gallery"]]
+    if problem.cells is not None:  # its trials share no sites
+        return
     page["preference"] = found = sites.preference(problem, symmetry, leaders, status.done)
     page["figures"]["sites"] = plots.sites_plot(
         found.shares,
@@ -126,7 +131,8 @@ def _add_spectra(
     if best.properties and not _has_spectrum(best):
         return
     computed = trials[~trials["imported"] & (trials["state"] == "done")].sort_values("number")
-    rows = goal.ranking(table_of(goal, computed["outputs"].tolist(), computed["atoms"].tolist()))
+    facts = (computed[name].tolist() for name in ("outputs", "atoms", "sites"))
+    rows = goal.ranking(table_of(goal, *facts))
     numbers = computed["number"].iloc[rows[[0, -1]]].tolist() if len(rows) else []
     found = store.numbered(numbers)
     extremes = [Trial.from_document(found[number]) for number in numbers if number in found]

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 
 from mdts_workflows.campaign.storage.trial import Document, Trial
-from mdts_workflows.problem.statement.layout import Layout
+from mdts_workflows.problem.problem import Problem
 from mdts_workflows.results.report.scenes import trial_scene
 from mdts_workflows.results.structures import final_structure, has_structure, structure_text
 
@@ -14,7 +14,7 @@ _FILES = {"CIF": ("cif", "cif"), "POSCAR": ("poscar", "vasp"), "XYZ": ("extxyz",
 
 
 def gallery(
-    layout: Layout, ranking: Sequence[Trial], unit: str, colours: Mapping[str, str]
+    problem: Problem, ranking: Sequence[Trial], unit: str, colours: Mapping[str, str]
 ) -> list[Document]:
     entries: list[Document] = []
     sites = 0
@@ -24,6 +24,7 @@ def gallery(
         if entries and sites > _MOST_SITES:
             break
         if has_structure(trial):
+            layout = problem.in_cell(trial.cell).layout
             entry["scene"] = trial_scene(layout, trial.labels, final_structure(trial), colours)
             entry["files"] = [
                 (title, f"trial-{trial.number}.{suffix}", _link(structure_text(trial, unit, kind)))

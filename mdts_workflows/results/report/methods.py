@@ -42,6 +42,10 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
     species = ", ".join(problem.species[:-1]) + " and " * (len(problem.species) > 1)
     order = problem.symmetry(definition.symmetry).order
     copies = f"Patterns related by any of {order:,} symmetry operations were computed only once."
+    copies *= order > 1
+    if (cells := problem.cells) is not None:
+        places = f"{len(cells):,} supercells of up to {cells.sizes[-1]} primitive cells"
+        copies = "Each crystal was computed once, in its smallest cell."
     failed = f", of which {status.failed:,} failed and were not scored" if status.failed else ""
     known = f", starting from {status.imported:,} known results" if status.imported else ""
     release = versions.get("mdts-workflows", version("mdts-workflows"))
@@ -49,10 +53,10 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
     were = "calculation was" if finished == 1 else "calculations were"
     sentences = [
         f"Arrangements of {species}{problem.species[-1]} on {places} were searched for "
-        f"{search.judge.describe()} by "
+        f"{definition.goal.describe()} by "
         f"{_STRATEGIES.get(strategy, f'the strategy {strategy}')} with seed {search.seed}, using "
         f"mdts-workflows {release} and FireWorks.",
-        copies if order > 1 else "",
+        copies,
         definition.objectives.summary(),
         f"In all, {finished:,} {were} run{failed}{known}.",
         f"The best value found was {best_value(status)}." if status.best else "",
@@ -73,6 +77,8 @@ def citations(definition: Definition) -> list[str]:
 
 def problem_rows(definition: Definition) -> list[tuple[str, str]]:
     """As `mdts check` gives them, without its advice."""
+    if definition.problem.cells is not None:
+        return definition.problem.describe()
     return list(facts(definition.problem.census, definition.symmetry))
 
 
