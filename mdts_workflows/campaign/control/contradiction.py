@@ -51,8 +51,12 @@ class KnownCheck:
             if not (known := [trial for trial in trials if not trial["known"]["trusted"]]):
                 continue
             values = np.array([trial["outputs"][VALUE] for trial in (*own, *known)])
-            shares, n = _shares([*own, *known], is_total=unit == "eV"), len(own)
-            if offset := offset_between(values[:n], shares[:n], values[n:], shares[n:]):
+            n = len(own)
+            offsets = [
+                offset_between(values[:n], shares[:n], values[n:], shares[n:])
+                for shares in _compositions([*own, *known], unit)
+            ]
+            if all(offsets) and (offset := offsets[0]):
                 gap = f"{abs(offset):.3g} {unit}".strip()
                 return (
                     f"the values in {source} lie {gap} {'above' if offset > 0 else 'below'} the "
@@ -62,8 +66,9 @@ class KnownCheck:
         return None
 
 
-def _shares(trials: list[TrialDocument], is_total: bool) -> Floats:
-    """A total energy follows the numbers of atoms, and other values their fractions."""
+def _compositions(trials: list[TrialDocument], unit: str) -> list[Floats]:
+    """A total energy follows the numbers of atoms, and another value may follow their fractions."""
     labels = sorted({label for trial in trials for label in trial["composition"]})
     counts = np.array([[t["composition"].get(label, 0) for label in labels] for t in trials], float)
-    return counts if is_total else counts / counts.sum(axis=1, keepdims=True)
+    fractions = counts / counts.sum(axis=1, keepdims=True)
+    return {"eV": [counts], "eV/atom": [fractions]}.get(unit, [counts, fractions])

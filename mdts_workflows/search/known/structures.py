@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -85,7 +85,7 @@ def _matched(
         lacks = "energy" if footing.value_of else "`value`, and the objective is no energy"
         raise InputError(f"it has no {lacks}")
     _check_relaxed(atoms, footing)
-    found = cast(Any, problem).match(atoms)
+    found = problem.match(atoms)
     if footing.relaxes == "none" and found.displacement > UNMOVED:
         raise InputError(f"atoms have moved {found.displacement:.2f} Å, and `relax` is none")
     if footing.relaxes in ("none", "positions") and found.strain > UNSTRAINED:
