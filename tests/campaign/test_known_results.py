@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ase.build import bulk
 
 from mdts_workflows import Campaign, Energy, Problem, Sublattice
 from mdts_workflows.errors import InputError
@@ -68,6 +69,19 @@ def test_values_that_the_first_own_results_contradict_halt_the_campaign(lab):
     assert campaign.status().state == "finished"
 
 
+def test_one_own_result_shows_another_codes_zero_even_at_the_end_of_the_budget(lab):
+    (lab.folder / "known.csv").write_text("labels,value\nAu Cu Cu Cu,-82.0")
+    problem = Problem(bulk("Cu", a=3.7, cubic=True), Sublattice(composition={"Cu": 3, "Au": 1}))
+    objective = Energy(calculator="emt", references={"Cu": 4, "Au": 4}, per_atom=True)
+    settings = {"budget": 1, "strategy": "random", "symmetry": "none", "known": "known.csv"}
+    campaign = Campaign("a", problem, objective, launchpad=lab.launchpad, **settings)
+    campaign.submit()
+    lab.drain()
+    status = campaign.status()
+    assert status.state == "halted"
+    assert "78 eV/atom below" in status.reason
+
+
 def test_honest_values_are_not_taken_for_a_contradiction():
     rng = np.random.default_rng(0)
     alarms = found = 0
@@ -86,8 +100,6 @@ def test_honest_values_are_not_taken_for_a_contradiction():
 
 @pytest.mark.parametrize("name", ["all.csv", "all.extxyz", "all.db"])
 def test_an_export_is_taken_only_by_the_same_physics(lab, name):
-    from ase.build import bulk
-
     def campaign(title, objective, composition, **settings):
         host = bulk("Cu", a=3.7, cubic=True)
         problem = Problem(host, Sublattice(composition=composition))

@@ -10,7 +10,7 @@ from mdts_workflows.campaign.storage.imports import Imports
 from mdts_workflows.campaign.storage.physics_digest import other_file
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.goals.table import VALUE
-from mdts_workflows.search.known.contradiction import LEAST_OWN, offset_between
+from mdts_workflows.search.known.contradiction import is_another_zero, offset_between
 
 OWN_COMPARED = 20
 
@@ -42,7 +42,7 @@ class KnownCheck:
                 return f"the results in {source} were computed with another {name}. {_ADVICE}"
         if self._by_source and self._own_seen < OWN_COMPARED:
             own = self._imports.first_own(OWN_COMPARED)
-            if len(own) > self._own_seen and len(own) >= LEAST_OWN:
+            if len(own) > self._own_seen:
                 self._own_seen, self._verdict = len(own), self._compare(own, campaign["unit"])
         return self._verdict
 
@@ -56,14 +56,25 @@ class KnownCheck:
                 offset_between(values[:n], shares[:n], values[n:], shares[n:])
                 for shares in _compositions([*own, *known], unit)
             ]
-            if all(offsets) and (offset := offsets[0]):
+            if offset := (all(offsets) and offsets[0]) or _other_zero(own[0], known, unit):
                 gap = f"{abs(offset):.3g} {unit}".strip()
                 return (
                     f"the values in {source} lie {gap} {'above' if offset > 0 else 'below'} the "
-                    f"campaign's own first {n}, far more than either scatter, so they seem to come "
+                    f"campaign's own first {n}, more than patterns differ, so they seem to come "
                     f"from other physics. {_ADVICE}"
                 )
         return None
+
+
+def _other_zero(own: TrialDocument, known: list[TrialDocument], unit: str) -> float | None:
+    """The offset of two codes' total energies, which a single calculation shows."""
+    alike = [trial["outputs"][VALUE] for trial in known if trial["atoms"] == own["atoms"]]
+    if unit not in ("eV", "eV/atom") or not (alike and own["atoms"]):
+        return None
+    atoms = sum(own["atoms"].values()) if unit == "eV" else 1
+    ours = own["outputs"][VALUE]
+    nearest = min(alike, key=lambda value: abs(value - ours))
+    return nearest - ours if is_another_zero(ours / atoms, nearest / atoms) else None
 
 
 def _compositions(trials: list[TrialDocument], unit: str) -> list[Floats]:

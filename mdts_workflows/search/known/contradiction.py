@@ -7,6 +7,12 @@ from mdts_workflows.arrays import Floats
 LEAST_OWN = 3
 
 
+def is_another_zero(own: float, known: float) -> bool:
+    """In eV an atom. No two bound orderings of the same atoms differ so much."""
+    low, high = sorted((own, known))
+    return high < 0 and high - low > max(1.0, -0.4 * low)
+
+
 def offset_between(
     own: Floats, own_shares: Floats, known: Floats, known_shares: Floats
 ) -> float | None:
