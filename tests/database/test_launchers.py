@@ -34,7 +34,7 @@ def test_files_are_written_once_and_leave_the_private_database_in_use(project):
         assert "{{ " not in path.read_text()
         if path.suffix == ".sh":
             subprocess.run(["bash", "-n", path], check=True)
-        if path.name.startswith(("launchpad", "FW_config")):
+        if path.name.startswith(("launchpad", "FW_config", "my_fworker")):
             assert path.stat().st_mode & 0o077 == 0
     written[0].write_text("mine")
     written[1].unlink()

@@ -122,7 +122,8 @@ class Controller:
         if campaign["progress"]["revision"] != revision - 1:  # the last holder ended no step
             self.queue.remove_empty_workflows()
         self._reopen_answered()
-        slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
+        reconciler = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame)
+        slots = reconciler.run()
         if propose and (outage := ended_outage(self.store, campaign)):
             requeue(self.store, self.lease, self.queue, outage)
             slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
@@ -137,7 +138,7 @@ class Controller:
                 self.lease.check()
                 self.store.update(**{"progress.leaders": progress["leaders"]})
             started = time.monotonic()
-            progress |= self._plan(slots)
+            progress |= self._plan(slots, reconciler.has_failed_a_trial)
             self._plans_quickly = time.monotonic() - started < QUICK_SECONDS
         outcome["progress"] = {**progress, **asdict(slots), "unsent": len(slots.unsent)}
         return dict(outcome["progress"])
@@ -166,9 +167,12 @@ class Controller:
         due, slots.unsent = slots.unsent[:free], slots.unsent[free:]
         self._submit(list(Jobs(self.store).to_queue(due).values()), slots)
 
-    def _plan(self, slots: Slots) -> Document:
+    def _plan(self, slots: Slots, has_failed: bool) -> Document:
         campaign, planner = self.lease.campaign, self.planner
-        halted = reason_to_halt(self.store, campaign) if planner.has_seen_failure else None
+        last = campaign["progress"]
+        was_sound = last["planned"] == self.lease.revision - 1 and not last.get("halted")
+        may_halt = has_failed or (planner.has_seen_failure and not was_sound)
+        halted = reason_to_halt(self.store, campaign) if may_halt else None
         halted = planner.contradiction(campaign) or halted
         if not (halted or planner.leaders(campaign)["front"]):
             halted = reason_to_wait(self.store, campaign)

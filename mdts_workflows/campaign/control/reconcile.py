@@ -48,6 +48,10 @@ class Reconciler:
         self._find_gone, self._blame = find_gone, blame
         self._changes = Changes(store, lease)
 
+    @property
+    def has_failed_a_trial(self) -> bool:
+        return bool(self._changes.tally["failed"])
+
     def run(self) -> Slots:
         """Each round acts on what the one before it changed, until one changes nothing."""
         just_reported: set[str] = set()
