@@ -16,6 +16,7 @@ from mdts_workflows import Ewald, Problem, PythonFunction
 from mdts_workflows.calculators.core.workspace import Workspace
 from mdts_workflows.calculators.lammps.calculator import Lammps
 from mdts_workflows.evaluation.evaluator import Evaluator
+from mdts_workflows.evaluation.file_watch import FileWatch
 from mdts_workflows.objectives.base import TrialContext
 
 
@@ -47,6 +48,29 @@ def evaluator(folder: Path) -> None:
 
             trial()
             print(f"Evaluator, {name}: {milliseconds(trial, 1000):.2f} ms a trial")
+
+
+def file_checks(folder: Path) -> None:
+    """A function that opens three data files and appends to a log, unwatched and then watched."""
+    for name in "abc":
+        (folder / name).write_bytes(bytes(100_000))
+    (folder / "reader.py").write_text(
+        "from pathlib import Path\ndef read(_):\n"
+        " for name, mode in zip('abcd', 'rrra'): Path(__file__).with_name(name).open(mode).close()"
+    )
+    objective = PythonFunction(function=f"{folder}/reader.py:read")
+    read, known = objective.function.load(), {}
+    bare = milliseconds(lambda: read(0), 3000)
+    watch = FileWatch({"objectives": {"value": objective.model_dump(mode="json")}})
+
+    def trial() -> None:
+        with watch.guarding(workspace := Workspace(path=folder / "trial", known_files=known)):
+            read(0)
+        known.update(workspace.worker_files)
+
+    print(
+        f"Checks on three data files and a log: {milliseconds(trial, 3000) - bare:.2f} ms a trial"
+    )
 
 
 def ewald(folder: Path, cells: tuple[int, int, int]) -> None:
@@ -90,3 +114,4 @@ if __name__ == "__main__":
             ewald(Path(name), shape)
         for size in (2, 4):
             forces(Path(name), size)
+        file_checks(Path(name))  # last, since its hook stays

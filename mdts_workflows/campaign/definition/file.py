@@ -33,7 +33,9 @@ class CampaignFile(ObjectiveKeys):
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         except (YAMLError, ValueError, RecursionError) as error:
-            raise InputError(f"{path}: not valid YAML: {error}") from None
+            is_pasted = "\N{NO-BREAK SPACE}".encode() in path.read_bytes()
+            hint = "\nIt has no-break spaces, as pasted text may: retype them." * is_pasted
+            raise InputError(f"{path}: not valid YAML: {error}{hint}") from None
         if not isinstance(data, dict):
             raise InputError(f"{path}: expected the keys name, problem, objective and search")
         return cls.parse(data, str(path), path.absolute().parent)
