@@ -11,6 +11,7 @@ from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.campaign.storage.unjudged import notes_on
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.search.record import SPENDING
 
 RATE_WINDOW = 50  # the latest results, from which the rate is taken
 
@@ -49,7 +50,7 @@ class Status:
     @classmethod
     def of(cls, store: Store) -> Self:
         campaign, counts = store.campaign(), store.counts()
-        spent = counts["done"] + counts["failed"] + counts["pending"] - counts["imported"]
+        spent = sum(counts[state] for state in SPENDING) - counts["imported"]
         budget, rate = campaign["search"]["budget"], _trials_per_second(store)
         state, reason = _state(campaign, counts["pending"], spent)
         to_go = None if budget is None else max(budget - spent, 0) + counts["pending"]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mdts_workflows.arrays import UNASSIGNED, Floats, Ints, Mask, Pattern
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.table import VALUE, Atoms, Table
-from mdts_workflows.search.record import Record
+from mdts_workflows.search.record import SPENDING, Record
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
@@ -186,4 +186,4 @@ def _measured(record: Record, output: str) -> tuple[float, float]:
 
 
 def _costs(state: str, imported: bool) -> bool:
-    return not imported and state in ("pending", "done", "failed")
+    return not imported and state in SPENDING

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 State = Literal["pending", "done", "failed", "cancelled"]
+SPENDING = ("pending", "done", "failed")  # these count against the budget, unless imported
 
 
 @dataclass(slots=True)

@@ -98,3 +98,14 @@ def test_a_dump_replaces_only_a_dump(alloy, tmp_path):
     (tmp_path / "alloy.yaml").write_text("name: alloy")
     with pytest.raises(MdtsError, match="is not a dump"):
         alloy.dump(tmp_path / "alloy.yaml")
+
+
+def test_an_attempt_may_have_a_property_named_like_a_field(lab):
+    original = lab.submit()
+    attempts = [{"fw_id": None, "state": "failed", "properties": {"pattern": "stripes"}}]
+    lab.db.mdts_trials.update_one({"number": 0}, {"$set": {"attempts": attempts}})
+    original.dump("demo.mdts")
+    with Campaign.load("demo.mdts", lab.launchpad_file, "copy") as copy:
+        for was, now in zip(original.trials(), copy.trials(), strict=True):
+            changed = {key for key, value in was.document.items() if now.document[key] != value}
+            assert changed == {"_id", "campaign", "job", "fw_id"}

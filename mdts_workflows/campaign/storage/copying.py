@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import cast
+from contextlib import suppress
+from typing import Any, cast
 
+import bson
+from bson.errors import InvalidBSON
 from bson.raw_bson import RawBSONDocument
 from pymongo.database import Database
 
@@ -15,6 +18,10 @@ from mdts_workflows.campaign.storage.trial import Document, new_id
 from mdts_workflows.errors import InputError
 
 _BATCH_BYTES = 8_000_000
+# What loading reads or changes. A dump has these first, then `pattern`, so that the rest of a
+# trial need not be decoded.
+_HEAD = ("_id", "campaign", "state", "revision", "job", "fw_id", "worker", "reruns", "attempts")
+_PATTERN_FIELD = b"\x02pattern\x00"
 
 
 def copy_out(store: Store) -> tuple[Document, Iterator[bytes]]:
@@ -25,7 +32,11 @@ def copy_out(store: Store) -> tuple[Document, Iterator[bytes]]:
             f"the campaign '{store.name}' is incomplete: it is being loaded or deleted"
         )
     campaign |= {"lease": {"revision": campaign["lease"]["revision"]}, "resident": None}
-    trials = store.trials.find_raw_batches(store.where(), sort=[("number", 1)])
+    reordered = {"$mergeObjects": [dict.fromkeys([*_HEAD, "pattern"]), "$$ROOT"]}
+    stages: list[Document] = [{"$match": store.where()}, {"$sort": {"number": 1}}]
+    trials = store.trials.aggregate_raw_batches(
+        [*stages, {"$replaceWith": reordered}], allowDiskUse=True
+    )
     return campaign, cast("Iterator[bytes]", trials)
 
 
@@ -64,11 +75,12 @@ def _insert_trials(
 ) -> tuple[int, int]:
     """Returns the highest revision, and the number of jobs that need a Firework."""
     jobs: defaultdict[str, str] = defaultdict(new_id)
-    batch: list[Document] = []
+    batch: list[Any] = []
     revision, size, unsent = 0, 0, set()
     count_atoms = AtomCounter(store.physics()["problem"])
     for raw in trials:
-        trial: Document = dict(raw.items(), _id=new_id(), campaign=store.name)
+        trial, rest = _split(bytes(raw.raw), is_old)
+        trial |= {"_id": new_id(), "campaign": store.name}
         if is_old:
             trial |= from_1.trial_changes(trial, count_atoms)
         trial |= {"fw_id": None, "reruns": 0}
@@ -78,10 +90,24 @@ def _insert_trials(
             trial["worker"] = None
             unsent.add(trial["job"])
         revision, size = max(revision, trial["revision"]), size + len(raw.raw)
-        batch.append(trial)
+        batch.append(RawBSONDocument(_document(bson.encode(trial)[4:-1] + rest)) if rest else trial)
         if size > _BATCH_BYTES:
             store.trials.insert_many(batch)
             batch, size = [], 0
     if batch:
         store.trials.insert_many(batch)
     return revision, len(unsent)
+
+
+def _split(raw: bytes, wholly: bool) -> tuple[Document, bytes]:
+    """A trial's `_HEAD` or more, decoded, and the BSON of its other fields."""
+    if not wholly and (cut := raw.find(_PATTERN_FIELD)) > 0:
+        with suppress(InvalidBSON):  # an earlier attempt has a property of that name
+            head = bson.decode(_document(raw[4:cut]))
+            if tuple(head) == _HEAD:
+                return head, raw[cut:-1]
+    return bson.decode(raw), b""
+
+
+def _document(fields: bytes) -> bytes:
+    return (len(fields) + 5).to_bytes(4, "little") + fields + b"\0"
