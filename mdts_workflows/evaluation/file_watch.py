@@ -95,7 +95,7 @@ class FileWatch:
         listed = set(map(str, trial.registered))
         for path, (how, digest) in touched.items():
             name = self._names[path]
-            if name is None or path in listed or self._known.get(name) == WRITTEN:
+            if name is None or path in listed or self._is_exempt(name):
                 continue
             now = "" if how == _WRITE else _digest(path)
             if now and now == digest:
@@ -129,6 +129,12 @@ class FileWatch:
         has_room = len(self._known) < (MAX_WRITTEN if digest == WRITTEN else MAX_READ)
         if self._known.get(name) != WRITTEN and (has_room or name in self._known):
             trial.worker_files[name] = digest
+
+    def _is_exempt(self, name: str) -> bool:
+        """Itself, or with a folder that is `unwatched`."""
+        while name and self._known.get(name) != WRITTEN:
+            name = name.rpartition("/")[0]
+        return bool(name)
 
     def _is_input(self, name: str) -> bool:
         return name in self._digests or name in self._known

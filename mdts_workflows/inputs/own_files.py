@@ -18,7 +18,7 @@ _SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr", "/bin", "/lib", "/li
 _SYSTEM_STATE = ("/var/spool", "/var/lib", "/var/run")  # such as a batch job's list of nodes
 _INSTALLED = re.compile(r"/((site|dist)-packages|__pycache__|[^/]+\.(dist|egg)-info|\.git)/")
 # Python itself opens these, so a read would be seen; and a script may name them as its outputs.
-_READ_BY_PYTHON = re.compile(r"\.(ya?ml|csv|json|html|png|pdf|log|out|py|cif|\w*xyz|vasp|db)$")
+_READ_BY_PYTHON = re.compile(r"\.(ya?ml|html|png|pdf|log|out|py|cif|\w*xyz|vasp|db)$")
 
 
 class OwnFiles:

@@ -83,3 +83,21 @@ def test_a_bare_search_takes_structures_in_many_cells(tmp_path, frames):
     by_size = {len(record.labels): record.value for record in records}
     energies = [atoms.get_potential_energy() for atoms in frames[1:3]]
     assert by_size == pytest.approx({4: energies[0], 2: energies[1] / 4})
+
+
+def test_a_campaign_of_many_cells_takes_structures_and_then_its_own_exports(lab, frames):
+    ase.io.write("old.extxyz", frames[1:3])
+    problem = Problem(bulk("Cu", a=3.75), [Sublattice(composition=["Cu", "Au"])], cells=4)
+    objective = Energy(**FORMATION, relax="cell", per_atom=True)
+
+    def told(name):
+        settings = {"budget": 0, "strategy": "random", "launchpad": lab.launchpad}
+        (campaign := Campaign(name, problem, objective, known=name, **settings)).submit()
+        return campaign, {(t.cell, t.labels, str(t.atoms)): t.value for t in campaign.trials()}
+
+    first, values = told("old.extxyz")
+    assert sorted(atoms for *_, atoms in values) == ["{'Au': 1, 'Cu': 1}", "{'Au': 1, 'Cu': 3}"]
+    assert first.best.value == pytest.approx(-0.0155 + 0.75 * 0.0070, abs=2e-4)  # less Cu
+    for name in ("all.csv", "all.extxyz"):
+        first.export(name)
+        assert told(name)[1] == values

@@ -41,7 +41,7 @@ def test_every_way_of_reading_is_seen_and_no_log_or_cache(tmp_path, monkeypatch)
     home, library = tmp_path / "home", tmp_path / "library"
     for folder in (home, library):
         folder.mkdir()
-    for name in ("top.json", "fork.json", "cat.json", "model.h5", "cache.json", "unused.h5"):
+    for name in ("top.xyz", "fork.xyz", "cat.xyz", "model.json", "cache.json", "unused.h5"):
         (home / name).write_text("1")
     (tmp_path / "far.json").write_text("1")
     (tmp_path / "argument.bin").write_text("1")
@@ -49,13 +49,13 @@ def test_every_way_of_reading_is_seen_and_no_log_or_cache(tmp_path, monkeypatch)
     monkeypatch.setenv("PYTHONPATH", str(library), prepend=os.pathsep)
     source = """
 import constants, multiprocessing, tempfile, sqlite3
-TOP, MODEL = json.load(open("top.json")), HERE / "model.h5"
+TOP, MODEL = json.load(open("top.xyz")), HERE / "model.json"
 def in_fork():
-    (HERE / "fork.json").read_text()
+    (HERE / "fork.xyz").read_text()
 def value(labels, model):
     import fractions
     (fork := multiprocessing.get_context("fork").Process(target=in_fork)).start(), fork.join()
-    subprocess.run(["cat", "cat.json"], cwd=HERE, capture_output=True)
+    subprocess.run(["cat", "cat.xyz"], cwd=HERE, capture_output=True)
     (HERE / "cache.json").write_text((HERE / "cache.json").read_text() + "1")
     with sqlite3.connect(HERE / "seen.sqlite") as seen:
         seen.execute(f"create table t{os.urandom(8).hex()} (x)")
@@ -70,12 +70,12 @@ def main():
     worker = Worker(home, source, arguments={"model": str(tmp_path / "argument.bin")})
     assert [worker(), worker(), worker()] == [1, 1, 1]
     assert {name for name, digest in worker.files.items() if digest != WRITTEN} == {
-        *("./top.json", "./fork.json", "./cat.json", "./model.h5", "module:constants.py"),
+        *("./top.xyz", "./fork.xyz", "./cat.xyz", "./model.json", "module:constants.py"),
         *(str(tmp_path / "far.json"), str(tmp_path / "argument.bin")),
     }
-    (home / "cat.json").write_text("2")
-    assert "cat.json differs" in worker()
-    (home / "cat.json").write_text("1")
+    (home / "cat.xyz").write_text("2")
+    assert "cat.xyz differs" in worker()
+    (home / "cat.xyz").write_text("1")
     (library / "constants.py").write_text("T = 1  # in K")
     assert worker() == 1
     worker.evaluator.close()
@@ -157,6 +157,16 @@ def test_a_campaign_follows_its_folder_but_not_other_data(lab, begun):
             loaded.submit(budget=4)
         lab.drain()
         assert [trial.value for trial in loaded.trials()] == [300] * 4
+
+
+def test_nothing_in_an_exempt_folder_is_compared(tmp_path):
+    (tmp_path / "live").mkdir()
+    worker = Worker(tmp_path, "def value(labels):\n return int((HERE / 'live/a.json').read_text())")
+    worker.files["./live"] = WRITTEN
+    for number in (1, 2):
+        (tmp_path / "live/a.json").write_text(str(number))
+        assert worker() == number
+    assert worker.files == {"./live": WRITTEN}
 
 
 def test_a_file_that_the_user_exempts_may_change(lab, begun):

@@ -32,8 +32,9 @@ def files_as_found(
     if home != old:
         files = {_moved(name, old, home): digest for name, digest in files.items()}
     if unwatched:
-        names = map(OwnFiles(given).name_of, map(os.path.normpath, unwatched))
-        files |= dict.fromkeys(filter(None, names), WRITTEN)
+        names = [*filter(None, map(OwnFiles(given).name_of, map(os.path.normpath, unwatched)))]
+        below = tuple(f"{name}/" for name in names)
+        files |= dict.fromkeys(names + [name for name in files if name.startswith(below)], WRITTEN)
     changed, missing = compare_files(files, home)
     if faults := [f"\n  {path} has changed" for path in changed[:5]]:
         raise InputError(
@@ -45,7 +46,8 @@ def files_as_found(
     if missing and (home != old or not Path(home).is_dir()):
         raise InputError(
             f"the calculations of the campaign '{store.name}' read {missing[0]}, which is missing; "
-            "copy the folder with its data, and continue from there"
+            "copy the folder with its data, and continue from there. If it is only a cache, list "
+            "it under `search.unwatched`"
         )
     return home, files
 
