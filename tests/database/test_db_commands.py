@@ -52,6 +52,7 @@ def test_a_served_database_wants_its_password_and_shows_it_nowhere(folder, monke
 
     with monkeypatch.context() as elsewhere:
         elsewhere.setattr(socket, "gethostname", lambda: "a-compute-node")
+        elsewhere.setattr(type(folder), "process", lambda *_: None)  # which sees none of ours
         with connect() as database:
             assert not database.is_private
             assert database.db.fireworks.count_documents({}) == 1
