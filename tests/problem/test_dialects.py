@@ -126,6 +126,11 @@ def test_a_mixed_site_with_rounded_coordinates_is_not_split(read):
     assert crystal.occupancies == [{"Fe": 0.5, "Ni": 0.5}]
 
 
+def test_a_row_pasted_from_a_paper(read):
+    crystal = read(block("Cu1 Cu \N{MINUS SIGN}0.25\N{NO-BREAK SPACE}0 0 1"))
+    assert crystal.fractions[0, 0] % 1 == 0.75
+
+
 def test_an_unquoted_name_and_an_embedded_file(read):
     embedded = "_shelx_res_file\n;\ndata_old\nloop_\n" + "REM refined again\n" * 20 + ";"
     text = block("Cu1 Cu2+ 0 0 0 1.", "F m -3 m", embedded).replace("'", "")

@@ -118,6 +118,12 @@ def test_replacing_in_an_ordered_crystal(start):
     assert (definition.objective.kind, round(built.charge, 4)) == ("ewald", 0)
 
 
+def test_an_ordered_crystal_is_searched_in_every_small_cell(start):
+    definition, _, _ = start(Structure.from_ase_atoms(bulk("Cu", cubic=True)), "Cu=Au:50%")
+    assert definition.problem.to_dict()["cells"] == 16
+    assert len(definition.problem.positions) == 2  # L1₀ is among the smallest
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [("Cu=Ni", "like Co=Ni:25%"), ("Fe=Ni:5%", "no Fe"), ("Cu=Ni:25", "between 0 and 100%")],

@@ -8,13 +8,22 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pymatgen.core.composition import Composition
+
 from mdts_workflows.calculators.ase.chgnet import Chgnet
 from mdts_workflows.calculators.ase.presets import Emt, TersoffPreset
-from mdts_workflows.cli.guess.cell import NEAR, choose_supercell, fraction_miss, patterns
+from mdts_workflows.cli.guess.cell import (
+    NEAR,
+    choose_cells,
+    choose_supercell,
+    fraction_miss,
+    patterns,
+)
 from mdts_workflows.cli.guess.charges import (
     Charges,
     balanced,
@@ -47,6 +56,7 @@ class Guess:
 
     summary: str = ""
     supercell: Supercell = (1, 1, 1)
+    cells: int | None = None  # in place of the supercell
     sublattices: list[Part] = field(default_factory=list)
     is_rounded_to_neutral: bool = False
     example_species: str = ""
@@ -75,7 +85,7 @@ def _fill_in(
     guess.summary = f"{len(cell)} sites of {', '.join(by_element(cell.occupancies))}"
     if len(cell) < len(read):
         guess.notes.append(f"Split sites are merged: the file's {len(read)} become {len(cell)}.")
-    labels, replacements = cell.labels, _replacements(guess, cell, replace)
+    ordered, replacements = cell, _replacements(guess, cell, replace)
     cell = with_replacements(cell, replacements) if replacements else cell
     guess.supercell = supercell or choose_supercell(cell)
     guess.calculator = _preset_for(by_element(cell.occupancies))
@@ -90,7 +100,9 @@ def _fill_in(
             "larger one with --supercell"
         )
     if replacements:
-        guess.sublattices = _sublattices(found, labels, replacements)
+        is_exact = all(kind.exact() for kind in found.kinds)
+        guess.cells = choose_cells(ordered, cell) if is_exact and not supercell else None
+        guess.sublattices = _sublattices(found, ordered.labels, replacements, bool(guess.cells))
     _say_what_is_counted(guess, found)
     if formal:
         _add_charges(guess, found, formal, "from the file" if stated else "GUESSED, so check them")
@@ -155,6 +167,9 @@ def _say_what_is_counted(guess: Guess, found: Ordering) -> None:
     text = f"The supercell holds {_formula(atoms)}"
     if _formula(atoms) != _formula(wanted):
         text += f", rounded from {_formula(wanted)}"
+    if guess.cells:
+        text = f"Every supercell of up to {guess.cells} primitive cells that can hold "
+        text += f"{Composition(atoms).reduced_formula} is searched"
     guess.notes.append(f"{text}.")
     if lost := [element for element in wanted if element not in atoms]:
         guess.notes.append(
@@ -175,15 +190,24 @@ def _formula(amounts: Mapping[str, float]) -> str:
     return " ".join(f"{element}{round(amount, 2):g}" for element, amount in amounts.items())
 
 
-def _sublattices(found: Ordering, labels: Sequence[str], hosts: Collection[str]) -> list[Part]:
+def _sublattices(
+    found: Ordering, labels: Sequence[str], hosts: Collection[str], in_shares: bool
+) -> list[Part]:
     """`labels` are those of the ordered cell."""
     parts = []
     for kind, composition in zip(found.kinds, found.compositions(), strict=True):
         there = {labels[site % len(labels)] for site in kind.sites}
         species = [host for host in hosts if any(matches(host, label) for label in there)]
         sites = {"species": species[0] if len(species) == 1 else species}
+        if in_shares:
+            composition = {s: _share(n, len(kind.sites)) for s, n in composition.items()}
         parts.append({"sites": sites, "composition": composition})
     return parts
+
+
+def _share(number: int, sites: int) -> str:
+    is_decimal = 1000 * number % sites == 0
+    return f"{100 * number / sites:g}%" if is_decimal else str(Fraction(number, sites))
 
 
 def _add_charges(guess: Guess, found: Ordering, formal: Charges, source: str) -> None:
@@ -218,7 +242,7 @@ def _preset_for(elements: Collection[str]) -> str | None:
 
 def _add_calculator(guess: Guess, elements: Collection[str]) -> None:
     try:
-        Chgnet().check(elements)
+        Chgnet().check(["H" if element == "D" else element for element in elements])
     except InputError:
         guess.notes.append("CHOOSE A CALCULATOR: no built-in one knows these elements.")
         return

@@ -8,18 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Ints, Mask
+from mdts_workflows.errors import InputError
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import by_element
 from mdts_workflows.problem.host.supercell import Supercell
+from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.statement.disorder import kinds_of
 from mdts_workflows.problem.statement.rounding import Kind, Whole, nearest, totals
+from mdts_workflows.problem.statement.sublattice import Sublattice
 
 MIN_VARIABLE, MAX_VARIABLE = 16, 64  # sites that may change, where there is a choice
 # In all: as a rule; to keep a trace element; and to leave any choice at all.
 MAX_SITES, MAX_FOR_TRACE, MAX_FOR_CHOICE = 400, 640, 1600
+MAX_IN_CELLS = 120
 MIN_PATTERNS = 50
 # How far an element's atomic fraction may be from the structure's: close, and near enough.
 CLOSE, NEAR = 0.004, 0.01
+TRACE = 0.005  # no cell is enlarged for an element with less of a site
 VACUUM = 6.0  # Å without atoms: the cell is not repeated across such a gap
 
 
@@ -46,10 +51,39 @@ def patterns(counts: Iterable[Iterable[int]]) -> int:
 
 
 def choose_supercell(cell: Crystal) -> Supercell:
+    may_grow = growing_axes(cell)
+    return compact(cell, _copies(cell) if may_grow.any() else 1, may_grow)
+
+
+def choose_cells(ordered: Crystal, cell: Crystal) -> int | None:
+    """For `cells`: the most primitive cells that stay small, if the shares fit them."""
+    if not growing_axes(cell).all():
+        return None
+    kinds = kinds_of(cell)
+    parts = [Sublattice(sites=kind.sites, composition=kind.labels) for kind in kinds]
+    try:
+        cells = Problem(ordered, parts, cells=1).cells
+    except InputError:
+        return None
+    assert cells is not None
+    per_cell = len(cell) // len(cells.parent.crystal)
+    sites = [len(kind.sites) // per_cell for kind in kinds]
+    most = min(MIN_VARIABLE // sum(sites), MAX_IN_CELLS * per_cell // len(cell))
+    fitting = [
+        size
+        for size in range(2, most + 1)
+        if all(
+            np.allclose(atoms := np.multiply(kind.shares, size * number), atoms.round(), atol=1e-3)
+            for kind, number in zip(kinds, sites, strict=True)
+        )
+    ]
+    return fitting[-1] if fitting and fitting[-1] * sum(sites) >= MIN_VARIABLE / 2 else None
+
+
+def growing_axes(cell: Crystal) -> Mask:
     along = np.sort(cell.fractions % 1, axis=0)
     gaps = np.diff(np.vstack([along, along[0] + 1]), axis=0).max(axis=0) * cell.heights
-    may_grow = np.array(cell.periodic) & (gaps < VACUUM)
-    return compact(cell, _copies(cell) if may_grow.any() else 1, may_grow)
+    return np.asarray(np.array(cell.periodic) & (gaps < VACUUM))
 
 
 def _copies(cell: Crystal) -> int:
@@ -84,7 +118,10 @@ def _size(cell: Crystal, kinds: Sequence[Kind], copies: int) -> _Size:
     fixed = [{cell.labels[site]: copies} for site in range(len(cell)) if cell.is_ordered(site)]
     found, wanted = by_element([*fixed, totals(kinds, counts)]), by_element(cell.occupancies)
     variable = sum(sum(row) for row in counts if max(row) < sum(row))
-    lost = len(wanted.keys() - found.keys())
+    dopants = [
+        {ion: x} for k in kinds for ion, x in zip(k.ions, k.shares, strict=True) if x > TRACE
+    ]
+    lost = len(by_element(dopants).keys() - found.keys())
     return _Size(copies, variable, patterns(counts), lost, fraction_miss(found, wanted))
 
 

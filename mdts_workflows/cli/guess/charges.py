@@ -132,7 +132,7 @@ def _mixed_valence(charges: Charges, amounts: Amounts) -> Charges:
         for label, amount in amounts.items():
             symbol, now = _symbol(label), means.get(label, charges[label])
             state = step * (floor(step * now + 1e-9) + 1)
-            is_free = symbol in _MIXED_VALENT and amount and min(now, state) > 0
+            is_free = symbol in _MIXED_VALENT and amount and min(now, state) >= _lowest(symbol)
             if is_free and abs(state - charges[label]) <= 1:
                 rarities = _rarities(symbol)
                 # Tin and its like pass from one state to the next but one.
@@ -144,6 +144,11 @@ def _mixed_valence(charges: Charges, amounts: Amounts) -> Charges:
         _, label, now, state = min(options)
         means[label] = now + step * min(abs(state - now), abs(net) / amounts[label])
     return means
+
+
+def _lowest(symbol: str) -> int:
+    """Tin, bismuth and their like keep their two s electrons, but no others."""
+    return max(1, int(Element(symbol).group) - 12)
 
 
 @cache

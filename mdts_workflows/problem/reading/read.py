@@ -24,6 +24,8 @@ StructureSource: TypeAlias = "str | PathLike[str] | IStructure | Atoms | Crystal
 # pymatgen says these of sound POSCARs too, and `with_plain_flags` has checked what they doubt.
 _HARMLESS = "Selective dynamics toggled with Fluorine|Ignoring selective dynamics tag"
 _MAX_WARNINGS = 5
+# The libraries would drop a typographic minus sign, and take a no-break space for part of a word.
+_AS_PASTED = str.maketrans("\0\N{NO-BREAK SPACE}\N{MINUS SIGN}\N{EN DASH}", "  --")
 
 
 def read_crystal(source: StructureSource) -> Crystal:
@@ -68,7 +70,7 @@ def read_file(path: Path, shown_as: str) -> Crystal:
 def _from_bytes(data: bytes, name: str) -> Crystal:
     is_cif = name.lower().endswith("cif")
     if is_cif or b"\0" not in data:
-        lines = data.replace(b"\0", b" ").decode("utf-8-sig", errors="replace").splitlines()
+        lines = data.decode("utf-8-sig", errors="replace").translate(_AS_PASTED).splitlines()
         text = "\n".join(lines) + "\n"
         if is_cif or re.search(r"^\s*_cell[_.]length_a", text, re.MULTILINE):
             from mdts_workflows.problem.reading.cif import is_magnetic, read_cif, read_magnetic_cif
