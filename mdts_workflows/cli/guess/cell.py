@@ -20,7 +20,7 @@ from mdts_workflows.problem.statement.sublattice import Sublattice
 MIN_VARIABLE, MAX_VARIABLE = 16, 64  # sites that may change, where there is a choice
 # In all: as a rule; to keep a trace element; and to leave any choice at all.
 MAX_SITES, MAX_FOR_TRACE, MAX_FOR_CHOICE = 400, 640, 1600
-MAX_IN_CELLS = 120
+MAX_IF_EXACT, MAX_IN_CELLS = 256, 120  # in all: only to avoid rounding, and under `cells`
 MIN_PATTERNS = 50
 # How far an element's atomic fraction may be from the structure's: close, and near enough.
 CLOSE, NEAR = 0.004, 0.01
@@ -89,7 +89,7 @@ def growing_axes(cell: Crystal) -> Mask:
 def _copies(cell: Crystal) -> int:
     kinds = kinds_of(cell)
     variable = sum(len(kind.sites) for kind in kinds)
-    small = range(1, max(1, min(MAX_VARIABLE // variable, MAX_SITES // len(cell))) + 1)
+    small = range(1, max(1, min(MAX_VARIABLE // variable, MAX_IF_EXACT // len(cell))) + 1)
     for copies in small:
         if all(kind.exact(copies) for kind in kinds) and _size(cell, kinds, copies).serves(NEAR):
             return copies
