@@ -120,8 +120,9 @@ def test_replacing_in_an_ordered_crystal(start):
 
 def test_an_ordered_crystal_is_searched_in_every_small_cell(start):
     definition, _, _ = start(Structure.from_ase_atoms(bulk("Cu", cubic=True)), "Cu=Au:50%")
-    assert definition.problem.to_dict()["cells"] == 16
-    assert len(definition.problem.positions) == 2  # L1₀ is among the smallest
+    file = Path(definition.source)
+    file.write_text(file.read_text().replace("supercell:", "#").replace("# cells:", "cells:"))
+    assert len(Campaign.from_file(file).problem.positions) == 2  # L1₀ is among the smallest
 
 
 @pytest.mark.parametrize(
