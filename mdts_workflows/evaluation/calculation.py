@@ -10,11 +10,20 @@ from mdts_workflows.scorable import is_scorable
 VALUE = "value"  # the name of a lone objective, and of the first objective's output
 
 
+class Became(TypedDict):
+    """The ordering that a trial relaxed into, and the `Calculation` that counts for it."""
+
+    labels: list[str]
+    cell: int
+    result: dict[str, Any]
+
+
 class FailureDocument(TypedDict):
     cause: str
     message: str
     directory: str | None
     retry: bool  # the machine was at fault, not the structure
+    became: NotRequired[Became]
     traceback: NotRequired[str]  # on its way to error.txt; never stored
 
 

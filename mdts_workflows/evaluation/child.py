@@ -23,6 +23,7 @@ from mdts_workflows.evaluation.request import Request
 from mdts_workflows.objectives.base import Objective, Outcome, TrialContext
 from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.objectives.plain import plain, structure_document
+from mdts_workflows.objectives.reordering import Reordered
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.scorable import is_scorable
 
@@ -89,6 +90,8 @@ class _Trials:
                     result = _calculation_of(outcome)
                     if outcome.structure is not None and (key := objective.relaxation_key):
                         context.relaxed[key] = outcome.structure
+        except Reordered as error:
+            result = _with_new_ordering(error, is_whole=request["objective"] == VALUE)
         except (Exception, SystemExit) as error:
             result = self._failed(error)
         result.versions = {**_versions(), **context.versions}
@@ -140,6 +143,18 @@ def _calculation_of(outcome: Outcome) -> Calculation:
         result.errors.pop(VALUE, None)
     result.relaxed_structure = structure_document(outcome.structure)
     return result
+
+
+def _with_new_ordering(error: Reordered, is_whole: bool) -> Calculation:
+    """One of several objectives gives only a part of a result, which is of no use."""
+    failure = explain(error)
+    if not is_whole or not math.isfinite(error.outcome.value):
+        return Calculation(failure=failure)
+    result = _calculation_of(error.outcome)
+    relaxed, result.relaxed_structure = result.relaxed_structure, None
+    labels, cell = list(error.found.labels), error.found.cell
+    failure["became"] = {"labels": labels, "cell": cell, "result": result.to_document()}
+    return Calculation(failure=failure, relaxed_structure=relaxed)
 
 
 @cache

@@ -10,6 +10,7 @@ from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.objectives.base import Outcome, TrialContext
 from mdts_workflows.objectives.references import ReferencedEnergy
 from mdts_workflows.objectives.relaxation import Relaxation, RelaxSetting
+from mdts_workflows.objectives.reordering import LeftItsPattern, Reordered, in_cell_of, new_ordering
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -76,17 +77,26 @@ class Energy(ReferencedEnergy):
         import mdts_workflows.calculators.core.atoms  # noqa: F401
 
     def compute(self, structure: Any, context: TrialContext) -> Outcome:
-        from mdts_workflows.calculators.core.atoms import results_of, to_atoms, to_structure
+        from mdts_workflows.calculators.core.atoms import to_atoms
 
         start = to_atoms(structure)
         self.calculator.register_files(context, set(start.symbols))
         references = self.reference_energies(context)  # first: without them the rest is wasted
-        if self.relax:
-            atoms = self.relax.run(
-                start, self.calculator, context, self._head_start(start, context)
-            )
-        else:
-            atoms = self._calculated(start, None, context)
+        if not self.relax:
+            return self._outcome(self._calculated(start, None, context), structure, references)
+        try:
+            head_start = self._head_start(start, context)
+            atoms = self.relax.run(start, self.calculator, context, head_start)
+        except LeftItsPattern as failure:
+            if found := new_ordering(failure.relaxed, context, self.relax.cell):
+                outcome = self._outcome(failure.relaxed, structure, references)
+                raise Reordered(failure, found, in_cell_of(found, outcome, self)) from None
+            raise
+        return self._outcome(atoms, structure, references)
+
+    def _outcome(self, atoms: Atoms, structure: Any, references: dict[str, float]) -> Outcome:
+        from mdts_workflows.calculators.core.atoms import results_of, to_structure
+
         results = {**results_of(atoms), "volume": float(atoms.cell.volume)}
         return Outcome(
             self.value_of(results["energy"], atoms, references),

@@ -11,6 +11,7 @@ from mdts_workflows.calculators.core.base import CalculatorKind
 from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.errors import suggest
 from mdts_workflows.inputs.settings import Settings
+from mdts_workflows.objectives.reordering import LeftItsPattern
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -51,9 +52,9 @@ class Relaxation(Settings):
         sites = host.cart_coords if host and is_host else atoms.positions
         try:
             require_same_pattern(atoms, relaxed, sites, self.max_displacement)
-        except Failure:
+        except Failure as failure:
             ase.io.write(context.directory / "relaxed.extxyz", relaxed.copy())
-            raise
+            raise LeftItsPattern(failure, relaxed) from None
         return relaxed
 
     def summary(self) -> str:

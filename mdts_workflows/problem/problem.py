@@ -100,6 +100,7 @@ class Problem:
     """
 
     cells: Cells | None
+    whole: Problem  # the problem in many cells that this is one cell of; else itself
 
     def __init__(
         self,
@@ -319,7 +320,7 @@ class Problem:
                 )
             problem._set_up(self.cells.layout(supercell), None, None)
             problem.space = self.cells.space(supercell)
-            self._in_cell[cell] = problem
+            problem.whole, self._in_cell[cell] = self, problem
         return self._in_cell[cell]
 
     def _set_up_cells(self, cells: Cells) -> None:
@@ -330,7 +331,7 @@ class Problem:
 
     def _set_up(self, layout: Layout, predicate: Function | None, builder: Function | None) -> None:
         self.layout = layout
-        self.cells = None
+        self.cells, self.whole = None, self
         self.species = tuple(layout.species)
         self.positions = layout.positions
         self._numbers = {label: number for number, label in enumerate(self.species)}

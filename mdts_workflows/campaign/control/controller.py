@@ -14,6 +14,7 @@ from fireworks import LaunchPad
 
 from mdts_workflows.campaign.control.queue import Queue
 from mdts_workflows.campaign.control.reconcile import Reconciler, Slots
+from mdts_workflows.campaign.control.reordered import credit_new_orderings
 from mdts_workflows.campaign.control.requeue import requeue
 from mdts_workflows.campaign.storage.changes import Changes
 from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
@@ -155,6 +156,7 @@ class Controller:
     def _sync(self) -> None:
         self._warm = True
         self.planner.sync(self.lease.campaign, self.lease.revision)
+        credit_new_orderings(self.store, self.lease, self.planner)
 
     @property
     def _parallel(self) -> int:

@@ -12,11 +12,11 @@ from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, judging_settin
 from mdts_workflows.campaign.storage.physics import Physics
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
-from mdts_workflows.evaluation.calculation import VALUE
+from mdts_workflows.evaluation.calculation import VALUE, Became
 from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.record import Record
+from mdts_workflows.search.record import Known, Record
 from mdts_workflows.search.search import Search
 from mdts_workflows.search.settings import SearchSettings
 
@@ -31,6 +31,7 @@ class Planner:
         self.has_seen_failure = self._has_known = False
         self._known_check: KnownCheck | None = None
         self._physics_revision = -1
+        self._reordered: dict[int, Became] = {}  # by trial, until its new ordering has a result
         self._leaders: Leaders | None = None  # until a result changes
 
     @cached_property
@@ -73,6 +74,7 @@ class Planner:
             self._search = Search.from_settings(self._problem, parsed)
             self._settings, self._revision, self._newest = settings, -1, None
             self._leaders = self._known_check = None
+            self._reordered = {}
         self._search.started = campaign["started_at"].replace(tzinfo=UTC).timestamp()
         known = self._newest
         # The newest trial comes too: a database that crashed may have forgotten it.
@@ -82,6 +84,13 @@ class Planner:
             intact = intact or (known is not None and trial["_id"] == known["_id"])
             if trial["revision"] > self._revision:
                 records.append(self._record(trial))
+                self._reordered.pop(trial["number"], None)
+                if (
+                    (failure := trial.get("failure"))
+                    and "became" in failure
+                    and not trial["method"]
+                ):
+                    self._reordered[trial["number"]] = failure["became"]
             if self._newest is None or trial["number"] > self._newest["number"]:
                 self._newest = trial
         if not intact:
@@ -116,6 +125,22 @@ class Planner:
             trials.append(trial)
         self._newest = trials[-1] if trials else self._newest
         return trials
+
+    def take_in_reordered(self) -> list[tuple[int, Record]]:
+        """Trials that relaxed into an ordering with no result, each with that ordering's record.
+
+        The records must be stored, or the mirror forgotten.
+        """
+        search, credits = self.search, []
+        for number, became in sorted(self._reordered.items()):
+            labels, cell, outputs = became["labels"], became["cell"], became["result"]["outputs"]
+            if search.state_of(labels, cell) != "pending" and not search.goal.missing(outputs):
+                del self._reordered[number]
+                errors = {k: v for k, v in self._exact_outputs.items() if k in outputs}
+                taken = search.add_known([Known(labels, outputs, errors, cell)])
+                credits += [(number, record) for record in taken]
+        self._leaders = None if credits else self._leaders
+        return credits
 
     def contradiction(self, campaign: CampaignDocument) -> str | None:
         """Why the known results cannot be ranked with the campaign's own, if they cannot."""

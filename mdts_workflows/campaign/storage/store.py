@@ -53,6 +53,7 @@ _FORMAT_FIELDS = ["name", "format_version", "migrating"]
 # What a search knows of a trial.
 _RECORD_FIELDS = ["number", "cell", "method", "labels", "pattern", "origin", "state", "imported"]
 _RECORD_FIELDS += ["value", "uncertainty", "outputs", "errors", "seconds", "revision"]
+_RECORD_FIELDS += [f"failure.became.{key}" for key in ("labels", "cell", "result.outputs")]
 
 
 class CampaignDeleted(MdtsError):
