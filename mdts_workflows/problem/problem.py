@@ -38,6 +38,7 @@ from mdts_workflows.problem.resolved.diagnosis import check_possible, check_vali
 from mdts_workflows.problem.resolved.geometry import Geometry
 from mdts_workflows.problem.space.space import Space
 from mdts_workflows.problem.space.tally import Tally
+from mdts_workflows.problem.statement.disorder import order
 from mdts_workflows.problem.statement.functions import Function, UserFunction
 from mdts_workflows.problem.statement.layout import Layout, lay_out
 from mdts_workflows.problem.statement.rules import DEFAULT_TOLERANCE, Rules
@@ -59,11 +60,12 @@ class Problem:
         structure: A file's path, a pymatgen `Structure` or an ASE `Atoms`; or, for a problem
             that is no crystal, the number of positions.
         sublattices: The sites that may change and their species, as one `Sublattice` or several.
-            Every other site stays as it is.
+            Every other site stays as it is. By default, one for each kind of partly occupied site.
         supercell: `(2, 2, 1)`, one number for all three, or a 3×3 matrix whose rows are the new
             vectors. Sites are selected in the supercell.
         cells: In place of one supercell, every supercell of up to so many primitive cells, or a
             list of supercells of the structure. Compositions are then shares, like "25%".
+        accept: For partial occupancies that make no whole atoms; see `from_disordered`.
         merge_distance: Partly occupied sites this close, in Å, become one. The default is 0.7,
             and 0 turns it off.
         predicate: A function that returns whether a pattern is valid. It is given the labels, or
@@ -105,10 +107,11 @@ class Problem:
     def __init__(
         self,
         structure: StructureSource | int,
-        sublattices: Sequence[Sublattice | Mapping[str, Any]] | Sublattice,
+        sublattices: Sequence[Sublattice | Mapping[str, Any]] | Sublattice | None = None,
         *,
         supercell: Supercell | None = None,
         cells: int | Sequence[Supercell] | None = None,
+        accept: str | None = None,
         merge_distance: float | None = None,
         predicate: Function | None = None,
         builder: Function | None = None,
@@ -126,24 +129,23 @@ class Problem:
         tolerance: float = DEFAULT_TOLERANCE,
         reversible: bool = False,
     ) -> None:
-        host: Crystal | int
+        is_crystal = not isinstance(structure, int | np.integer)
         if (extent := check_cells(cells)) is not None:
             refuse_with_cells(
-                positions=isinstance(structure, int | np.integer),
+                positions=not is_crystal,
                 supercell=supercell is not None,
                 predicate=predicate is not None,
+                accept=accept,
             )
-        if isinstance(structure, int | np.integer):
-            if structure < 1 or supercell is not None:
-                raise InputError("positions: give a number above 0, and no supercell")
-            host = int(structure)
-        elif builder is not None:
+        if is_crystal and builder is not None:
             raise InputError("builder: only a problem without a structure takes one")
-        else:
-            cell = merged(read_crystal(structure), merge_distance)
-            host = cell.repeated(check_supercell(supercell))
+        if accept is not None and sublattices is not None:
+            raise InputError("`accept` is for partial occupancies, without `sublattices`")
         given = [sublattices] if isinstance(sublattices, Sublattice | Mapping) else sublattices
-        parts = [Sublattice.parse(part, f"sublattices[{n}]") for n, part in enumerate(given)]
+        parts = [
+            Sublattice.parse(part, f"sublattices[{n}]")
+            for n, part in enumerate(() if given is None else given)
+        ]
         rules = Rules.parse(
             {
                 "totals": totals,
@@ -161,10 +163,25 @@ class Problem:
                 "reversible": reversible,
             }
         )
-        if extent is None or isinstance(host, int):
-            self._set_up(lay_out(host, parts, rules), predicate, builder)
+        if isinstance(structure, int | np.integer):
+            if structure < 1 or supercell is not None:
+                raise InputError("positions: give a number above 0, and no supercell")
+            self._set_up(lay_out(int(structure), parts, rules), predicate, builder)
+        elif extent is not None:
+            cell = merged(read_crystal(structure), merge_distance)
+            parts = sublattices_of_occupancies(cell) if given is None else parts
+            self._set_up_cells(Cells(*primitive_layout(cell, parts, rules, extent)))
         else:
-            self._set_up_cells(Cells(*primitive_layout(host, parts, rules, extent)))
+            cell, repeats = (
+                merged(read_crystal(structure), merge_distance),
+                check_supercell(supercell),
+            )
+            if given is None:
+                host, parts, implied = order(cell, repeats, accept, rules)
+                rules = Rules.parse(implied)
+            else:
+                host = cell.repeated(repeats)
+            self._set_up(lay_out(host, parts, rules), predicate, None)
         if self._decoration:
             self._decoration.choices  # noqa: B018  (raises now if a moment or charge is unknown)
         check_possible(self.layout, self.space)
@@ -213,32 +230,7 @@ class Problem:
             >>> Problem.from_disordered(brass, supercell=2).count()
             28
         """
-        from mdts_workflows.problem.statement.disorder import order
-
-        cell = merged(read_crystal(structure), merge_distance)
-        rules = Rules.parse(
-            {
-                "totals": totals,
-                "allowed": allowed,
-                "neutral": neutral,
-                "min_distance": min_distance,
-                "exclusive": exclusive,
-                "charges": {} if charges is None else charges,
-                "moments": {} if moments is None else moments,
-                "masses": {} if masses is None else masses,
-                "connected": connected,
-                "min_coordination": min_coordination,
-                "bond_length": bond_length,
-                "tolerance": tolerance,
-            }
-        )
-        if cells is not None:
-            refuse_with_cells(accept=accept)
-            stated = {name: getattr(rules, name) for name in rules.model_fields_set}
-            stated |= {"supercell": supercell, "cells": cells, "predicate": predicate}
-            return cls(cell, sublattices_of_occupancies(cell), merge_distance=0, **stated)
-        host, parts, implied = order(cell, check_supercell(supercell), accept, rules)
-        return cls(host, parts, merge_distance=0, predicate=predicate, **implied)
+        return cls(**{name: value for name, value in locals().items() if name != "cls"})
 
     @classmethod
     def from_positions(

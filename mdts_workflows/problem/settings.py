@@ -57,11 +57,7 @@ class ProblemSettings(Rules):
             sublattices = (Sublattice(composition=self.composition),)
         if self.structure is None:
             return Problem(self.positions or 0, sublattices, builder=self.builder, **keywords)
-        crystal = _read(self.structure)
-        if sublattices:
-            return Problem(crystal, sublattices, **keywords)
-        del keywords["reversible"]
-        return Problem.from_disordered(crystal, accept=self.accept, **keywords)
+        return Problem(_read(self.structure), sublattices or None, accept=self.accept, **keywords)
 
 
 def _read(file: StoredFile) -> Crystal:

@@ -122,6 +122,7 @@ def test_min_distance_counts_an_atoms_own_images():
 def test_partial_occupancies_become_shares():
     brass = Structure(Lattice.cubic(2.9), [{"Cu": 0.667, "Zn": 0.333}], [[0, 0, 0]])
     assert list(Problem.from_disordered(brass, cells=7).cells.by_size) == [3, 6]
+    assert Problem(brass, supercell=(1, 1, 3)).count() == 3
 
 
 WURTZITE = Problem(

@@ -15,6 +15,7 @@ from mdts_workflows.problem.host.labels import VACANCY
 from mdts_workflows.problem.host.limits import refuse_above
 from mdts_workflows.problem.host.supercell import check_supercell
 from mdts_workflows.problem.statement.amounts import Amount, shares
+from mdts_workflows.problem.statement.disorder import kinds_of
 from mdts_workflows.problem.statement.layout import Layout, lay_out
 from mdts_workflows.problem.statement.rules import Rules
 from mdts_workflows.problem.statement.sublattice import Sublattice
@@ -65,19 +66,14 @@ def refuse_with_cells(**given: Any) -> None:
 
 def sublattices_of_occupancies(crystal: Crystal) -> list[Sublattice]:
     """One for each kind of partly occupied site, with its occupancies as shares."""
-    kinds: dict[tuple[tuple[str, float], ...], list[int]] = {}
-    for site, held in enumerate(crystal.occupancies):
-        if not crystal.is_ordered(site):
-            kind = tuple(sorted((label, round(share, 4)) for label, share in held.items()))
-            kinds.setdefault(kind, []).append(site)
-    if not kinds:
-        raise InputError("the structure has no partly occupied site; give a `composition`")
     found = []
-    for kind, sites in kinds.items():
-        composition = {label: f"{100 * share:g}%" for label, share in kind}
-        is_full = sum(share for _, share in kind) > 0.985
-        composition[kind[-1][0] if is_full else VACANCY] = "rest"
-        found.append(Sublattice(sites=sites, composition=composition))
+    for kind in kinds_of(crystal):
+        percents = [f"{round(100 * share, 3):g}%" for share in kind.shares]
+        composition = dict(zip(kind.labels, percents, strict=True))
+        if kind.shares[-1] < 0.015:  # what is missing is the rounding of the others
+            del composition[VACANCY]
+        composition[[*composition][-1]] = "rest"
+        found.append(Sublattice(sites=kind.sites, composition=composition))
     return found
 
 
