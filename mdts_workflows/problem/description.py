@@ -106,7 +106,9 @@ def _structure(layout: Layout, crystal: Crystal) -> str:
     lengths = " × ".join(f"{length:.3f}" for length in np.linalg.norm(crystal.lattice, axis=1))
     fixed = Counter(np.array(crystal.labels)[layout.position_of_site < 0].tolist())
     formula = ", ".join(f"{number} {label}" for label, number in fixed.items())
-    text = f"{len(crystal)} sites (fixed: {formula or 'none'}), {lengths} Å"
+    text = (
+        f"{len(crystal)} site{'s' * (len(crystal) > 1)} (fixed: {formula or 'none'}), {lengths} Å"
+    )
     if name := space_group_name(crystal, layout.tolerance):
         text += f", {name}"
     if open_axes := [

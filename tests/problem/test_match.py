@@ -122,6 +122,17 @@ def test_an_interface_between_fixed_leads_keeps_its_place():
     assert problem.match(atoms).labels == labels
 
 
+def test_a_slab_with_rounded_coordinates_is_taken_as_it_lies():
+    slab = SLAB.repeat((3, 3, 1))
+    slab.positions = slab.positions.round(3)
+    problem = Problem(slab, Sublattice(sites={"z": [9, None]}, composition=["Cu", "Au"]))
+    labels = ("Au", "Au", "Cu", "Cu", "Cu", "Au", "Cu", "Cu", "Cu")
+    atoms = to_atoms(problem.build(labels))
+    for seed in range(3):
+        atoms.rattle(0.02, seed)
+        assert problem.match(atoms).labels == labels
+
+
 def test_labels_of_one_element_need_their_moments():
     spins = Sublattice(composition=["Fe_up", "Fe_down"])
     problem = Problem(bulk("Fe"), spins, cells=2, moments={"Fe_up": 2.2, "Fe_down": -2.2})

@@ -94,8 +94,13 @@ class Cells(Supercells):
             raise InputError(f"no pattern is possible: in no cell does the composition fit `{key}`")
         wanted = "the composition" + " and charge neutrality" * self.parent.unit.neutral
         least = next(filter(self.fits, range(1, 65)), None)
-        advice = f"; it takes a multiple of {least} primitive cells" if least else ""
-        raise InputError(f"cells: none of these cells fits {wanted}{advice}")
+        advice = (
+            f"it takes a multiple of {least} primitive cells" if least else "nor do larger ones"
+        )
+        raise InputError(
+            f"cells: none of these cells fits {wanted}; {advice}. Round the shares, give ranges "
+            "like [24%, 26%], or use one `supercell`"
+        )
 
     def layout(self, cell: Cell) -> Layout:
         unit, crystal, size = self.parent.unit, self.parent.crystal, cell.size

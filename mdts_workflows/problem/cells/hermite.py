@@ -67,7 +67,8 @@ def numbered_form(number: int) -> Form:
 
 
 def count_forms(size: int, repeats: Mask) -> int:
-    return sum(d * f * f if repeats.all() else size for _, d, f in _diagonals(size, repeats))
+    x, y, _ = repeats.tolist()
+    return int(sum((d * f) ** x * f**y for _, d, f in _diagonals(size, repeats)))
 
 
 def forms_of_size(size: int, repeats: Mask) -> Iterator[Ints]:

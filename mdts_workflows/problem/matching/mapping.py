@@ -27,7 +27,7 @@ MAX_DISPLACEMENT = 1.0  # Å
 BROKEN_BOND = 1.37  # a close-packed plane that slides stretches a sixth of its bonds to 1.41
 MOST_BROKEN = 0.04  # of the bonds
 # Another ordering must cost this many times as much, and this much more.
-_CLEAR_RATIO, _CLEAR_GAP = 1.5, 0.002
+_CLEAR_RATIO, _CLEAR_GAP = 2.0, 0.002
 _STRAINS = (0.03, 0.07, 0.14, 0.26)
 _MAX_FITS = 600
 
@@ -102,6 +102,11 @@ class Mapping:
             np.allclose(metrics[0], metrics[1], rtol=0, atol=2e-3 * metrics[0].max())
             and np.abs(moves).max() < 0.05
         )
+
+    def offset(self, way: Way) -> float:
+        """How far the ideal structure is from the given one as that lies."""
+        ideal = (self._sites.places[way.seating.sites] + way.seating.points) @ self._sites.lattice
+        return float(np.linalg.norm(ideal - self._fractions @ self._cell))
 
     def _sizes(self) -> dict[int, float]:
         """The numbers of primitive cells that could hold the atoms, each with its cost."""

@@ -51,16 +51,14 @@ class Matcher:
         given = given.take([site for site, label in enumerate(given.labels) if label != VACANCY])
         mapping = Mapping(self._parent, self._sites, given)
         best, *others = mapping.contenders()
-        found = self._crystal(given, best)
         alike = [mapping.is_same_geometry(best, way) for way in others]
         rivals = [way for way, is_alike in zip(others, alike, strict=True) if not is_alike]
-        key = self._supercells.key(*found) if rivals else None
+        key = self._supercells.key(*self._crystal(given, best)) if rivals else None
         if any(self._supercells.key(*self._crystal(given, way)) != key for way in rivals):
             raise InputError("it lies between two orderings, and either might be meant")
-        yield best, *found
-        for way, is_alike in zip(others, alike, strict=True):
-            if is_alike:
-                yield way, *self._crystal(given, way)
+        same = [best, *(way for way, is_alike in zip(others, alike, strict=True) if is_alike)]
+        for way in sorted(same, key=mapping.offset):
+            yield way, *self._crystal(given, way)
 
     def _crystal(self, given: Crystal, way: Way) -> tuple[Cell, Pattern]:
         parent, (sites, points, _) = self._parent, way.seating
