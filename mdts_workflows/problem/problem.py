@@ -460,7 +460,7 @@ class Problem:
         supercell's own operations reach.
         """
         is_crystal = kind == "crystal" and self.layout.crystal is not None
-        if is_crystal and self.symmetry(kind).has_shorter_period(pattern):
+        if is_crystal and self.symmetry(kind).has_shorter_period(pattern[None])[0]:
             return self._embedding.twins(pattern)
         return []
 

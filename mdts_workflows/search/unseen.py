@@ -53,8 +53,11 @@ class Unseen:
         return {self._symmetry.key(twin): twin for twin in distinct if self._space.is_valid(twin)}
 
     def _find_twins(self) -> None:
-        while self._unexamined:
-            number = self._unexamined.pop()
+        numbers, self._unexamined = self._unexamined, []
+        if self._symmetry_kind == "crystal" and len(numbers) > 1:  # a resume brings very many
+            is_periodic = self._symmetry.has_shorter_period(self._history.patterns[numbers])
+            numbers = np.array(numbers)[is_periodic].tolist()
+        for number in numbers:
             for key, twin in self.twins_of(self._history.pattern(number)).items():
                 # Of two stored trials that are one crystal, the first stands for it.
                 if key not in self._twins or number < self._twins[key][0]:

@@ -31,6 +31,12 @@ class UnseenInCells(Unseen):
     def twins_of(self, pattern: Pattern) -> dict[str, Pattern]:
         return {}
 
+    def take(self, number: int) -> None:
+        """Here a crystal has one key, so the history says all."""
+
+    def forget(self) -> None:
+        pass
+
     def in_order(self) -> Iterator[tuple[int, Pattern]]:
         return ((cell.number, row) for cell in self._cells for row in self._new_in(cell))
 

@@ -8,7 +8,7 @@ from hashlib import blake2b, shake_128
 
 import numpy as np
 
-from mdts_workflows.arrays import Floats, Integers, Ints, Pattern
+from mdts_workflows.arrays import Floats, Integers, Ints, Mask, Pattern
 
 # Up to this many entries, the whole group is kept as one table.
 _SMALL = 200_000
@@ -129,11 +129,15 @@ class Symmetry:
         canonical = self.canonical(np.asarray(pattern, dtype=np.int8))
         return blake2b(canonical.tobytes(), digest_size=12).hexdigest()
 
-    def has_shorter_period(self, pattern: Pattern) -> bool:
-        """Whether some translation leaves the pattern as it is."""
-        shifts = self._translations.table[1:]
-        few = shifts[(pattern.take(shifts[:, :16]) == pattern[:16]).all(axis=1)]
-        return bool((pattern.take(few) == pattern).all(axis=1).any())
+    def has_shorter_period(self, patterns: Pattern) -> Mask:
+        """For each row, whether some translation leaves it as it is."""
+        shifts, found = self._translations.table[1:], np.zeros(len(patterns), dtype=bool)
+        step = max(1, 1_000_000 // max(shifts.size, 1))
+        for start in range(0, len(patterns), step):
+            rows = patterns[start : start + step]
+            is_same = rows.take(shifts, axis=1) == rows[:, None]
+            found[start : start + step] = is_same.all(axis=2).any(axis=1)
+        return found
 
     def classes(self) -> Iterator[tuple[Ints, int]]:
         """One operation of each set that translations make conjugate, and the size of the set."""
