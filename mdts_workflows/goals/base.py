@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from copy import copy
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -23,6 +23,14 @@ class Aim(Protocol):
         """Weights on the columns, whose sum is worth raising: playouts need a linear target."""
 
 
+@runtime_checkable
+class Tilted(Protocol):
+    """An aim under which what a result must beat depends on its composition."""
+
+    def potentials(self, atoms: Atoms) -> dict[str, float]:
+        """What an atom of each element adds to the mark, at the one composition given."""
+
+
 class Goal(ABC):
     """Judges results. It is a run setting, never physics, so it may change while a campaign runs.
 
@@ -34,6 +42,7 @@ class Goal(ABC):
     is_single: ClassVar[bool] = False
     """Whether one result is the best, rather than a front of them."""
     needs_atoms: ClassVar[bool] = False
+    """Whether it weighs a total energy, its first output, against the atoms that have it."""
 
     def __init__(self, signs: Mapping[str, float]) -> None:
         """`signs` has the outputs that are sought: 1 if higher is better, -1 if lower is."""
@@ -52,7 +61,10 @@ class Goal(ABC):
 
     @abstractmethod
     def aim(self, table: Table) -> Aim:
-        """For a row or more. Each output may have been shifted, and scaled by a positive factor."""
+        """For a row or more. Outputs may be shifted and rescaled, unless the goal `needs_atoms`."""
+
+    def check_atoms(self, atoms: Atoms) -> None:  # noqa: B027
+        """Raises if it cannot serve a problem whose patterns have atoms such as these."""
 
     def within(self, subject_to: object) -> Self:
         """This goal under the limits of a `subject_to` setting."""

@@ -1,6 +1,6 @@
 """A search's models: one for each output, and one of failure, all on the same features."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,19 +9,33 @@ from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.model.gaussian.posterior import Posterior
 from mdts_workflows.model.gaussian.regression import MOST_RESULTS, Regression
 from mdts_workflows.model.gaussian.training import TrainingSet
+from mdts_workflows.model.lattice.features import LatticeFeatures
+from mdts_workflows.model.lattice.kernel import Prior
+from mdts_workflows.model.lattice.regression import LatticeRegression
 from mdts_workflows.model.supercell.features import Features
 from mdts_workflows.model.supercell.layers import carries_waves, layers_of
-from mdts_workflows.model.surrogate import Surrogate
+from mdts_workflows.model.surrogate import Fitting, Surrogate
 from mdts_workflows.model.trials import Trials
 from mdts_workflows.problem.problem import Problem
 
+_MOST_KEPT = 20_000_000  # correlations of trials
+
 
 class Models:
+    """Totals, and results in many cells, are modelled on the parent lattice."""
+
     def __init__(
-        self, problem: Problem, symmetry: str, trials: Trials, signs: Mapping[str, float]
+        self,
+        problem: Problem,
+        symmetry: str,
+        trials: Trials,
+        signs: Mapping[str, float],
+        totals: Collection[str] = (),
     ) -> None:
-        """`signs` is -1 for an output whose low values matter most."""
+        """`signs` is -1 for an output whose low values matter most. `totals` grow with the cell."""
         self._problem, self._symmetry, self._trials, self._signs = problem, symmetry, trials, signs
+        self._totals = totals
+        self.is_on_lattice = problem.cells is not None or bool(totals)
         self._rows: dict[int, Floats] = {}
         self._surrogates: dict[str, Surrogate] = {}
 
@@ -29,15 +43,26 @@ class Models:
     def features(self) -> Features:
         return Features(self._problem, self._symmetry)
 
+    @cached_property
+    def lattice(self) -> LatticeFeatures:
+        return LatticeFeatures(self._problem)
+
+    @cached_property
+    def prior(self) -> Prior:
+        """Of `lattice`."""
+        return Prior(self.lattice)
+
     def of(self, output: str) -> Surrogate:
         if output not in self._surrogates:
-            stack = layers_of(self._problem, self._symmetry)
-            symmetry = self._problem.symmetry(self._symmetry)
-            waves = stack if carries_waves(stack, symmetry) and self.features.names else None
-            regression = Regression(self.look_up, self.features.group_of, waves)
-            sign = self._signs.get(output, 1.0)
+            sign, is_total = self._signs.get(output, 1.0), output in self._totals
+            regression = (
+                LatticeRegression(self.look_up, self.prior, is_energy=is_total and sign < 0)
+                if self.is_on_lattice
+                else self._in_supercell()
+            )
+            sites = self._problem.sites if is_total else None
             self._surrogates[output] = Surrogate(
-                self._trials, output, sign, self.features, regression
+                self._trials, output, sign, self, regression, sites
             )
         return self._surrogates[output]
 
@@ -52,16 +77,34 @@ class Models:
         outcomes = TrainingSet(ended, 1.0 - failed[ended], np.zeros(len(ended)))
         return self._success.posterior(outcomes)
 
+    def correlations(self, patterns: Pattern, cell: int = 0) -> Floats:
+        return self.lattice.of(patterns, cell) if self.is_on_lattice else self.features.of(patterns)
+
     def look_up(self, numbers: Integers) -> tuple[Pattern, Floats]:
         """These trials' patterns and correlations."""
-        if len(self._rows) > 4 * MOST_RESULTS * max(len(self._surrogates), 1):
+        trials = self._trials
+        if len(self._rows) > _MOST_KEPT // max(self._width, 1):
             self._rows.clear()
-        patterns = self._trials.patterns
-        missing = [number for number in numbers.tolist() if number not in self._rows]
-        self._rows.update(zip(missing, self.features.of(patterns[missing]), strict=True))
+        missing = np.array([number for number in numbers.tolist() if number not in self._rows], int)
+        for cell in np.unique(trials.cells[missing]).tolist():
+            same = missing[trials.cells[missing] == cell].tolist()
+            patterns = trials.patterns[same, : len(trials.pattern(same[0]))]
+            self._rows.update(zip(same, self.correlations(patterns, cell), strict=True))
         rows = np.array([self._rows[number] for number in numbers.tolist()])
-        return patterns[numbers], rows.reshape(len(numbers), len(self.features.group_of))
+        return trials.patterns[numbers], rows.reshape(len(numbers), self._width)
+
+    def _in_supercell(self) -> Regression:
+        stack = layers_of(self._problem, self._symmetry)
+        symmetry = self._problem.symmetry(self._symmetry)
+        waves = stack if carries_waves(stack, symmetry) and self.features.names else None
+        return Regression(self.look_up, self.features.group_of, waves)
 
     @cached_property
-    def _success(self) -> Regression:
+    def _width(self) -> int:
+        return self.lattice.width if self.is_on_lattice else len(self.features.group_of)
+
+    @cached_property
+    def _success(self) -> Fitting:
+        if self.is_on_lattice:
+            return LatticeRegression(self.look_up, self.prior, is_energy=False)
         return Regression(self.look_up, self.features.group_of)

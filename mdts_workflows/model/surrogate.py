@@ -1,46 +1,67 @@
 """What the trials so far say about one output of any pattern."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.model.gaussian.posterior import Posterior
-from mdts_workflows.model.gaussian.regression import Regression
 from mdts_workflows.model.gaussian.training import TrainingSet
-from mdts_workflows.model.supercell.features import Features
 from mdts_workflows.model.threads import one_thread
 from mdts_workflows.model.trials import Trials
 
 _CHUNK = 1000
 
 
+class Fitting(Protocol):
+    def posterior(self, results: TrainingSet) -> Posterior: ...
+
+
+class Describing(Protocol):
+    def correlations(self, patterns: Pattern, cell: int = 0) -> Floats: ...
+
+    def look_up(self, numbers: Integers) -> tuple[Pattern, Floats]: ...
+
+
 class Surrogate:
     """A function of the trials alone: everything that it keeps is a cache.
 
-    It models `sign` times the output, because of many results it keeps the highest.
+    It models `sign` times the output, because of many results it keeps the highest. Given `sites`,
+    a cell's number of them, it models the output per site.
     """
 
     def __init__(
-        self, trials: Trials, output: str, sign: float, features: Features, regression: Regression
+        self,
+        trials: Trials,
+        output: str,
+        sign: float,
+        features: Describing,
+        regression: Fitting,
+        sites: Callable[[int], int] | None = None,
     ) -> None:
-        self.output, self.sign = output, sign
+        self.output, self.sign, self._sites = output, sign, sites
         self._trials, self._features, self._regression = trials, features, regression
         self._posterior: tuple[int, Posterior] | None = None
         self._estimates: tuple[int, Floats] | None = None
+
+    def values(self) -> Floats:
+        """By trial: the output as it is modelled, or NaN."""
+        return self._trials.values_of(self.output) / self._divisors
 
     def posterior(self) -> Posterior:
         """There must be a result."""
         trials = self._trials
         if self._posterior is None or self._posterior[0] != trials.version:
-            values, errors = trials.values_of(self.output), trials.errors_of(self.output)
+            values, errors = self.values(), trials.errors_of(self.output) / self._divisors
             done = np.flatnonzero(~np.isnan(values))
             results = TrainingSet(done, self.sign * values[done], np.nan_to_num(errors[done]))
             self._posterior = trials.version, self._regression.posterior(results)
         return self._posterior[1]
 
     def in_units(self, standardised: Floats) -> Floats:
+        """Those of `values`."""
         fit = self.posterior().fit
         return self.sign * (fit.centre + fit.scale * standardised)
 
@@ -48,19 +69,22 @@ class Surrogate:
         fit = self.posterior().fit
         return (self.sign * values - fit.centre) / fit.scale
 
-    def predict(self, patterns: Pattern) -> tuple[Floats, Floats]:
-        """The mean and standard deviation for each pattern, in the output's unit."""
+    def predict(self, patterns: Pattern, cell: int = 0) -> tuple[Floats, Floats]:
+        """The mean and standard deviation of what would be told for each pattern."""
         with one_thread():
-            posterior = self.posterior()
-            parts = [posterior.predict(self._describe(chunk)) for chunk in _chunks(patterns)]
+            posterior, parts = self.posterior(), []
+            for chunk in _chunks(patterns):
+                correlations = self._features.correlations(chunk, cell)
+                parts.append(posterior.predict(posterior.fit.describe(chunk, correlations)))
         mean, variance = np.hstack(parts)
         # Unless errors were stated, what the model cannot explain counts as its own error.
         if not (self._trials.errors_of(self.output) > 0).any():
             variance += posterior.kernel.noise
-        return self.in_units(mean), posterior.fit.scale * np.sqrt(variance)
+        sites = self._sites(cell) if self._sites else 1
+        return sites * self.in_units(mean), sites * posterior.fit.scale * np.sqrt(variance)
 
     def estimates(self) -> Floats:
-        """By trial: the output with the noise taken out, or NaN if the trial lacks it."""
+        """By trial: the output as told but with the noise taken out, or NaN if it is lacking."""
         trials = self._trials
         if self._estimates is None or self._estimates[0] != trials.version:
             values = trials.values_of(self.output)
@@ -70,13 +94,16 @@ class Surrogate:
                 means[posterior.numbers] = posterior.means
                 rest = np.setdiff1d(np.flatnonzero(~np.isnan(values)), posterior.numbers)
                 for numbers in _chunks(rest):
-                    means[numbers] = posterior.mean(self._describe(trials.patterns[numbers]))
+                    described = posterior.fit.describe(*self._features.look_up(numbers))
+                    means[numbers] = posterior.mean(described)
             is_exact = trials.errors_of(self.output) == 0
-            self._estimates = trials.version, np.where(is_exact, values, self.in_units(means))
+            smoothed = self._divisors * self.in_units(means)
+            self._estimates = trials.version, np.where(is_exact, values, smoothed)
         return self._estimates[1]
 
-    def _describe(self, patterns: Pattern) -> Floats:
-        return self.posterior().fit.describe(patterns, self._features.of(patterns))
+    @property
+    def _divisors(self) -> Floats:
+        return np.asarray(self._trials.sites if self._sites else 1, float)
 
 
 def _chunks(rows: NDArray[Any]) -> list[NDArray[Any]]:

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.arrays import Floats, Ints, Pattern
 
 
 class Trials(Protocol):
@@ -17,7 +17,15 @@ class Trials(Protocol):
     def patterns(self) -> Pattern: ...
 
     @property
+    def cells(self) -> Ints: ...
+
+    @property
+    def sites(self) -> Ints: ...
+
+    @property
     def states(self) -> NDArray[np.str_]: ...
+
+    def pattern(self, number: int) -> Pattern: ...
 
     def values_of(self, output: str) -> Floats: ...
 

@@ -33,7 +33,8 @@ class Search:
         Which labels may go on which sites.
     goal
         "min" or "max" of the value; or of named outputs, as in `{"energy": "min"}`. Two to four
-        outputs seek their Pareto front.
+        outputs seek their Pareto front. "hull" seeks the ground states at all compositions, and is
+        told the total energy of each structure, in eV.
     subject_to
         Limits on outputs: `{"volume": [None, 410], "energy": {"within": 0.025}}`.
     strategy, options
@@ -233,13 +234,14 @@ class Search:
         return self._results(self.goal.ranking(table)[:count].tolist(), table)
 
     def predict(
-        self, labels: Iterable[Sequence[str]], output: str | None = None
+        self, labels: Iterable[Sequence[str]], output: str | None = None, cell: int | None = None
     ) -> tuple[Floats, Floats]:
         """The model's mean and standard deviation for each list of labels.
 
-        `output` is by default the goal's first.
+        `output` is by default the goal's first. With `cells`, the labels are of the supercell that
+        `cell` numbers, which may be larger than any that is searched; a total is for all of it.
         """
-        patterns = np.array([self.problem.encode(row) for row in labels], np.int8)
+        patterns = np.array([self.problem.encode(row, cell) for row in labels], np.int8)
         output = output or self.goal.outputs[0]
         if np.isnan(self.history.values_of(output)).all():
             results = [r for r in self.history.records.values() if r.state == "done"]
@@ -249,7 +251,7 @@ class Search:
             raise InputError(f"no result has an output named '{output}'; {suggest(output, names)}")
         if not len(patterns):
             return np.zeros(0), np.zeros(0)
-        return self._context.models.of(output).predict(patterns)
+        return self._context.models.of(output).predict(patterns, cell or 0)
 
     def tree(self, max_nodes: int = 30) -> dict[str, Any]:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits.
@@ -304,7 +306,8 @@ class Search:
             for name, values in table.outputs.items()
             if self._is_noisy(name) and not np.isnan(values).all()
         }
-        return replace(table, outputs={**table.outputs, **estimates})
+        estimated = Table(estimates).per_site(self.history.extensive, self.history.sites)
+        return replace(table, outputs={**table.outputs, **estimated.outputs})
 
     def _catch_up(self) -> None:
         if not self._unobserved:
@@ -397,6 +400,8 @@ def _named(told: Any) -> Any:
 
 def _build_strategy(context: SearchContext, settings: SearchSettings) -> Strategy:
     build = settings.strategy_class()
+    if settings.strategy == "guided" and (context.cells is not None or context.goal.needs_atoms):
+        from mdts_workflows.search.across.strategy import GuidedAcrossCells as build
     if context.cells is not None and not getattr(build, "serves_cells", False):
         raise InputError(
             f"the strategy '{settings.strategy_name}' searches one cell; with `cells`, "

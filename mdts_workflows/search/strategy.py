@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from mdts_workflows.arrays import Pattern
+from mdts_workflows.errors import InputError, blaming
+from mdts_workflows.goals.base import Goal
 from mdts_workflows.search.effort import effort_for
 from mdts_workflows.search.extensive import goal_for
 from mdts_workflows.search.history import History
@@ -65,6 +67,8 @@ class SearchContext:
             if problem.cells is None
             else UnseenInCells(problem, self.history)
         )
+        if self.goal.needs_atoms:
+            _check_atoms(problem, self.goal)
         self._effort = settings.effort
         self._models: Models | None = None
 
@@ -75,7 +79,8 @@ class SearchContext:
             from mdts_workflows.model.models import Models
 
             signs = {limit.output: limit.sign for limit in self.goal.limits} | self.goal.signs
-            self._models = Models(self.problem, self.symmetry_kind, self.history, signs)
+            totals = {*self.history.extensive, *(self.goal.signs if self.goal.needs_atoms else ())}
+            self._models = Models(self.problem, self.symmetry_kind, self.history, signs, totals)
         return self._models
 
     def forget(self) -> None:
@@ -105,3 +110,15 @@ class Strategy(Protocol):
 
     def observe(self, numbers: Sequence[int]) -> None:
         """These trials, in rising order, are new or changed state or merit. Precedes `propose`."""
+
+
+def _check_atoms(problem: "Problem", goal: Goal) -> None:
+    """Shows the goal the atoms of some patterns of the largest cell."""
+    with blaming("goal"):
+        if problem.layout.crystal is None:
+            raise InputError(f"{goal.seeks()} needs atoms, so give the problem a structure")
+        cells, rng = problem.cells, np.random.default_rng(0)
+        cell = 0 if cells is None else cells.by_size[max(cells.by_size)][0].number
+        space = problem.in_cell(cell).space
+        drawn = [space.draw(space.empty(), rng) for _ in range(24)]
+        goal.check_atoms(problem.atoms(np.array(drawn, np.int8), cell))

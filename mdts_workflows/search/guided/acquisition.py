@@ -5,33 +5,48 @@ from functools import reduce
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
-from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.base import Goal, Tilted
+from mdts_workflows.goals.best import Best
 from mdts_workflows.goals.improvement import log_chance
-from mdts_workflows.goals.table import Table
+from mdts_workflows.goals.table import Atoms, Table
 from mdts_workflows.model.gaussian.posterior import Posterior
 from mdts_workflows.model.models import Models
 from mdts_workflows.search.history import History
 
 MOST_PENDING = 256
 STEP = 0.1  # standard deviations
+SLIGHT_SHIFT = 0.01  # of `within`: a smaller expected move of the best is not worth a calculation
 _LAST_RESORT = 1e8  # beyond any logarithm of an expected improvement
 
 
 class Acquisition:
-    """Works in each model's standardised units. A pending trial comes out as it is predicted."""
+    """Works in each model's standardised units. A pending trial comes out as it is predicted.
+
+    A goal that `needs_atoms` is shown energies and atoms as they are, per lattice site.
+    """
 
     def __init__(self, models: Models, history: History, goal: Goal) -> None:
         self._models, self._goal = models, goal
         surrogates = [models.of(output) for output in goal.outputs]
         self.posteriors = [surrogate.posterior() for surrogate in surrogates]
+        units = [
+            (p.fit.centre, p.fit.scale) if goal.needs_atoms else (0, 1) for p in self.posteriors
+        ]
+        self._units = np.array(units).T
         self.success = models.success()
         pending = np.array(sorted(history.pending)[-MOST_PENDING:], int)
         coming = [p.fit.describe(*models.look_up(pending)) for p in self.posteriors]
         self._ahead = [p.expecting(rows) for p, rows in zip(self.posteriors, coming, strict=True)]
 
         results = reduce(np.union1d, [posterior.numbers for posterior in self.posteriors])
+        if goal.needs_atoms:
+            results = np.union1d(results, goal.front(history.table))
         self._results = results = results[history.states[results] == "done"]
         self._means = np.column_stack([self._means_of(p, results) for p in self.posteriors])
+        if goal.needs_atoms:  # the hull to beat is that of the results, however they are smoothed
+            told = surrogates[0].standardised(surrogates[0].values()[results])
+            is_noisy = history.errors_of(goal.outputs[0])[results] > 0
+            self._means[:, 0] = np.where(is_noisy, self._means[:, 0], told)
         expected = [p.mean(rows) for p, rows in zip(self.posteriors, coming, strict=True)]
         means = np.vstack([self._means, np.column_stack(expected)])
 
@@ -39,7 +54,7 @@ class Acquisition:
         excess = np.zeros(len(means))
         for limit in goal.limits:
             index = goal.outputs.index(limit.output)
-            surrogate, values = surrogates[index], history.values_of(limit.output)
+            surrogate, values = surrogates[index], surrogates[index].values()
             low, high = np.sort(surrogate.standardised(np.array(limit.bounds(values))))
             # Whether a result is within a limit is a fact, however the model smooths it.
             known = np.append(surrogate.standardised(values[results]), expected[index])
@@ -51,8 +66,11 @@ class Acquisition:
 
         self._aim, behind = None, np.zeros(len(means))
         if (feasible := excess == 0).any():
-            columns = zip(surrogates, means[feasible].T, strict=True)
+            columns = zip(surrogates, self._for_goal(means[feasible]).T, strict=True)
             believed = Table({model.output: model.sign * column for model, column in columns})
+            if goal.needs_atoms:
+                numbers = np.append(results, pending)[feasible]
+                believed = Table(believed.outputs, self._atoms(models.look_up(numbers)[1]))
             self._aim, behind[feasible] = goal.aim(believed), goal.behind(believed)
         self._rank = behind[: len(results)], excess[: len(results)]
 
@@ -73,6 +91,15 @@ class Acquisition:
                 weights[index] += way * 10 ** rng.uniform(-0.7, 0.7)
         return weights
 
+    def potentials(self, correlations: Floats) -> Floats | None:
+        """By feature: the slopes of the mark to beat, if that depends on the composition."""
+        if not isinstance(self._aim, Tilted):
+            return None
+        potentials = self._aim.potentials(self._atoms(correlations[None]))
+        by_feature = self._atoms(np.eye(len(correlations), self._models.lattice.species))
+        energies = sum(potentials[element] * atoms for element, atoms in by_feature.items())
+        return np.asarray(-(energies - np.asarray(energies)[-1]) / self.posteriors[0].fit.scale)
+
     def best_along(self, weights: Floats) -> int:
         return int(self._results[np.argmax(self._means @ weights)])
 
@@ -85,7 +112,10 @@ class Acquisition:
         deviations, sought = np.sqrt(variances), len(self._goal.signs)
         worth = np.zeros(len(patterns))
         if self._aim is not None:
-            worth += self._aim.worth(means[:, :sought], deviations[:, :sought], {})
+            spreads = deviations * self._units[1]
+            worth += self._aim.worth(
+                self._for_goal(means)[:, :sought], spreads[:, :sought], self._atoms(correlations)
+            )
         for index, bounds in self._bounds.items():
             worth += log_chance(*(bounds[:, None] - means[:, index]) / deviations[:, index])
         if self.success is not None:
@@ -97,7 +127,28 @@ class Acquisition:
             worth -= _LAST_RESORT * (chance + fit.scale * np.sqrt(variance) < 0.5)
         return worth
 
+    def _for_goal(self, means: Floats) -> Floats:
+        return np.asarray(self._units[0] + self._units[1] * means)
+
+    def _atoms(self, correlations: Floats) -> Atoms:
+        return self._models.lattice.atoms(correlations) if self._goal.needs_atoms else {}
+
     def _means_of(self, posterior: Posterior, numbers: Integers) -> Floats:
         if np.array_equal(posterior.numbers, numbers):
             return posterior.means
         return posterior.mean(posterior.fit.describe(*self._models.look_up(numbers)))
+
+
+def for_a_limit(models: Models, history: History, goal: Goal) -> tuple[Acquisition, float] | None:
+    """A limit `within` so much of the best is right only once that best has been found.
+
+    On every other turn: the acquisition that seeks it, and the least worth that is worth a trial.
+    """
+    relative = [limit for limit in goal.limits if limit.within is not None]
+    turn, is_goals_turn = divmod(len(history), 2)
+    if is_goals_turn or not relative:
+        return None
+    limit = relative[turn % len(relative)]
+    acquisition = Acquisition(models, history, Best({limit.output: limit.sign}))
+    slight = SLIGHT_SHIFT * (limit.within or 0) / acquisition.posteriors[0].fit.scale
+    return acquisition, float(np.log(slight)) if slight else -np.inf

@@ -1,0 +1,206 @@
+"""The ground states: the results on the convex hull of energy against composition."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats, Ints
+from mdts_workflows.errors import InputError, blaming
+from mdts_workflows.goals.base import Aim, Goal
+from mdts_workflows.goals.envelope import Envelope, directions
+from mdts_workflows.goals.improvement import log_improvement
+from mdts_workflows.goals.table import VALUE, Atoms, Table
+
+MOST_COMPOSITIONS = 5
+MOST_PHASES = 200
+SLIGHT = 0.001  # eV an atom: smaller gains, which DFT hardly resolves, are sought last
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """A phase diagram. Its rows are the table's, then the outside `phases`; all in eV an atom."""
+
+    elements: tuple[str, ...]
+    phases: tuple[str, ...]
+    fractions: Floats
+    """By row and element."""
+    energies: Floats
+    formation: Floats
+    """Against the lowest mixture of `end_members`."""
+    above: Floats
+    end_members: Ints
+    """The lowest row at each corner of the range of compositions."""
+    facets: Ints
+    """The rows that coexist, for each facet of the hull."""
+
+
+class Hull(Goal):
+    """The orderings that no mixture of others undercuts. Shortfall is in eV an atom.
+
+    Parameters
+    ----------
+    phases
+        Competitors that are not on the lattice: each formula's total energy in eV, computed as
+        the trials are.
+    working_ion
+        The element that a battery moves. Its own phase, the anode, must be among `phases`.
+    output
+        The output that is the total energy of a trial's structure, in eV.
+
+    Examples
+    --------
+    >>> Hull(phases={"Li": -1.9, "O2": -9.86}, working_ion="Li").seeks()
+    'the convex hull, against Li and O2'
+    """
+
+    word: ClassVar[str | None] = "hull"
+    needs_atoms: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        phases: Mapping[str, float] | None = None,
+        working_ion: str | None = None,
+        output: str = VALUE,
+    ) -> None:
+        super().__init__({str(output).strip(): -1.0})
+        with blaming("phases"):
+            self.phases = _read_phases({} if phases is None else phases)
+        self.working_ion = None if working_ion is None else str(working_ion).strip().capitalize()
+        pure = [next(iter(atoms)) for atoms, _ in self.phases.values() if len(atoms) == 1]
+        if self.working_ion not in (None, *pure):
+            raise InputError(
+                f"working_ion: a voltage is measured against pure {self.working_ion}; "
+                f"give its energy, as in `phases: {{{self.working_ion}: -1.9}}`"
+            )
+
+    def seeks(self) -> str:
+        *others, last = [""] if not self.phases else self.phases
+        against = f"{', '.join(others)} and {last}" if others else last
+        return f"the convex hull, against {against}" if against else "the convex hull"
+
+    def check_atoms(self, atoms: Atoms) -> None:
+        count = directions(_fractions(atoms, sorted(atoms))[0]).shape[1]
+        if count > MOST_COMPOSITIONS:
+            raise InputError(
+                f"a hull can have at most {MOST_COMPOSITIONS} independent compositions, and this "
+                f"problem has {count}; fix the share of some species"
+            )
+
+    def behind(self, table: Table) -> Floats:
+        _, fractions, energies = self._points(table)
+        return _above(Envelope(fractions, energies), fractions, energies)[: len(table)]
+
+    def aim(self, table: Table) -> Aim:
+        elements, fractions, energies = self._points(table)
+        return _Depth(elements, Envelope(fractions, energies))
+
+    def front(self, table: Table) -> Ints:
+        """In order of composition."""
+        rows = super().front(table)
+        if not len(rows):
+            return rows
+        fractions = _fractions(table.rows(rows).atoms, sorted(table.atoms))[0]
+        return rows[np.lexsort(-fractions.T[::-1].round(9))]
+
+    def diagram(self, table: Table) -> Diagram:
+        """Of a table with a row or more, all of them `feasible`."""
+        elements, fractions, energies = self._points(table)
+        hull = Envelope(fractions, energies)
+        # Only the corners of a range hold up the envelope of a dome over it.
+        corners = np.unique(Envelope(fractions, -(fractions**2).sum(axis=1)).facets)
+        alike = [np.abs(fractions - fractions[row]).max(axis=1) < 1e-9 for row in corners]
+        ends = np.unique([np.where(rows, energies, np.inf).argmin() for rows in alike])
+        formation = energies - Envelope(fractions[ends], energies[ends]).level(fractions)
+        formation[np.abs(formation) < hull.rounding] = 0
+        above = _above(hull, fractions, energies)
+        return Diagram(
+            elements, tuple(self.phases), fractions, energies, formation, above, ends, hull.facets
+        )
+
+    def _points(self, table: Table) -> tuple[tuple[str, ...], Floats, Floats]:
+        outside = list(self.phases.values())
+        elements = tuple(sorted({*table.atoms, *(name for held, _ in outside for name in held)}))
+        atoms = {
+            name: np.append(
+                table.atoms.get(name, np.zeros(len(table))),
+                [held.get(name, 0) for held, _ in outside],
+            )
+            for name in elements
+        }
+        fractions, totals = _fractions(atoms, elements)
+        energies = np.append(-self.signed(table)[:, 0], [energy for _, energy in outside])
+        return elements, fractions, energies / totals
+
+
+@dataclass(frozen=True)
+class _Depth:
+    """How far below the hull a result is expected to lie.
+
+    Any result at a composition that no mixture reaches extends the hull, and the further out the
+    more: so the end members come first, or whatever is nearest to one that failed.
+    """
+
+    elements: tuple[str, ...]
+    hull: Envelope
+
+    def worth(self, means: Floats, deviations: Floats, atoms: Atoms) -> Floats:
+        fractions, totals = _fractions(atoms, self.elements)
+        depth, deviation = self.hull.level(fractions) + means[:, 0] / totals, deviations[:, 0]
+        lead = (depth - SLIGHT) * totals / deviation
+        return np.log(deviation / totals) + log_improvement(lead)
+
+    def direction(self, rng: np.random.Generator) -> Floats:
+        return np.ones(1)
+
+    def potentials(self, atoms: Atoms) -> dict[str, float]:
+        found = self.hull.potentials(_fractions(atoms, self.elements)[0][0])
+        return dict(zip(self.elements, found.tolist(), strict=True))
+
+
+def _fractions(atoms: Atoms, elements: tuple[str, ...] | list[str]) -> tuple[Floats, Floats]:
+    """By row and element; and each row's number of atoms."""
+    totals = np.sum(list(atoms.values()), axis=0, dtype=float)
+    return np.column_stack([atoms.get(name, 0) / totals for name in elements]), totals
+
+
+def _above(hull: Envelope, fractions: Floats, energies: Floats) -> Floats:
+    above = energies - hull.level(fractions)
+    return np.where(above > hull.rounding, above, 0.0)
+
+
+def _read_phases(phases: Any) -> dict[str, tuple[dict[str, float], float]]:
+    """By formula: its atoms and its energy."""
+    if not isinstance(phases, Mapping):
+        raise InputError(f"give formulas with energies, as in {{Li: -1.9}}, not {phases!r:.80}")
+    if len(phases) > MOST_PHASES:
+        raise InputError(f"give at most {MOST_PHASES}, not {len(phases):,}; only stable ones count")
+    read = {}
+    for formula, given in phases.items():
+        with blaming(name := str(formula).strip()):
+            read[name] = _atoms_of(name), _energy(given)
+    return read
+
+
+def _atoms_of(formula: str) -> dict[str, float]:
+    from pymatgen.core.composition import Composition
+
+    try:
+        atoms: dict[str, float] = Composition(formula, strict=True).get_el_amt_dict()
+    except ValueError:
+        atoms = {}
+    if not atoms:
+        raise InputError("this is no formula; write it like Li, O2 or Li2CO3")
+    return atoms
+
+
+def _energy(given: Any) -> float:
+    try:
+        energy = float(given)
+    except (TypeError, ValueError):
+        energy = math.nan
+    if not math.isfinite(energy) or isinstance(given, bool):
+        raise InputError(f"give the total energy of this formula, in eV, not {given!r:.80}")
+    return energy

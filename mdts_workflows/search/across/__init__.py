@@ -1,0 +1,1 @@
+"""Guided search on the parent lattice: across cells, and across compositions."""
