@@ -21,12 +21,12 @@ PLANE = 1e4  # the variance of the plane's slopes, which is to say that they are
 # The median size of each part, that of the nearest pairs being 1.
 SIZES = {
     "nearest": 1.0,
-    "pairs": 0.5,
+    "pairs": 0.6,
     "triplets": 0.2,
-    "quadruplets": 0.05,
+    "quadruplets": 0.07,
     "sites": 1.0,
     "charges": 0.05,
-    "relaxation": 0.15,
+    "relaxation": 0.07,
     "drifting pairs": 0.4,
     "mixing": 0.4,
     "curved": 0.07,
@@ -36,7 +36,7 @@ WIDTH, COMMON_WIDTH = 0.8, 3.0  # of the logarithm of each size, and of a factor
 # The power of a cluster's size by which its interaction falls.
 DECAY = {"pairs": 3.0, "triplets": 5.0, "quadruplets": 6.0}
 SMOOTHNESS = 1.6  # of the range of the composition
-ORDERING, RELAXING = 0.5, 0.1  # what is expected of those two parts, in the same unit
+ORDERING, RELAXING = 0.4, 0.05  # what is expected of those two parts, in the same unit
 
 
 @dataclass(frozen=True)
