@@ -306,7 +306,7 @@ class Search:
             for name, values in table.outputs.items()
             if self._is_noisy(name) and not np.isnan(values).all()
         }
-        estimated = Table(estimates).per_site(self.history.extensive, self.history.sites)
+        estimated = Table(estimates).per_site(self.goal.extensive, self.history.sites)
         return replace(table, outputs={**table.outputs, **estimated.outputs})
 
     def _catch_up(self) -> None:

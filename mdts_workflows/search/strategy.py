@@ -79,7 +79,7 @@ class SearchContext:
             from mdts_workflows.model.models import Models
 
             signs = {limit.output: limit.sign for limit in self.goal.limits} | self.goal.signs
-            totals = {*self.history.extensive, *(self.goal.signs if self.goal.needs_atoms else ())}
+            totals = {*self.goal.extensive, *(self.goal.signs if self.goal.needs_atoms else ())}
             self._models = Models(self.problem, self.symmetry_kind, self.history, signs, totals)
         return self._models
 
