@@ -32,8 +32,8 @@ def main():
         started = time.process_time()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(
-        f"| {given.species} | {given.cells} | {seconds[0]:.1f} s | {np.median(seconds[1:]):.2f} s | "
-        f"{max(seconds[1:]):.2f} s | {megabytes:.0f} MB |"
+        f"| {given.species} | {given.cells} | {seconds[0]:.1f} s | {np.median(seconds[1:]):.2f} s "
+        f"| {max(seconds[1:]):.2f} s | {megabytes:.0f} MB |"
     )
 
 
