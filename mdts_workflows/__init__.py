@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mdts_workflows.api import Campaign as Campaign
     from mdts_workflows.errors import MdtsError as MdtsError
     from mdts_workflows.objectives.conductance import Conductance as Conductance
+    from mdts_workflows.objectives.conductance_call import phonon_conductance as phonon_conductance
     from mdts_workflows.objectives.energy import Energy as Energy
     from mdts_workflows.objectives.ewald import Ewald as Ewald
     from mdts_workflows.objectives.lammps_script import LammpsScript as LammpsScript
@@ -31,6 +32,7 @@ _MODULE_OF = {
     "Problem": "problem.problem",
     "Search": "search.search",
     "Sublattice": "problem.statement.sublattice",
+    "phonon_conductance": "objectives.conductance_call",
 }
 __all__ = list(_MODULE_OF)
 

@@ -1,10 +1,16 @@
-"""Arrays kept on disk between processes, because on a cluster every job is a new one."""
+"""Arrays kept on disk between processes, because on a cluster every job is a new one.
+
+An entry appears whole or not at all, and is read whole, so any process may delete any at any time.
+"""
 
 import hashlib
 import json
+import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -14,10 +20,13 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from mdts_workflows.drafts import draft_of
+from mdts_workflows.errors import WorkerError
 from mdts_workflows.folders import cache_folder as cache_folder
 
 Arrays = dict[str, NDArray[Any]]
 
+GIGABYTES = 2.0
+_BLOCK = 4096  # bytes that even the smallest file takes
 _RELEASE = version("mdts-workflows")  # part of every key: results depend on the code too
 
 
@@ -77,11 +86,47 @@ def _read(path: Path) -> Arrays | None:
     """None if the entry is missing or damaged; the archive's checksums reveal damage."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            return dict(archive)
+            arrays = dict(archive)
     except (OSError, ValueError, EOFError, BadZipFile):
         return None
+    with suppress(OSError):
+        os.utime(path)  # when it was last used
+    return arrays
 
 
 def _write(path: Path, arrays: Arrays) -> None:
+    size, limit = sum(array.nbytes for array in arrays.values()) + _BLOCK, _limit()
+    if size > limit / 2:  # it would drive out all else, such as the other lead
+        return
     with suppress(OSError), draft_of(path) as draft:
         np.savez(draft, allow_pickle=False, **arrays)
+    # Counting takes long, so on average it is done once for each hundredth of the limit.
+    if int(digest(str(path))[:8], 16) / 16**8 < 100 * size / limit:
+        _trim(limit)
+
+
+def _limit() -> float:
+    stated = os.environ.get("MDTS_CACHE_GB") or GIGABYTES
+    with suppress(ValueError):
+        if float(stated) >= 0:
+            return 1e9 * float(stated)
+    raise WorkerError(f"MDTS_CACHE_GB must be a number of gigabytes, not '{stated}'")
+
+
+def _trim(limit: float) -> None:
+    """Large entries that have long gone unused go first: small ones cost the most to make."""
+    folder, now, entries = cache_folder(), time.time(), []
+    digits = "[0-9a-f]"  # only our own names, whatever else the folder holds
+    for path in chain(folder.glob(f"*/{digits * 64}.npz"), folder.glob(f"*/??/{digits * 2}.npz")):
+        with suppress(OSError):
+            status = path.stat()
+            size = status.st_size + _BLOCK
+            entries.append((size * max(now - status.st_mtime, 0), size, path))
+    excess = sum(size for _, size, _ in entries) - limit
+    for _, size, path in sorted(entries, reverse=True):
+        if excess <= 0:
+            break
+        excess -= size
+        with suppress(OSError):
+            path.unlink()
+            path.with_suffix(".lock").unlink()

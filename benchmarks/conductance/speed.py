@@ -22,7 +22,7 @@ from mdts_workflows.phonons.surface import contact
 
 FREQUENCIES = 100
 # Cells along the axis, cells across it, and k-points along each side.
-CASES = [(2, 1, 10), (4, 1, 10), (8, 1, 10), (16, 1, 10), (32, 1, 10), (2, 2, 4)]
+CASES = [(2, 1, 10), (4, 1, 10), (8, 1, 10), (16, 1, 10), (32, 1, 10), (2, 2, 4), (2, 4, 2)]
 
 
 def our_seconds(objective, problem, patterns=15):
@@ -38,8 +38,9 @@ def our_seconds(objective, problem, patterns=15):
 
 def at_midpoints(objective, structure, context):
     """The transmission at phtrans' own frequencies, which are not staggered, and their top."""
-    transport, model, _ = objective.model(structure, context)
-    grid = objective.sampling.grid(transport.bulks)
+    setup = objective.setup(context)
+    transport, model = setup.conductor.transport, setup.model(to_atoms(structure), context)[0]
+    grid = setup.sampling(objective.temperature).grid(transport.bulks)
     grid = replace(grid, frequencies=np.tile(grid.bins, (len(grid.weights), 1)))
     ends = [contact(bulk, grid)[0] for bulk in transport.bulks]
     return grid.weights @ transmission(

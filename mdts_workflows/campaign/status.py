@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from mdts_workflows.campaign.control.ranking import front
+from mdts_workflows.campaign.control.refinement import notes_on_grid
 from mdts_workflows.campaign.storage.documents import CampaignDocument
 from mdts_workflows.campaign.storage.failures import failures_by_cause
 from mdts_workflows.campaign.storage.leaders import goal_of
@@ -67,7 +68,8 @@ class Status:
             running_jobs=campaign["progress"].get("running", 0),
             best=leaders[0] if leaders and goal.is_single else None,
             front=leaders,
-            notes=notes_on(store, goal, bool(leaders)),
+            notes=notes_on(store, goal, bool(leaders))
+            + notes_on_grid(store, goal, leaders, bool(counts["pending"])),
             units=campaign["units"],
             judge=goal,
             failures={group.cause: group.count for group in failures},

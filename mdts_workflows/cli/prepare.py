@@ -91,7 +91,11 @@ def evaluate(
         print(json.dumps(results))
     for result in [] if as_json else results:
         parts = ["failed"] if result["failure"] else []
-        parts.append(listed(shown, result["outputs"], result["errors"], result["units"]))
+        parts.append(
+            listed(
+                shown, result["outputs"], result["errors"], result["units"], result["properties"]
+            )
+        )
         print(f"{' '.join(result['labels'])}: {'; '.join(filter(None, parts))}")
     if failures := [describe(result["failure"]) for result in results if result["failure"]]:
         raise CalculationError("\n".join(failures))

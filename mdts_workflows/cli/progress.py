@@ -28,7 +28,7 @@ def headline(status: Status) -> str:
 
 
 def _outputs(trial: Trial, status: Status) -> str:
-    return listed(status.judge.outputs, trial.outputs, trial.errors, status.units)
+    return listed(status.judge.outputs, trial.outputs, trial.errors, status.units, trial.properties)
 
 
 class ProgressDisplay:

@@ -79,6 +79,7 @@ class _Trials:
             env=self._env,
             previous_directory=Path(request["previous"]) if request["previous"] else None,
             known_files=request["known_files"],
+            refinement=request["refinement"],
         )
         try:
             with _working_in(context.path), self._files.guarding(context), users_code():
@@ -100,7 +101,8 @@ class _Trials:
 
     def _failed(self, error: BaseException) -> Calculation:
         self.is_spent |= spoils_process(error) or self._files.has_refused
-        return Calculation(failure=explain(error))
+        measured = error.properties if isinstance(error, Failure) else {}
+        return Calculation(failure=explain(error), properties=measured)
 
     @cached_property
     def _problem(self) -> Problem:

@@ -52,6 +52,7 @@ class Evaluator:
         cell: int = 0,
         method: str = "",
         last_directory: str | Path | None = None,
+        refinement: int = 0,
     ) -> Calculation:
         """A failed calculation is a result too.
 
@@ -62,7 +63,7 @@ class Evaluator:
         request["previous"] = (
             str(Path(previous_directory).absolute()) if previous_directory else None
         )
-        request["known_files"] = dict(known_files or {})
+        request["known_files"], request["refinement"] = dict(known_files or {}), refinement
         objectives = objectives_of(self._physics, method)
 
         def compute(name: str) -> Calculation:
@@ -149,6 +150,7 @@ def _request(labels: Sequence[str], directory: str | Path, cell: int, method: st
         cell=cell,
         method=method,
         objective=VALUE,
+        refinement=0,
         labels=list(labels),
         directory=str(Path(directory).absolute()),
         previous=None,

@@ -9,6 +9,7 @@ class Request(TypedDict):
     cell: int
     method: str
     objective: str  # its name among the method's
+    refinement: int  # how many times its grid is made finer
     labels: list[str]
     directory: str
     previous: str | None  # the directory of an attempt that was cut short

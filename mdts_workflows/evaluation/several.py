@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mdts_workflows.evaluation.calculation import VALUE, Calculation
+from mdts_workflows.goals.figures import GRID_ERRORS
 
 FINISHED = "finished-objectives.json"  # in a trial's directory, until the last one is
 _OF_A_GEOMETRY = ("energy", "forces", "stress")  # exports attach them to the stored structure
@@ -89,6 +90,7 @@ def _joined(parts: Parts, names: list[str]) -> Calculation:
         joined.worker_files |= part.worker_files
         if failure := part.failure:
             joined.failure = {**failure, "message": f"{name}: {failure['message']}"}
+            joined.properties |= part.properties
     taken = set(names)
     for name, part in done.items():
         _add_outputs(joined, name, part, taken)
@@ -96,6 +98,10 @@ def _joined(parts: Parts, names: list[str]) -> Calculation:
         for key, each in part.properties.items():
             is_free = key not in joined.properties and not (is_elsewhere and key in _OF_A_GEOMETRY)
             joined.properties[key if is_free else f"{name}_{key}"] = each
+    if stated := {
+        n: p.properties[GRID_ERRORS] for n, p in done.items() if GRID_ERRORS in p.properties
+    }:
+        joined.properties[GRID_ERRORS] = _grid_errors(stated, names[0], joined.outputs)
     if joined.failure:
         return joined
     first = parts[names[0]]
@@ -112,6 +118,16 @@ def _add_outputs(joined: Calculation, name: str, part: Calculation, taken: set[s
             taken.add(output)
             joined.outputs |= {output: part.outputs[key]} if key in part.outputs else {}
             joined.errors |= {output: part.errors[key]} if key in part.errors else {}
+
+
+def _grid_errors(stated: Mapping[str, Any], first: str, outputs: Mapping[str, float]) -> Any:
+    """Under the names that their outputs have."""
+    errors = {VALUE: stated[first][VALUE]} if VALUE in stated.get(first, ()) else {}
+    for name, each in stated.items():
+        for key, error in each.items():
+            is_renamed = key in errors and f"{name}_{key}" in outputs
+            errors[name if key == VALUE else f"{name}_{key}" if is_renamed else key] = error
+    return errors
 
 
 def _final_structure(done: Parts) -> dict[str, Any] | None:

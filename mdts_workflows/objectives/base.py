@@ -30,6 +30,8 @@ class TrialContext(Workspace):
     labels: tuple[str, ...]
     relaxed: dict[str, Structure] = field(default_factory=dict)
     """What the trial's earlier objectives relaxed it to, by their `relaxation_key`."""
+    refinement: int = 0
+    """How many times the grid of an objective that has `refinements` is to be made finer."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Objective(Settings):
     is_exact: ClassVar[bool] = True
     # Whether `property_units` is complete, so that a goal can be checked before any calculation.
     knows_its_properties: ClassVar[bool] = True
+    # If so, a pattern is the same wherever it stands between them, and no candidate if it is cut.
+    has_endless_leads: ClassVar[bool] = False
 
     kind: str
     time_limit: Seconds | None = None
@@ -98,6 +102,11 @@ class Objective(Settings):
     def property_units(self) -> dict[str, str]:
         """The unit of each property that is a number, and so an output."""
         return {}
+
+    @property
+    def sees(self) -> frozenset[str]:
+        """What its value may depend on, of all that tells one label's atoms from another's."""
+        return frozenset({"element", "charge", "magmom", "mass"})
 
     @property
     def relaxation_key(self) -> str | None:

@@ -49,6 +49,10 @@ class Energy(ReferencedEnergy):
     def property_units(self) -> dict[str, str]:
         return {"energy": "eV", "volume": "Å³"}
 
+    @property
+    def sees(self) -> frozenset[str]:
+        return super().sees - {"mass"}
+
     def summary(self) -> str:
         relaxed = f", {self.relax.summary()}" if self.relax else ""
         return f"{self.subject()} were computed with {self.calculator.summary()}{relaxed}."

@@ -117,6 +117,27 @@ class Objectives(Mapping[str, Objective]):
                     )
                 each.check(problem)
 
+    def implied(self, problem: Problem) -> Problem:
+        """The problem with the keys that leads imply, where the user has not stated them."""
+        have_leads = [each for each in self.values() if each.has_endless_leads]
+        if not have_leads:
+            return problem
+        from mdts_workflows.problem.problem import Problem
+        from mdts_workflows.problem.resolved.diagnosis import check_possible
+
+        shifts = all(o.has_endless_leads or o.declared_symmetry == "crystal" for o in self.values())
+        stated = problem.to_dict()
+        for key, default in {"connected": True, "endless_leads": shifts}.items():
+            stated[key] = default if stated[key] is None else stated[key]
+        narrowed = Problem.from_dict(stated)
+        check_possible(narrowed.layout, narrowed.space)
+        return narrowed
+
+    def check_labels(self, problem: Problem) -> None:
+        from mdts_workflows.objectives.distinct import require_distinct
+
+        require_distinct(problem, {fact for each in self.values() for fact in each.sees})
+
     def check_serve(self, goal: Goal, problem: Problem) -> None:
         """Refuses a goal that names an output which no calculation gives, or that means nothing."""
         if dotted := [name for name in goal.outputs if "." in name or name.startswith("$")]:

@@ -52,6 +52,10 @@ class PythonFunction(Arguments, UsersOwn):
     kind: Literal["python"] = "python"
     function: StoredFunction
 
+    @property
+    def sees(self) -> frozenset[str]:
+        return frozenset({"label"})  # it may ask for the labels themselves
+
     def summary(self) -> str:
         return f"Each candidate was scored by the Python function {self.function.name}."
 

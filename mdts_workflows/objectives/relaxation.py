@@ -16,6 +16,8 @@ from mdts_workflows.objectives.reordering import LeftItsPattern
 if TYPE_CHECKING:
     from ase import Atoms
 
+    from mdts_workflows.arrays import Floats
+    from mdts_workflows.calculators.core.workspace import Workspace
     from mdts_workflows.objectives.base import TrialContext
 
 
@@ -38,11 +40,7 @@ class Relaxation(Settings):
 
         `start` has the same atoms nearer to rest, as another objective left them.
         """
-        import ase.io
         import numpy as np
-
-        from mdts_workflows.calculators.core.failure import Failure
-        from mdts_workflows.objectives.integrity import require_same_pattern
 
         relaxed = calculator.relax(
             start or atoms, context, Convergence(self.cell, self.max_force, self.max_steps)
@@ -50,12 +48,26 @@ class Relaxation(Settings):
         host = context.problem.host
         is_host = host is not None and np.allclose(host.lattice.matrix, atoms.cell[:])
         sites = host.cart_coords if host and is_host else atoms.positions
+        from mdts_workflows.calculators.core.failure import Failure
+
         try:
-            require_same_pattern(atoms, relaxed, sites, self.max_displacement)
+            self.require_intact(atoms, relaxed, sites, context)
         except Failure as failure:
-            ase.io.write(context.directory / "relaxed.extxyz", relaxed.copy())
             raise LeftItsPattern(failure, relaxed) from None
         return relaxed
+
+    def require_intact(self, start: Atoms, end: Atoms, sites: Floats, workspace: Workspace) -> None:
+        """Raises, and keeps `end` to be looked at, if that is no longer the pattern."""
+        import ase.io
+
+        from mdts_workflows.calculators.core.failure import Failure
+        from mdts_workflows.objectives.integrity import require_same_pattern
+
+        try:
+            require_same_pattern(start, end, sites, self.max_displacement)
+        except Failure:
+            ase.io.write(workspace.directory / "relaxed.extxyz", end.copy())
+            raise
 
     def summary(self) -> str:
         moving = "positions and the cell" if self.cell else "positions"

@@ -1,54 +1,24 @@
-"""The vibrations of a lead's crystal: the range of its force constants, bands and stability."""
+"""The vibrations of a lead's crystal: its bands, their stability and their heat."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from ase.geometry import find_mic
+from scipy.special import spence
 
 from mdts_workflows.arrays import Complexes, Floats, Integers
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.errors import InputError
-from mdts_workflows.phonons.force_constants import ROUNDING, ForceConstants, Range, sizes
 from mdts_workflows.phonons.lead import Lead
-from mdts_workflows.phonons.springs import Springs, rounded, traits
+from mdts_workflows.phonons.springs import THZ_PER_KELVIN, Springs, rounded
 
-NEGLIGIBLE = 5e-4  # of the largest block
-PROBED_RADII = (5.0, 7.0, 9.5, 12.5)  # Å
-SLACK = 0.02  # Å, so that rounding never splits a shell of neighbours
-_IMAGINARY = 0.02  # of the top frequency; more than finite differences can cause
+IMAGINARY = 0.02  # of the top frequency; more than finite differences can cause
+_WARM = 100.0  # K; in the cold, the few wave vectors of a survey say nothing
 _SAMPLES = 12  # wave vectors along each direction, to look at the bands
 _CHUNK = 2**21  # complex numbers in one batch of matrices
-
-
-def probe(lead: Lead, source: ForceConstants, cutoff: float | None) -> tuple[Springs, Range]:
-    """The lead's springs, in ever larger supercells until they are seen to have died away."""
-    unit = lead.unit.copy()
-    unit.positions -= unit.positions[0]
-
-    def measure() -> Arrays:
-        for radius in [cutoff] if cutoff else PROBED_RADII:
-            springs, beyond = source.around(unit, len(unit), Range(radius, exact=False))
-            lengths = np.concatenate([springs.lengths(unit), beyond[:, 0]])
-            size = np.concatenate([sizes(springs.blocks), beyond[:, 1]])
-            if not size.any():
-                raise InputError(f"the calculator gives no forces in the {lead.side} lead ({lead})")
-            for threshold in (ROUNDING, NEGLIGIBLE):
-                reach = lengths[size > threshold * size.max()].max() + SLACK
-                if reach < min(radius, lengths.max()) and (threshold == ROUNDING or not cutoff):
-                    return {**springs._asdict(), "range": np.array([reach, threshold == ROUNDING])}
-        if cutoff:
-            return {**springs._asdict(), "range": np.array([cutoff, False])}
-        raise InputError(
-            f"the force constants of the {lead.side} lead ({lead}) have not died away at "
-            f"{radius:g} Å. Make the forces less noisy, or set `cutoff`"
-        )
-
-    shape = traits(unit), rounded(unit.positions), rounded(unit.cell.array), unit.pbc
-    arrays = cached("lead-springs", [source.key, shape, cutoff, NEGLIGIBLE], measure)
-    radius, exact = arrays.pop("range")
-    return Springs(**arrays), Range(float(radius), bool(exact))
 
 
 @dataclass(frozen=True)
@@ -64,13 +34,15 @@ class Bulk:
                 f"the repeats of the {lead.side} lead ({lead}) are not bonded to each other "
                 f"within {radius:.2f} Å"
             )
-        lowest, highest = bulk.band_limits
-        if lowest < -_IMAGINARY * highest:
+        return bulk
+
+    def require_stable(self) -> None:
+        lead, (lowest, highest) = self.lead, self.band_limits
+        if lowest < -IMAGINARY * highest:
             raise InputError(
                 f"the {lead.side} lead ({lead}) is unstable with this calculator: it has an "
                 f"imaginary frequency of {-lowest:.2f}i THz. Check its lattice parameters"
             )
-        return bulk
 
     @cached_property
     def reach(self) -> int:
@@ -131,18 +103,37 @@ class Bulk:
         leaving = (self.springs.where(start + spans >= self.reach) for start in range(self.reach))
         return np.concatenate([each.sums(len(self.lead.unit)) for each in leaving])[self.face[0]]
 
-    def bands(self, vectors: Floats) -> Floats:
-        """The lowest and highest frequency over each wave vector in the plane; imaginary is < 0."""
-        limits = []
+    def _dispersion(self, vectors: Floats) -> Iterator[Floats]:
+        """`[wave vector in the plane, along the axis, branch]`, in batches; imaginary is < 0."""
         repeats = np.arange(-self.reach, self.reach + 1)
         per_vector = _SAMPLES * (3 * len(self.lead.unit)) ** 2
         for part in np.array_split(vectors, len(vectors) * per_vector // _CHUNK + 1):
             turns = (part @ self.lead.step)[:, None] + 2 * np.pi * np.arange(_SAMPLES) / _SAMPLES
             phases = np.exp(1j * turns[:, :, None] * repeats)
             squares = np.linalg.eigvalsh(np.einsum("qzs,qsab->qzab", phases, self.hoppings(part)))
-            limits.append([squares.min(axis=(1, 2)), squares.max(axis=(1, 2))])
-        squares = np.concatenate(limits, axis=1)
-        return np.asarray(np.sign(squares) * np.sqrt(np.abs(squares)))
+            yield np.sign(squares) * np.sqrt(np.abs(squares))
+
+    def bands(self, vectors: Floats) -> Floats:
+        """The lowest and highest frequency over each wave vector in the plane."""
+        limits = [[f.min(axis=(1, 2)), f.max(axis=(1, 2))] for f in self._dispersion(vectors)]
+        return np.concatenate(limits, axis=1)
+
+    def ballistic(self, temperature: float) -> float:
+        """Roughly, and in no unit: a branch carries the heat of the frequencies it spans."""
+        temperature = max(temperature, _WARM)
+
+        def measure() -> Arrays:
+            total = 0.0
+            for frequencies in self._dispersion(self._zone):
+                x = np.clip(frequencies / (THZ_PER_KELVIN * temperature), 1e-6, 200)
+                # The integral of a mode's heat capacity; SciPy's spence(1 - z) is Li₂(z).
+                heat = (
+                    2 * x * np.log(-np.expm1(-x)) - x**2 / np.expm1(x) - 2 * spence(-np.expm1(-x))
+                )
+                total += np.abs(heat - np.roll(heat, 1, axis=1)).sum()
+            return {"heat": np.array(total)}
+
+        return float(cached("lead-heat", [self.key, temperature], measure)["heat"])
 
     @cached_property
     def _reciprocal(self) -> Floats:
@@ -150,11 +141,16 @@ class Bulk:
         return np.vstack([across, self.lead.frame.normal])
 
     @cached_property
+    def _zone(self) -> Floats:
+        counts = np.where(self.lead.frame.periodic, _SAMPLES, 1)
+        return np.asarray(
+            np.indices(tuple(counts)).reshape(2, -1).T / counts @ self._reciprocal[:2]
+        )
+
+    @cached_property
     def survey(self) -> Floats:
         """`bands` over the whole zone."""
-        counts = np.where(self.lead.frame.periodic, _SAMPLES, 1)
-        vectors = np.indices(tuple(counts)).reshape(2, -1).T / counts @ self._reciprocal[:2]
-        return cached("lead-bands", self.key, lambda: {"bands": self.bands(vectors)})["bands"]
+        return cached("lead-bands", self.key, lambda: {"bands": self.bands(self._zone)})["bands"]
 
     @property
     def band_limits(self) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The decimation of López Sancho et al., J. Phys. F 15, 851 (1985), on four points at once."""
+"""The decimation of López Sancho et al., J. Phys. F 15, 851 (1985), on several points at once."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from mdts_workflows.arrays import Complexes, Floats
 from mdts_workflows.phonons.lanes import (
     LANES,
     conjugate_times_real,
+    empty_packs,
     from_packs,
     helper,
     invert,
@@ -31,17 +32,17 @@ def decimate(bare: Complexes, outward: Complexes, small: Floats) -> tuple[Comple
     padded = np.minimum(np.arange(count + -count % LANES), count - 1)
     start = np.stack([bare, outward, outward.conj().swapaxes(1, 2)], axis=1)[padded]
     packs = to_packs(start[None])[0]
-    _double(packs, small[padded].reshape(-1, LANES) ** 2)
+    work = empty_packs(9 * bare.shape[1] ** 2 + 1)
+    _double(packs, small[padded].reshape(-1, LANES) ** 2, work)
     sides = from_packs(packs)[:count]
     return sides[:, 1], sides[:, 2]
 
 
 @kernel
-def _double(points: Floats, small: Floats) -> None:
+def _double(points: Floats, small: Floats, work: Floats) -> None:
     """Replaces the two couplings of each point with the two self-energies."""
     size = points.shape[2]
     area = size * size
-    work = np.empty((9 * area + 1, 2, LANES))
     out, back, outer, inner = area, 2 * area, 3 * area, 4 * area
     green, out_green, back_green, spare = 5 * area, 6 * area, 7 * area, 8 * area
     one = spread(1.0)

@@ -16,7 +16,7 @@ class Device(NamedTuple):
 
     blocks: Floats  # [cell, entry], THz²
     translations: Floats  # [cell, 3]
-    first: Integers  # the first column of each atom's rows, never falling from one atom to the next
+    first: Integers  # the first column of each atom's rows
     row_start: Integers
 
     @classmethod
@@ -26,9 +26,9 @@ class Device(NamedTuple):
         count = rows.max() + 1
         first = np.arange(count)
         np.minimum.at(first, rows, columns)
-        first[left_atoms - 1] = 0
-        first[-1] = min(first[-1], count - right_atoms)
-        first = 3 * np.minimum.accumulate(first[::-1])[::-1]
+        first[:left_atoms] = 0
+        first[-right_atoms:] = np.minimum(first[-right_atoms:], count - right_atoms)
+        first *= 3
 
         lengths = 3 * (3 * np.arange(1, count + 1) - first)
         starts = np.cumsum(lengths) - lengths - 3 * first

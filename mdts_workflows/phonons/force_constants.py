@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from ase import Atoms
+from ase.calculators.calculator import PropertyNotImplementedError
 from ase.geometry import find_mic, minkowski_reduce
 from pymatgen.optimization.neighbors import find_points_in_spheres
 
@@ -15,9 +17,13 @@ from mdts_workflows.cache import Arrays, digest, recall, remember
 from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
 from mdts_workflows.calculators.core.atoms import results_of
 from mdts_workflows.errors import InputError
-from mdts_workflows.phonons.springs import Springs, rounded, traits
+from mdts_workflows.phonons.lead import stretched
+from mdts_workflows.phonons.places import shares_of_nearest
+from mdts_workflows.phonons.progress import reported
+from mdts_workflows.phonons.springs import Springs, chemistry, rounded
 
 ROUNDING = 1e-9  # of the largest block; anything smaller is zero
+_STRAIN = 1e-3
 _CLEARANCE = 2.0  # Å left between the spheres of displaced atoms, so that a longer reach shows
 
 
@@ -46,12 +52,76 @@ class ForceConstants:
         return digest([self.identity, self.displacement])
 
     def forces(self, atoms: Atoms) -> Floats:
-        periodic = atoms.copy()
-        periodic.pbc, periodic.calc = True, self.calculator()
-        periodic.wrap()
-        if "forces" not in (results := results_of(periodic, with_energy=False)):
+        if "forces" not in (results := results_of(self._ready(atoms), with_energy=False)):
             raise InputError("a conductance needs forces, and the calculator gives none")
         return np.array(results["forces"], dtype=np.float64)
+
+    def load(self, atoms: Atoms, normal: Floats) -> tuple[Floats, float]:
+        """The forces, and the energy's slope in eV by a strain along `normal`."""
+        forces = self.forces(atoms)
+        try:
+            stress = self._ready(atoms).get_stress(voigt=False)
+        except PropertyNotImplementedError:
+            longer, shorter = (
+                self._ready(stretched(atoms, normal, e)) for e in (_STRAIN, -_STRAIN)
+            )
+            return forces, (
+                results_of(longer)["energy"] - results_of(shorter)["energy"]
+            ) / 2 / _STRAIN
+        return forces, float(normal @ stress @ normal * atoms.get_volume())
+
+    def _ready(self, atoms: Atoms) -> Atoms:
+        periodic: Atoms = atoms.copy()
+        periodic.set_masses(None)
+        periodic.pbc, periodic.calc = True, self.calculator()
+        periodic.wrap()
+        return periodic
+
+    def of_crystal(
+        self, unit: Atoms, radius: float, beyond: float, name: str
+    ) -> tuple[Springs, float]:
+        """All springs that a supercell for `radius` shows, and its horizon, past `beyond`."""
+        if type(calculator := self.calculator()) is TersoffSiGe:
+            return Springs(*calculator.force_constants(unit)), np.inf
+        while True:
+            supercell, index_of = _supercell(unit, 2 * radius + 0.01)
+            everyone = np.arange(len(supercell))
+            horizon = float(_distances(supercell, list(range(len(unit))), everyone).max())
+            if horizon > beyond:
+                break
+            radius += 1
+        first, second, shifts, vectors = neighbours(unit, len(unit), horizon + 0.01)
+        other = index_of(second, shifts)
+        shares = shares_of_nearest(first * len(supercell) + other, np.linalg.norm(vectors, axis=1))
+        shares *= other != first
+        # Kept atom by atom, so that a job that is killed loses little.
+        key = [self.key, shape_of(supercell)]
+        known = [recall("crystal-responses", [key, atom]) for atom in range(len(unit))]
+        unknown = [[atom] for atom, row in enumerate(known) if row is None]
+        for [atom], response in zip(
+            unknown, self._responses(supercell, unknown, name), strict=True
+        ):
+            known[atom] = row = {"response": response}
+            remember("crystal-responses", [key, atom], row)
+        responses = np.array([row["response"] for row in known if row])
+        blocks = responses[first, other] * shares[:, None, None]
+        return Springs(first, second, shifts, blocks).where(shares > 0), horizon
+
+    def _responses(self, supercell: Atoms, batches: list[list[int]], name: str) -> Iterator[Floats]:
+        """For each batch of atoms that move together, `[atom, their direction, its direction]`."""
+
+        def forces(batch: list[int], step: Floats) -> Floats:
+            moved = supercell.copy()
+            moved.positions[batch] += step
+            return self.forces(moved)
+
+        steps = self.displacement * np.vstack([np.eye(3), -np.eye(3)])
+        each = (forces(batch, step) for batch in batches for step in steps)
+        unit = f"calculations of {len(supercell):,} atoms"
+        found = reported(each, 6 * len(batches), f"Force constants of {name}", unit)
+        for _ in batches:
+            ahead, behind = np.split(np.stack(list(islice(found, 6)), axis=1), 2, axis=1)
+            yield (behind - ahead) / (2 * self.displacement)
 
     def fingerprinted(self, samples: list[Atoms]) -> Self:
         """Known also by its forces: a calculator's package or model can change behind its name."""
@@ -75,13 +145,13 @@ class ForceConstants:
             beyond = np.column_stack([lengths[far], sizes(springs.blocks[far])])
             return Found(springs.where(~far), np.vstack([beyond, (np.inf, 0)]))
 
-        first, second, shifts, vectors = _neighbours(atoms, count, reach.radius)
+        first, second, shifts, vectors = neighbours(atoms, count, reach.radius)
         rows = [slice(*ends) for ends in np.searchsorted(first, np.arange(count)[:, None] + [0, 1])]
-        kinds = traits(atoms)
+        kinds = chemistry(atoms)
         if reach.exact:
             contents = [[kinds[i], kinds[second[row]], vectors[row]] for i, row in enumerate(rows)]
         else:
-            whole = digest([kinds, rounded(atoms.positions), rounded(atoms.cell.array)])
+            whole = digest(shape_of(atoms))
             contents = [[whole, i] for i in range(count)]
         keys = [digest([self.key, reach, wary, content]) for content in contents]
 
@@ -102,27 +172,21 @@ class ForceConstants:
     def _displace(
         self,
         atoms: Atoms,
-        neighbours: dict[int, tuple[Integers, Integers]],
+        wanted: dict[int, tuple[Integers, Integers]],
         reach: Range,
         wary: bool,
     ) -> Iterator[tuple[int, Arrays]]:
         """Atoms that are certain not to feel each other are displaced in the same calculation."""
-        if not neighbours:
+        if not wanted:
             return
         clearance = _CLEARANCE * (3 if wary else 1) if reach.exact else 0.01
         width = 2 * reach.radius + clearance
         supercell, index_of = _supercell(atoms, width)
         spacing = width if reach.exact and not wary else None
-        for batch in _batches(supercell, list(neighbours), spacing):
-            response = np.empty((len(supercell), 3, 3))
-            for axis, step in enumerate(self.displacement * np.eye(3)):
-                ahead, behind = supercell.copy(), supercell.copy()
-                ahead.positions[batch] += step
-                behind.positions[batch] -= step
-                difference = self.forces(behind) - self.forces(ahead)
-                response[:, axis] = difference / (2 * self.displacement)
-
-            near = {atom: index_of(*neighbours[atom]) for atom in batch}
+        batches = _batches(supercell, list(wanted), spacing)
+        responses = self._responses(supercell, batches, "the pattern")
+        for batch, response in zip(batches, responses, strict=True):
+            near = {atom: index_of(*wanted[atom]) for atom in batch}
             far = (sizes(response) > ROUNDING * sizes(response).max()) | (not reach.exact)
             far[np.concatenate([batch, *near.values()])] = False
             lengths = _distances(supercell, batch, np.flatnonzero(far)).min(axis=0)
@@ -131,11 +195,16 @@ class ForceConstants:
                 yield atom, {"blocks": response[near[atom]], "beyond": beyond}
 
 
+def shape_of(atoms: Atoms) -> list[Any]:
+    """For a cache key: all that the forces depend on."""
+    return [chemistry(atoms), rounded(atoms.positions), rounded(atoms.cell.array), atoms.pbc]
+
+
 def sizes(blocks: Floats | Complexes) -> Floats:
     return np.asarray(np.linalg.norm(blocks, axis=(1, 2)))
 
 
-def _neighbours(
+def neighbours(
     atoms: Atoms, count: int, radius: float
 ) -> tuple[Integers, Integers, Integers, Floats]:
     """Sorted by atom and then by vector, so that equal surroundings give equal rows."""
@@ -184,7 +253,7 @@ def _distances(atoms: Atoms, sources: list[int], targets: Integers) -> Floats:
 def _batches(supercell: Atoms, atoms: list[int], spacing: float | None) -> list[list[int]]:
     if spacing is None:
         return [[atom] for atom in atoms]
-    first, second, _, _ = _neighbours(supercell[atoms], len(atoms), spacing)
+    first, second, _, _ = neighbours(supercell[atoms], len(atoms), spacing)
     colours = np.full(len(atoms), -1)
     for index, close in enumerate(np.split(second, np.searchsorted(first, range(1, len(atoms))))):
         colours[index] = np.setdiff1d(np.arange(len(close) + 1), colours[close])[0]

@@ -1,23 +1,26 @@
 """Where the transmission is sampled, and how the samples add up to a conductance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
+from typing import Any, Self
 
 import numpy as np
 from ase.geometry import find_mic, minkowski_reduce
-from ase.units import _hplanck, _k
+from ase.units import _k
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 
 from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.phonons.bulk import Bulk
 from mdts_workflows.phonons.frame import Frame
-from mdts_workflows.phonons.lanes import LANES
-from mdts_workflows.phonons.springs import rounded
+from mdts_workflows.phonons.springs import THZ_PER_KELVIN, rounded
 
-THZ_PER_KELVIN = _k / _hplanck / 1e12
 # By the number of periodic directions: with fewer wave vectors to average, each needs more care.
 _FREQUENCIES = (2048, 256, 96)
 _WIDTHS = (0.0, 260.0, 85.0)  # Å of crystal that the wave vectors stand for
+_SHORT = 22.0  # Å; a longer structure has narrower resonances, and gets a finer grid
 _FROZEN = 16.0  # hf/kT, beyond which phonons carry under 0.05% of the heat
 _THERMAL = 7.0  # hf/kT, below which phonons carry five sixths of it
 
@@ -44,9 +47,34 @@ class Grid:
 
     def conductance(self, transmission: Floats, temperature: float) -> float:
         """Landauer's formula, in W/K for one cross-section."""
+        return float(self.weights @ self._heat(transmission, temperature).sum(axis=1))
+
+    def error(self, transmission: Floats, temperature: float) -> float:
+        """How far the sum would move if what the samples fail to follow were random.
+
+        Samples are compared with their neighbours in frequency and in k, and the rougher counts.
+        As they are spread more evenly than at random, this is about twice the usual error.
+        """
+        heat, (orbits, neighbours) = self._heat(transmission, temperature), self._relations
+        along = (orbits @ np.diff(heat, 2, axis=1)) / np.sqrt(6)
+        sums = heat.sum(axis=1)
+        across = orbits @ (sums - sums[neighbours].mean(axis=1))
+        return float(max(np.linalg.norm(along), np.linalg.norm(across)))
+
+    def _heat(self, transmission: Floats, temperature: float) -> Floats:
         half = self.frequencies / (2 * THZ_PER_KELVIN * temperature)
         capacity = _k * (half / np.sinh(half)) ** 2
-        return float(self.weights @ (capacity * transmission).mean(axis=1) * self.top * 1e12)
+        return np.asarray(capacity * transmission * self.top * 1e12 / half.shape[1])
+
+    @cached_property
+    def _relations(self) -> tuple[Any, Integers]:
+        """The weights of each set of like wave vectors, which err alike, and each one's nearest."""
+        count = len(self.weights)
+        orbit = np.unique(self.frequencies[:, 0], return_inverse=True)[1]
+        both = np.vstack([self.kpoints, -self.kpoints])
+        around = range(2, 2 + min(max(2 * sum(n > 1 for n in self.mesh), 1), 2 * count - 1))
+        nearest = KDTree(both).query(self.kpoints, list(around))[1] % count
+        return csr_array((self.weights, (orbit, np.arange(count)))), nearest
 
     def __str__(self) -> str:
         return (
@@ -63,12 +91,25 @@ class Sampling:
     kpoints: tuple[int, int] | None = None
     frequencies: int | None = None
     fineness: float = 1.0
+    length: float = 0.0  # of the region that scatters, in Å
+
+    def shared(self, bulks: tuple[Bulk, Bulk]) -> Self:
+        """The same for all temperatures and lengths that need the same grid."""
+        top = min(bulk.band_limits[1] for bulk in bulks)
+        warm = max(top / _FROZEN, _typical(bulks) / _THERMAL) / THZ_PER_KELVIN
+        doublings = np.clip(np.ceil(np.log2(max(self.length, 1) / _SHORT)), 0, 4)
+        temperature = min(self.temperature, float(np.ceil(warm)))
+        return replace(self, temperature=temperature, length=float(_SHORT * 2**doublings))
+
+    @property
+    def _stretch(self) -> float:
+        return max(self.length / _SHORT, 1.0)
 
     def grid(self, bulks: tuple[Bulk, Bulk]) -> Grid:
         frame = bulks[0].lead.frame
         top = min(*(b.band_limits[1] for b in bulks), _FROZEN * THZ_PER_KELVIN * self.temperature)
-        count = self.fineness * (self.frequencies or _FREQUENCIES[sum(frame.periodic)])
-        count = LANES * int(np.ceil(count / LANES))
+        usual = _FREQUENCIES[sum(frame.periodic)] * self._stretch**0.5
+        count = 4 * int(np.ceil(round(self.fineness * (self.frequencies or usual)) / 4))
         constants = _WIDTHS, _FROZEN, _THERMAL
         key = [[b.key for b in bulks], rounded(frame.cell[:2]), vars(self), constants]
         points = cached("wave-vectors", key, lambda: self._wave_vectors(frame, bulks, top))
@@ -83,9 +124,8 @@ class Sampling:
             counts = np.where(frame.periodic, np.ceil(np.multiply(self.kpoints, self.fineness)), 1)
             return zone.sample(frame.cell[:2], counts.astype(int), np.inf)
 
-        typical = min(float(np.median(bulk.survey[0])) for bulk in bulks)
-        cold = max(1.0, typical / (_THERMAL * THZ_PER_KELVIN * self.temperature))
-        width, radius = _WIDTHS[sum(frame.periodic)] * self.fineness, np.inf
+        cold = max(1.0, _typical(bulks) / (_THERMAL * THZ_PER_KELVIN * self.temperature))
+        width, radius = _WIDTHS[sum(frame.periodic)] * self.fineness * self._stretch**0.15, np.inf
         # Symmetry adds points to some meshes, three for one on a hexagonal lattice.
         counts = zone.counts(width)
         width *= np.sqrt(
@@ -99,6 +139,11 @@ class Sampling:
             spacing = (np.linalg.norm(zone.reciprocal[:2], axis=1) / counts)[list(frame.periodic)]
             radius = lengths[onsets < top].max(initial=0) + 1.5 * spacing.max(initial=1e-9)
         return zone.sample(zone.basis, counts, radius)
+
+
+def _typical(bulks: tuple[Bulk, Bulk]) -> float:
+    """The frequency at which half of the zone has a channel."""
+    return min(float(np.median(bulk.survey[0])) for bulk in bulks)
 
 
 class _Zone:

@@ -7,9 +7,11 @@ import numpy as np
 from ase import Atoms
 from numpy.typing import NDArray
 
+from mdts_workflows.arrays import Floats
 from mdts_workflows.errors import CalculationError
 from mdts_workflows.phonons.frame import SAME_PLACE, Frame
 from mdts_workflows.phonons.lead import Lead
+from mdts_workflows.phonons.places import locate
 from mdts_workflows.phonons.repeats import find_lead
 
 
@@ -22,6 +24,7 @@ class Junction:
     right: Lead
     span: tuple[float, float]  # the heights between which the core's atoms may be
     lead_atoms: int  # how many of the host's atoms belong to the leads
+    absorbed: tuple[int, int] = (0, 0)  # repeats of each lead that have become core
 
     @classmethod
     def of(cls, host: Atoms, variable: NDArray[np.bool_], axis: int) -> Self:
@@ -31,7 +34,7 @@ class Junction:
         heights = host.positions @ frame.normal
         inside = (heights > left.edge + SAME_PLACE / 2) & (heights < right.edge - SAME_PLACE / 2)
         span = heights[inside].min(), heights[inside].max()
-        return cls(host[inside], left, right, span, int((~inside).sum()))
+        return cls(host[inside], left, right, span, int((~inside).sum())).holding(host)
 
     @property
     def frame(self) -> Frame:
@@ -61,10 +64,56 @@ class Junction:
     def repeats_within(self, radius: float) -> tuple[int, int]:
         """How many repeats of each lead have an atom within `radius` of the core's planes."""
         left, right = (
-            max(1, int((radius - abs(lead.edge - height)) // abs(lead.rise)) + 1)
-            for lead, height in zip(self.leads, self.span, strict=True)
+            max(1, int((radius + np.abs(lead.sag).max() + depth) // abs(lead.rise)) + 1)
+            for lead, depth in zip(
+                self.leads,
+                (self.left.edge - self.span[0], self.span[1] - self.right.edge),
+                strict=True,
+            )
         )
         return left, right
+
+    def extended(self, left: int, right: int) -> Self:
+        """With these many repeats of each lead counted as core."""
+        core = self.left.atoms(0, left) + self.core + self.right.atoms(0, right)
+        core.cell = self.core.cell
+        leads = {"left": self.left.moved(left), "right": self.right.moved(right)}
+        absorbed = self.absorbed[0] + left, self.absorbed[1] + right
+        return replace(self, core=core, absorbed=absorbed, **leads)  # type: ignore[arg-type]
+
+    def device_size(self, layers: tuple[int, int]) -> int:
+        left, right = self.left.atoms_per_repeat, self.right.atoms_per_repeat
+        return layers[0] * left + len(self.core) + layers[1] * right
+
+    def masses(self, layers: tuple[int, int]) -> Floats:
+        left, right = (
+            lead.unit.get_masses()[lead.members(0, repeats)[2]]
+            for lead, repeats in zip(self.leads, layers, strict=True)
+        )
+        return np.concatenate([left, self.core.get_masses(), right])
+
+    @property
+    def has_like_leads(self) -> bool:
+        """Whether the left lead's crystal, continued, is the right one's but for its masses."""
+        left, right = self.leads
+        return bool(left.matches(right.atoms(0, 3)).all() and right.matches(left.atoms(0, 3)).all())
+
+    @property
+    def is_one_crystal(self) -> bool:
+        return self.has_like_leads and self.disturbed is None
+
+    @property
+    def disturbed(self) -> tuple[float, float] | None:
+        """From where the left lead's crystal ends to where the right one's begins, as heights."""
+        normal, atoms, ends = self.frame.normal, self.extended(1, 1).core, []
+        for lead in self.leads:
+            sites = lead.atoms(-int((self.right.edge - self.left.edge) / abs(lead.rise)) - 1, 0)
+            held = locate(sites.positions, atoms.positions, self.frame.cell, self.frame.across)[0]
+            empty = sites.positions[(held < 0) & self.in_core(sites)]
+            heights = np.vstack([atoms.positions[~lead.matches(atoms)], empty]) @ normal
+            if len(heights):
+                ends.append(heights.max() if lead.rise > 0 else heights.min())
+        return (min(ends), max(ends)) if ends else None
 
     def periodic_cell(self, layers: tuple[int, int], padding: float) -> Atoms:
         """For a calculator: the left layer, the core, the right layer, then each one's padding."""

@@ -1,8 +1,8 @@
-"""Complex arithmetic on four frequencies at once, for Numba.
+"""Complex arithmetic on several frequencies at once, for Numba.
 
 The solver's inner loops are a dozen steps long, too short for the compiler to vectorise by itself.
-A *pack* holds one complex number for each of four frequencies, and LLVM turns operations on it into
-whatever vector instructions the processor has.
+A *pack* holds one complex number for each of four frequencies, or eight with AVX-512, and LLVM
+turns operations on it into whatever vector instructions the processor has.
 """
 
 from collections.abc import Callable
@@ -10,15 +10,18 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import njit, types
+from numba import config, njit, types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
-LANES = 4
+# As Numba's own cache of compiled code is kept by these features, nodes may share it.
+_FEATURES = getattr(config, "CPU_FEATURES", None)
+LANES = 8 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES) else 4
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
 
-kernel = njit(cache=True, error_model="numpy")
+kernel = njit(cache=True, nogil=True, error_model="numpy")
 # Called by kernels only, and allocates nothing, so it need not count references.
 helper: Callable[[Any], Any] = njit(cache=True, error_model="numpy", **_INNER)
 
@@ -27,7 +30,12 @@ _PACK = ir.ArrayType(_VECTOR, 2)
 
 
 def to_packs(values: NDArray[Any]) -> NDArray[np.float64]:
-    """From `[k, frequency, ...]` to `[k, group of frequencies, ..., real or imaginary, lane]`."""
+    """From `[k, frequency, ...]` to `[k, group of frequencies, ..., real or imaginary, lane]`.
+
+    The last frequency fills the lanes that are left over.
+    """
+    count = values.shape[1]
+    values = values[:, np.minimum(np.arange(count + -count % LANES), count - 1)]
     grouped = np.moveaxis(values.reshape(len(values), -1, LANES, *values.shape[2:]), 2, -1)
     return np.ascontiguousarray(np.stack([grouped.real, grouped.imag], axis=-2), dtype=np.float64)
 
@@ -36,6 +44,12 @@ def from_packs(packs: NDArray[np.float64]) -> NDArray[np.complex128]:
     """From `[group, ..., real or imaginary, lane]` to `[frequency, ...]`."""
     values = np.moveaxis(packs[..., 0, :] + 1j * packs[..., 1, :], -1, 1)
     return np.asarray(values.reshape(-1, *packs.shape[1:-2]), dtype=np.complex128)
+
+
+def empty_packs(count: int) -> NDArray[np.float64]:
+    """Aligned, as a vector that straddles two cache lines costs two loads."""
+    spare = np.empty(2 * LANES * count + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: 2 * LANES * count].reshape(count, 2, LANES)
 
 
 class _PackType(types.Type):
@@ -167,16 +181,18 @@ plus_size: Any = _plus_size  # Re a + |Re(b c)|
 
 
 @helper
-def invert(work: NDArray[np.float64], start: int, size: int) -> Any:
-    """Gauss-Jordan in place and without pivoting. Returns the sum of the pivots' sizes."""
-    one, growth = spread(1.0), spread(0j)
+def reciprocal(pack: Any) -> Any:
+    norm = times(pack, conjugate_times_real(pack, spread(1.0)))
+    return conjugate_times_real(pack, real_reciprocal(norm))
+
+
+@helper
+def invert(work: NDArray[np.float64], start: int, size: int) -> None:
+    """Gauss-Jordan in place and without pivoting."""
     for p in range(size):
         top = start + p * size
-        pivot = load(work, top + p)
-        growth = plus_size(plus_size(growth, pivot, one), pivot, spread(1j))
-        norm = times(pivot, conjugate_times_real(pivot, one))
-        inverse = conjugate_times_real(pivot, real_reciprocal(norm))
-        store(work, top + p, one)
+        inverse = reciprocal(load(work, top + p))
+        store(work, top + p, spread(1.0))
         for j in range(size):
             store(work, top + j, times(load(work, top + j), inverse))
         for row in range(start, start + size * size, size):
@@ -186,4 +202,3 @@ def invert(work: NDArray[np.float64], start: int, size: int) -> Any:
                 for j in range(size):
                     entry, above = load(work, row + j), load(work, top + j)
                     store(work, row + j, minus_product(entry, factor, above))
-    return growth

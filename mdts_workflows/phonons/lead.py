@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 from ase import Atoms
 
-from mdts_workflows.arrays import Floats, Integers
+from mdts_workflows.arrays import Floats, Integers, Mask
 from mdts_workflows.phonons.frame import SAME_PLACE, Frame
+from mdts_workflows.phonons.places import locate
+from mdts_workflows.phonons.springs import chemistry
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Lead:
     unit: Atoms
     tiles: Floats  # the translations of `unit` that fill the cross-section
     surface: float  # the height of the host's outermost atoms
+    # How far each atom of `unit` has risen out of its plane in coming to rest.
+    sag: Floats | float = 0.0
 
     @property
     def step(self) -> Floats:
@@ -36,9 +40,22 @@ class Lead:
 
     @cached_property
     def edge(self) -> float:
-        """The height of the innermost atoms."""
-        heights = self.unit.positions @ self.frame.normal
-        return float(heights.min() if self.rise > 0 else heights.max())
+        """The height of the innermost plane."""
+        return float(self._planes.min() if self.rise > 0 else self._planes.max())
+
+    @cached_property
+    def _planes(self) -> Floats:
+        return np.asarray(self.unit.positions @ self.frame.normal - self.sag)
+
+    def twins(self, atoms: Atoms) -> Integers:
+        """The atom of `unit` that the endless crystal has in each one's place, or -1."""
+        unit = self.unit
+        return locate(atoms.positions, unit.positions, unit.cell.array, unit.pbc)[0]
+
+    def matches(self, atoms: Atoms) -> Mask:
+        """Whether each is an atom of this crystal, but for its mass."""
+        twins = self.twins(atoms)
+        return np.asarray((twins >= 0) & (chemistry(self.unit)[twins] == chemistry(atoms)).all(1))
 
     @cached_property
     def folds(self) -> Floats:
@@ -54,7 +71,7 @@ class Lead:
         repeat, tile, atom = np.indices((stop - start, len(self.tiles), len(self.unit))).reshape(
             3, -1
         )
-        heights = (self.unit.positions @ self.frame.normal)[atom] + repeat * self.rise
+        heights = self._planes[atom] + repeat * self.rise
         order = np.argsort(heights.round(3), kind="stable")
         return start + repeat[order], tile[order], atom[order]
 
@@ -72,7 +89,8 @@ class Lead:
         )
         for extra in (needed - present - 1, needed - present):
             atoms = self.atoms(start, present + extra + 1)
-            beyond = atoms.positions @ self.frame.normal - self.surface - extra * self.rise
+            repeat, _, atom = self.members(start, present + extra + 1)
+            beyond = self._planes[atom] + (repeat - extra) * self.rise - self.surface
             atoms = atoms[beyond * np.sign(self.rise) < SAME_PLACE]
             if len(atoms) >= (needed - start) * self.atoms_per_repeat:
                 break
@@ -84,6 +102,22 @@ class Lead:
         unit.positions += repeats * self.step + lift * self.frame.normal
         return replace(self, unit=unit, surface=self.surface + lift)
 
+    def deformed(self, moves: Floats, strain: float, still: float) -> Self:
+        """With the unit's atoms moved, then stretched along the axis about the height `still`."""
+        unit, normal = self.unit.copy(), self.frame.normal
+        unit.positions += moves
+        unit, surface = stretched(unit, normal, strain, still), self.surface - still
+        sag = (1 + strain) * moves @ normal
+        return replace(self, unit=unit, surface=still + (1 + strain) * surface, sag=sag)
+
     def __str__(self) -> str:
         formula = self.unit.get_chemical_formula("metal", empirical=True)
         return f"{formula}, repeating every {abs(self.rise):.3f} Å"
+
+
+def stretched(atoms: Atoms, normal: Floats, strain: float, still: float = 0.0) -> Atoms:
+    """A copy, longer along `normal`, in which the height `still` stays."""
+    longer: Atoms = atoms.copy()
+    longer.positions += strain * np.outer(atoms.positions @ normal - still, normal)
+    longer.cell[2] += strain * (atoms.cell[2] @ normal) * normal
+    return longer

@@ -1,122 +1,177 @@
-"""Relaxes a junction between rigid leads."""
+"""Relaxes a junction between rigid leads, to a true minimum.
 
+What is free depends on where the pattern differs from the leads, not on where the variable sites
+end, so a pattern relaxes alike wherever it stands between them.
+"""
+
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from ase import Atoms
-from ase.constraints import FixAtoms
-from ase.geometry import find_mic
-from pymatgen.optimization.neighbors import find_points_in_spheres
+from ase.data import covalent_radii
+from scipy.linalg import eigh
 
+from mdts_workflows.arrays import Floats
+from mdts_workflows.calculators.core.checkpoint import Checkpoint
+from mdts_workflows.calculators.core.convergence import Convergence
 from mdts_workflows.calculators.core.failure import Failure
-from mdts_workflows.errors import InputError
-from mdts_workflows.phonons.force_constants import ForceConstants
-from mdts_workflows.phonons.frame import SAME_PLACE
+from mdts_workflows.calculators.core.optimiser import SAVE_SECONDS
+from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.phonons.force_constants import ForceConstants, neighbours
 from mdts_workflows.phonons.junction import Junction
+from mdts_workflows.phonons.minimise import largest, minimise
+from mdts_workflows.phonons.places import locate
+from mdts_workflows.phonons.transport import Model, Transport
 
-_AT_REST = 0.05  # eV/Å
-_ROUNDS = 20
-_PROBE = 0.02  # Å of stretch, to measure the stiffness
-_MOST_STRAIN = 0.03  # in one round
+STRAIN = 0.1  # by which a relaxation is expected to lengthen springs
+_MARGIN = 6.3  # Å of each lead that is free too
+_LONGEST_BOND = 3.5  # Å
+_STRETCH = 1.25
+_ESCAPES = 12
+_PUSH = 0.15  # Å along a soft mode
+_SOFT = 0.25  # of the imaginary frequency that would fail the pattern
 
 
-@dataclass(frozen=True)
 class Relaxer:
-    """The core is free, and so are `layers` repeats of each lead, which then count as core.
+    """A state has a row for each free atom's move, and a last one for that of the right lead."""
 
-    `optimise` takes a periodic cell with constraints, and the number of the round.
-    """
+    def __init__(
+        self, junction: Junction, transport: Transport, source: ForceConstants, cell: bool
+    ) -> None:
+        self._transport, self._source, self._parts = transport, source, cell
+        self._normal = junction.frame.normal
+        low, high = np.add(junction.disturbed or junction.span, [-_MARGIN, _MARGIN])
+        freed = junction.extended(*replace(junction, span=(low, high)).repeats_within(0))
+        heights = freed.core.positions @ self._normal
+        self._in_core = np.flatnonzero((heights > low) & (heights < high))
+        free = heights[self._in_core]
+        self._start = replace(freed, span=(free.min(), free.max()))
 
-    optimise: Callable[[Atoms, int], Atoms]
-    source: ForceConstants
-    layers: tuple[int, int]
-    radius: float
+        radius = (1 + STRAIN) * transport.reach.radius
+        layers = transport.layers(self._start, radius)
+        self.cell = self._start.periodic_cell(layers, radius)
+        self._first = layers[0] * freed.left.atoms_per_repeat
+        self._free, self._device = self._first + self._in_core, freed.device_size(layers)
+        self._along = np.clip((self.cell.positions @ self._normal - low) / (high - low), 0, 1)
+        # Makes the distance between the leads about as stiff as an atom's place.
+        self._lever = float(np.sqrt(np.sum(self._along * (1 - self._along) > 0))) / (high - low) * 2
 
-    def freed(self, junction: Junction) -> Junction:
-        for lead in junction.leads:
-            if (force := np.abs(self.source.forces(lead.unit)).max()) > _AT_REST:
-                raise InputError(
-                    f"the {lead.side} lead ({lead}) has forces of {force:.2g} eV/Å, so relaxed "
-                    "atoms would not fit it. Relax the host crystal with this calculator first"
+    def run(
+        self,
+        model_of: Callable[[Junction, ForceConstants], Model],
+        require_intact: Callable[[Atoms, Atoms], None],
+        convergence: Convergence,
+        workspace: Workspace,
+    ) -> tuple[Junction, Model]:
+        """Leaves each saddle along its softest mode. `require_intact` gets the start and end."""
+        checkpoint, saved = Checkpoint(self.cell, workspace), time.monotonic()
+
+        def forces_at(state: Floats) -> Floats:
+            nonlocal saved
+            if time.monotonic() - saved > SAVE_SECONDS:
+                checkpoint.save(self._cell_at(state))
+                saved = time.monotonic()
+            return self._forces_at(state)
+
+        state = self._state_of(checkpoint.resume())
+        for _ in range(_ESCAPES):
+            state, force = minimise(forces_at, state, convergence.max_force, convergence.max_steps)
+            require_intact(self.cell, self._cell_at(state))
+            if force >= convergence.max_force:
+                raise Failure(
+                    "unconverged",
+                    f"after max_steps = {convergence.max_steps} of relaxation a force of "
+                    f"{force:.3g} eV/Å is left; max_force is {convergence.max_force:g}",
                 )
-        left, right = junction.leads
-        core = left.atoms(0, self.layers[0]) + junction.core + right.atoms(0, self.layers[1])
-        core.cell = junction.core.cell
-        return self._with(
-            junction, core, left=left.moved(self.layers[0]), right=right.moved(self.layers[1])
+            model = model_of(junction := self._junction_at(state), self._source)
+            push = self._softest(model)
+            if push is not None and model.reach.exact and not self._falls(state, push / 100):
+                # A bond may end at a potential's cutoff, whose kink the differences then straddle.
+                finer = replace(self._source, displacement=self._source.displacement / 100)
+                push = self._softest(model := model_of(junction, finer))
+            if push is None:
+                break
+            # Where the two sides differ, towards the one that falls faster.
+            slope = np.vdot(push, self._forces_at(state + push) + self._forces_at(state - push))
+            state = state + np.copysign(1, slope) * push
+        checkpoint.discard()
+        return junction, model
+
+    def _falls(self, state: Floats, step: Floats) -> bool:
+        return bool(
+            np.vdot(step, self._forces_at(state + step) - self._forces_at(state - step)) > 0
         )
 
-    def positions(self, junction: Junction, round_: int = 0) -> Junction:
-        cell, free = self._cell(junction)
-        cell.pbc = True
-        cell.set_constraint(FixAtoms(np.delete(np.arange(len(cell)), free)))
-        moves = self.optimise(cell, round_).positions[free] - cell.positions[free]
-        core = junction.core.copy()
-        core.positions += find_mic(moves, cell.cell)[0]
-        return self._with(junction, core)
+    def _softest(self, model: Model) -> Floats | None:
+        free = model.core_start + self._in_core
+        squares, modes = eigh(model.matrix.at_gamma(free), subset_by_index=[0, 0])
+        if squares[0] > -((_SOFT * self._transport.stability.tolerated) ** 2):
+            return None
+        moves = modes.reshape(-1, 3) / np.sqrt(self.cell.get_masses()[self._free, None])
+        return np.vstack([_PUSH * moves / largest(moves), np.zeros(3)])
 
-    def length(self, junction: Junction, max_force: float) -> Junction:
-        """Also moves the leads apart until the core bears the same stress as they do."""
-        pull = self._pull(junction)
-        stiffest = (pull - self._pull(self._stretched(junction, _PROBE))) / _PROBE
-        stiffness, limit = stiffest, _MOST_STRAIN * (junction.right.edge - junction.left.edge)
-        for round_ in range(_ROUNDS if stiffest > 0 else 0):
-            step = float(np.clip(pull / stiffness, -limit, limit))
-            junction = self.positions(self._stretched(junction, step), round_)
-            before, pull = pull, self._pull(junction)
-            if abs(pull) < max_force:
-                return junction
-            # A relaxed core is softer than one stretched evenly, and never stiffer.
-            stiffness = float(np.clip((before - pull) / (step or _PROBE), stiffest / 5, stiffest))
-        raise Failure(
-            "unconverged",
-            f"the distance between the leads did not settle: {abs(pull):.3g} eV/Å an atom is left",
-        )
+    def _moves(self, state: Floats) -> tuple[Floats, float]:
+        """Those of all atoms of the cell, and the right lead's."""
+        lift = float(state[-1, 0]) / self._lever
+        moves = np.outer(lift * self._along, self._normal)
+        moves[self._free] += state[:-1]
+        return moves, lift
 
-    def _cell(self, junction: Junction) -> tuple[Atoms, slice]:
-        start = self.layers[0] * junction.left.atoms_per_repeat
-        cell = junction.periodic_cell(self.layers, self.radius)
-        return cell, slice(start, start + len(junction.core))
+    def _cell_at(self, state: Floats) -> Atoms:
+        moves, lift = self._moves(state)
+        cell: Atoms = self.cell.copy()
+        cell.positions += moves
+        cell.cell[2] += lift * self._normal
+        return cell
 
-    def _pull(self, junction: Junction) -> float:
-        """The force that pushes the leads apart, for each atom of a repeat."""
-        cell, free = self._cell(junction)
-        forces = self.source.forces(cell) @ junction.frame.normal
-        right = forces[free.stop :][: self.layers[1] * junction.right.atoms_per_repeat]
-        atoms = junction.left.atoms_per_repeat + junction.right.atoms_per_repeat
-        return float((right.sum() - forces[: free.start].sum()) / atoms)
+    def _state_of(self, cell: Atoms) -> Floats:
+        lift = (cell.cell[2] - self.cell.cell[2]) @ self._normal
+        moves = cell.positions - self.cell.positions - np.outer(lift * self._along, self._normal)
+        return np.vstack([moves[self._free], [lift * self._lever, 0, 0]])
 
-    def _stretched(self, junction: Junction, step: float) -> Junction:
-        left, right, normal = junction.left, junction.right, junction.frame.normal
-        core = junction.core.copy()
-        along = (core.positions @ normal - left.edge) / (right.edge - left.edge)
-        core.positions += np.outer(along * step, normal)
-        core.cell[2] += step * normal
-        return self._with(junction, core, right=right.moved(lift=step))
+    def _forces_at(self, state: Floats) -> Floats:
+        """The net force on a rigid lead is the difference between its tension and the core's."""
+        forces = self._source.forces(self._cell_at(state))
+        pull = ((self._along - 0.5) * (forces @ self._normal))[: self._device].sum()
+        return np.vstack([forces[self._free], [self._parts * pull / self._lever, 0, 0]])
 
-    @staticmethod
-    def _with(junction: Junction, core: Atoms, **leads: Any) -> Junction:
-        heights = core.positions @ junction.frame.normal
-        return replace(junction, core=core, span=(heights.min(), heights.max()), **leads)
+    def _junction_at(self, state: Floats) -> Junction:
+        (moves, lift), start = self._moves(state), self._start
+        core = start.core.copy()
+        core.positions += moves[self._first :][: len(core)]
+        core.cell[2] += lift * self._normal
+        heights = core.positions[self._in_core] @ self._normal
+        span = min(heights.min(), start.span[0]), max(heights.max(), start.span[1] + lift)
+        return replace(start, core=core, right=start.right.moved(lift=lift), span=span)
+
+
+def keeps_its_bonds(start: Atoms, end: Atoms) -> bool:
+    """Whether every atom's nearest neighbours are still within a bond's length of it."""
+    first, second, shifts, vectors = neighbours(start, len(start), _LONGEST_BOND)
+    before = np.linalg.norm(vectors, axis=1)
+    nearest = np.full(len(start), np.inf)
+    np.minimum.at(nearest, first, before)
+    ends = end.positions[second] + shifts @ end.cell.array
+    after = np.linalg.norm(ends - end.positions[first], axis=1)
+    usual = covalent_radii[start.numbers[first]] + covalent_radii[start.numbers[second]]
+    is_bond = before < _STRETCH * nearest[first]
+    holds = (after < _STRETCH * np.maximum(before, usual)) | ~is_bond
+    return bool(holds.all() and (after > 0.6 * np.minimum(before, usual)).all())
 
 
 def displaced(atoms: Atoms, start: Junction, end: Junction) -> Atoms:
     """`atoms`, in their own cell and order, moved as the junction moved from `start` to `end`."""
     frame = start.frame
-    placed = np.ascontiguousarray(frame.place(atoms).positions)
-    stretch = end.core.cell.array[2] - start.core.cell.array[2]
-    moves = np.outer(placed @ frame.normal > start.span[1], stretch)
-    own, in_core, _, _ = find_points_in_spheres(
-        np.ascontiguousarray(start.core.positions),
-        placed,
-        2 * SAME_PLACE,
-        np.array(frame.across, np.int64),
-        frame.cell,
+    left, right = (
+        max(absorbed, int(abs((lead.surface - lead.edge) / lead.rise)) + 2)
+        for lead, absorbed in zip(start.leads, end.absorbed, strict=True)
     )
-    moves[own] = (end.core.positions - start.core.positions)[in_core]
+    before = start.extended(left, right).core.positions
+    after = end.extended(left - end.absorbed[0], right - end.absorbed[1]).core.positions
+    own = locate(frame.place(atoms).positions, before, frame.cell, frame.across)[0]
     moved: Atoms = atoms.copy()
-    moved.positions += moves
-    moved.cell[frame.axis] += stretch
+    moved.positions += (after - before)[own]
+    moved.cell[frame.axis] += end.core.cell[2] - start.core.cell[2]
     return moved

@@ -9,23 +9,24 @@ The sweep does not pivot. It adds up |L||D||L†|, which bounds its backward err
 that is too large is solved again at a slightly different frequency.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mdts_workflows.arrays import Complexes, Floats, Integers
+from mdts_workflows.arrays import Complexes, Floats, Integers, Mask
 from mdts_workflows.errors import CalculationError
+from mdts_workflows.phonons.cores import cores, on_all_cores
 from mdts_workflows.phonons.device import Device
 from mdts_workflows.phonons.lanes import (
-    LANES,
     conjugate_times_real,
+    empty_packs,
     helper,
-    invert,
     kernel,
     load,
     minus_product,
     plus_size,
     real_reciprocal,
+    reciprocal,
     spread,
     store,
     times,
@@ -34,6 +35,7 @@ from mdts_workflows.phonons.lanes import (
 
 _GROWTH_LIMIT = 1e9  # keeps the backward error below 1e-7 of the matrix
 _NUDGES = (0.0, 1e-7, 1e-5)  # added to ω², as a fraction of the matrix
+_WORTH_A_THREAD = 3e6  # complex products; some milliseconds
 
 
 class Contact(NamedTuple):
@@ -41,27 +43,52 @@ class Contact(NamedTuple):
 
     hermitian: Floats  # Λ, packs [k, group, fold, row, column]
     couplings: Floats  # W†, packs [k, group, fold, channel, column]
-    channels: Integers  # [k, group, fold]: rows of W† in use
+    rows: Integers  # [k, group, fold, channel]: the row of the border, or -1 if it is closed
     primitive_row: Integers  # of each row of the device's end layer
     phases: Complexes  # [k, fold, row of the end layer]
+
+
+class _Layout(NamedTuple):
+    """Where the sweep keeps its rows: entry (i, j) of the lower triangle is pack `start[i] + 3 j`.
+
+    Rows come in threes: the atoms', and then those of the border. An atom's rows are needed only
+    while the sweep passes through them, so they take turns in a ring that fits the cache.
+    """
+
+    first: Integers  # the first column of each three rows
+    start: Integers
+    reached: Integers  # how many atoms' rows have begun by each atom's columns
+    packs: int
+
+    @classmethod
+    def of(cls, device: Device, border: int) -> Self:
+        atoms = np.arange(len(device.first))
+        earliest = np.minimum.accumulate(device.first[::-1])[::-1]
+        reached = np.searchsorted(earliest, 3 * atoms, side="right")
+        length, ring = 3 * (3 * atoms + 3 - device.first).max(), (reached - atoms).max()
+        whole = 9 * (len(atoms) + border)
+        starts = [
+            atoms % ring * length - 3 * device.first,
+            ring * length + whole * np.arange(border),
+        ]
+        start = (np.concatenate(starts)[:, None] + np.arange(3)).ravel()
+        first = np.pad(device.first, (0, border))
+        return cls(first, start, reached, int(ring * length + whole * border))
 
 
 def transmission(
     device: Device, left: Contact, right: Contact, kpoints: Floats, frequencies: Floats
 ) -> Floats:
     """The transmission at each `[k, frequency]`."""
-    phases = np.exp(1j * kpoints @ device.translations.T)
-    scale = np.abs(device.blocks).max()
     result = np.full(frequencies.shape, np.nan)
     for nudge in _NUDGES:
         unsolved = np.isnan(result)
-        groups = np.argwhere(unsolved.reshape(len(result), -1, LANES).any(axis=2))
-        squares = to_packs(frequencies**2 + nudge * scale)
-        values, growth = np.zeros_like(squares), np.zeros_like(squares)
-        matrix = device.blocks, phases, device.first, device.row_start
-        _sweep(*matrix, squares, groups, left, right, 1 / scale, values, growth)
-        solved = unsolved & (growth[:, :, 0].reshape(result.shape) < _GROWTH_LIMIT)
-        result[solved] = values[:, :, 0].reshape(result.shape)[solved]
+        squares = frequencies**2 + nudge * np.abs(device.blocks).max()
+        is_open = np.minimum(left.rows.max(axis=(2, 3)), right.rows.max(axis=(2, 3))) >= 0
+        groups = np.argwhere(to_packs(unsolved).any(axis=(2, 3)) & is_open)
+        values, growth = _solve(device, left, right, kpoints, squares, groups)
+        solved = unsolved & (growth < _GROWTH_LIMIT)
+        result[solved] = values[solved]
         if np.isfinite(result).all():
             return result
     raise CalculationError(
@@ -69,65 +96,117 @@ def transmission(
     )
 
 
+def has_mode_below(
+    device: Device, left: Contact, right: Contact, kpoints: Floats, squares: Floats
+) -> Mask:
+    """At each `[k, ω²]` below the leads' bands. A has a positive pivot for each such mode."""
+    groups = np.argwhere(np.ones(left.rows.shape[:2]))
+    return np.asarray(_solve(device, left, right, kpoints, squares, groups)[0] != 0)
+
+
+def _solve(
+    device: Device,
+    left: Contact,
+    right: Contact,
+    kpoints: Floats,
+    squares: Floats,
+    groups: Integers,
+) -> Floats:
+    """The value and the growth at each `[k, ω²]` that is in one of these groups of lanes."""
+    phases = np.exp(1j * kpoints @ device.translations.T)
+    scale = np.abs(device.blocks).max()
+    count, squares = squares.shape[1], to_packs(squares)
+    channels = left.rows.max(axis=(2, 3)) + 1, right.rows.max(axis=(2, 3)) + 1
+    border = sum(int(each.max() + 2) // 3 for each in channels)
+    found = np.zeros((2, *squares.shape))
+
+    def sweep(part: Integers) -> None:
+        layout = _Layout.of(device, border)
+        work, scratch = (
+            empty_packs(layout.packs),
+            empty_packs(12 * len(layout.first) + 9 * border**2),
+        )
+        _sweep(device, phases, layout, squares, part, left, right, 1 / scale, work, scratch, found)
+
+    size = len(groups) * (device.blocks.shape[1] ** 2 / len(device.row_start))
+    parts = int(np.clip(size // _WORTH_A_THREAD, 1, 4 * cores() if cores() > 1 else 1))
+    list(on_all_cores(sweep, np.array_split(np.ascontiguousarray(groups), parts)))
+    return found[:, :, :, 0].reshape(2, len(squares), -1)[:, :, :count]
+
+
 @kernel
 def _sweep(
-    blocks: Floats,
+    device: Device,
     phases: Complexes,
-    first_of_atom: Integers,
-    start_of_row: Integers,
+    layout: _Layout,
     squares: Floats,
     groups: Integers,
     left: Contact,
     right: Contact,
     weight: float,
-    values: Floats,
-    growth: Floats,
+    work: Floats,
+    scratch: Floats,
+    found: Floats,
 ) -> None:
-    """Rows come in threes, and entry (i, j) of the lower triangle is pack `start[i] + 3 j`."""
-    atoms, entries = len(first_of_atom), blocks.shape[1]
+    """Overwrites A with LD, three columns at a time, which leaves -K in the corner.
+
+    The value is the transmission or, with no channel open, nonzero if a pivot is positive.
+    """
+    atoms, first, start = len(device.first), layout.first, layout.start
     size = 3 * atoms
     right_edge = size - len(right.primitive_row)
-    most_left, most_right = left.couplings.shape[2:4], right.couplings.shape[2:4]
-    spare = 3 * ((most_left[0] * most_left[1] + most_right[0] * most_right[1] + 4) // 3)
-    first = np.empty(atoms + spare // 3, np.int64)
-    start = np.empty(size + spare, np.int64)
-    for row in range(size):
-        first[row // 3], start[row] = first_of_atom[row // 3], start_of_row[row]
-    for row in range(spare):
-        start[size + row] = entries + (row - row % 3) * (size + spare) + row % 3
-    work = np.empty((entries + spare * (size + spare), 2, LANES))
-    scratch = np.empty((2 * size + spare * spare, 2, LANES))
-    minus_dynamical = np.empty(entries, np.complex128)
-
+    minus_dynamical = np.empty(device.blocks.shape[1], np.complex128)
     current = -1
     for item in range(len(groups)):
         k, group = groups[item, 0], groups[item, 1]
-        from_left, from_right = left.channels[k, group].sum(), right.channels[k, group].sum()
-        if from_left == 0 or from_right == 0:
-            continue
         if k != current:
             current = k
-            _bloch_sum(blocks, phases[k], minus_dynamical)
-
+            _bloch_sum(device.blocks, phases[k], minus_dynamical)
+        point = k * squares.shape[1] + group
+        from_left, from_right = left.rows[k, group].max() + 1, right.rows[k, group].max() + 1
         left_end = atoms + (from_left + 2) // 3
         end = left_end + (from_right + 2) // 3
-        for entry in range(entries):
-            store(work, entry, spread(minus_dynamical[entry]))
         for triple in range(atoms, end):
             first[triple] = 0 if triple < left_end else right_edge
             for entry in range(3 * first[triple], 9 * end):
                 store(work, start[3 * triple] + entry, spread(0j))
-        point = k * squares.shape[1] + group
-        for row in range(size):
-            at = start[row] + 3 * row
-            store(work, at, minus_product(load(work, at), load(squares, point), spread(-1.0)))
-        _attach(work, start, left, k, group, np.int64(0), size)
-        _attach(work, start, right, k, group, right_edge, 3 * left_end)
+        _border(work, start, left, k, group, np.int64(0), size)
+        _border(work, start, right, k, group, right_edge, 3 * left_end)
 
-        bound = _eliminate(work, scratch, first, start, atoms, left_end, end, weight)
+        bound, begun = spread(0j), 0
+        for own in range(end):
+            while own < atoms and begun < layout.reached[own]:
+                row, square = 3 * begun, load(squares, point)
+                source = minus_dynamical[device.row_start[row] + 3 * first[begun] :]
+                _begin(work, start[row] + 3 * first[begun], start[row] + 3 * row, source, square)
+                if row < len(left.primitive_row):
+                    _attach(work, start, left, k, group, np.int64(0), row)
+                if row >= right_edge:
+                    _attach(work, start, right, k, group, right_edge, row - right_edge)
+                begun += 1
+            last = end if 3 * own >= right_edge else left_end
+            growth = _eliminate(work, scratch, first, start, own, begun, atoms, last)
+            bound = plus_size(bound, growth, spread(weight if own < atoms else 1.0))
         value, more = _scatter(work, scratch, start, size, from_left, 3 * left_end, from_right)
-        store(values, point, value)
-        store(growth, point, plus_size(bound, more, spread(1.0)))
+        store(found[0], point, value if end > atoms else _positive_part(scratch, 3 * size, size))
+        store(found[1], point, plus_size(bound, more, spread(1.0)))
+
+
+@helper
+def _begin(work: Floats, at: int, own: int, minus_dynamical: Complexes, square: Any) -> None:
+    """Writes an atom's rows of ω² - D, from pack `at` to its own block, which starts at `own`."""
+    for entry in range(own + 9 - at):
+        store(work, at + entry, spread(minus_dynamical[entry]))
+    for entry in range(own, own + 9, 4):
+        store(work, entry, minus_product(load(work, entry), square, spread(-1.0)))
+
+
+@helper
+def _positive_part(packs: Floats, start: int, count: int) -> Any:
+    total, one = spread(0j), spread(1.0)
+    for at in range(start, start + count):
+        total = plus_size(total, plus_size(load(packs, at), load(packs, at), one), one)
+    return total
 
 
 @helper
@@ -142,28 +221,42 @@ def _bloch_sum(blocks: Floats, phases: Complexes, out: Complexes) -> None:
 
 @helper
 def _attach(
-    work: Floats, start: Integers, contact: Contact, k: int, group: int, edge: int, border: int
+    work: Floats, start: Integers, contact: Contact, k: int, group: int, edge: int, top: int
 ) -> None:
-    """Subtract Λ from the layer that starts at row `edge`, and write W† from row `border` on."""
+    """Subtract Λ from three rows, `top` and on, of the layer that starts at row `edge`."""
+    _, groups, folds, _, width, _, _ = contact.couplings.shape
+    source, phases, area = contact.primitive_row, contact.phases[k], width * width
+    origin = (k * groups + group) * folds * area + source[top] * width
+    for column in range(top + 3):
+        at = start[edge + top] + 3 * (edge + column)
+        x, y, z = load(work, at), load(work, at + 1), load(work, at + 2)
+        for fold in range(folds):
+            phase = spread(phases[fold, top] * phases[fold, column].conjugate())
+            term = origin + fold * area + source[column]
+            x = minus_product(x, load(contact.hermitian, term), phase)
+            y = minus_product(y, load(contact.hermitian, term + width), phase)
+            z = minus_product(z, load(contact.hermitian, term + 2 * width), phase)
+        _store_three(work, at, (x, y, z))
+
+
+@helper
+def _border(
+    work: Floats, start: Integers, contact: Contact, k: int, group: int, edge: int, row: int
+) -> None:
+    """Write W† from `row` on, under the layer that starts at column `edge`."""
     _, groups, folds, most, width, _, _ = contact.couplings.shape
-    source, rows = contact.primitive_row, len(contact.primitive_row)
     for fold in range(folds):
-        point = (k * groups + group) * folds + fold
-        phases = contact.phases[k, fold]
-        for row in range(rows):
-            at, origin = start[edge + row] + 3 * edge, (point * width + source[row]) * width
-            for column in range(row + 1):
-                phase = spread(phases[row] * phases[column].conjugate())
-                term = load(contact.hermitian, origin + source[column])
-                store(
-                    work, at + 3 * column, minus_product(load(work, at + 3 * column), term, phase)
-                )
-        for channel in range(contact.channels[k, group, fold]):
-            at, origin = start[border] + 3 * edge, (point * most + channel) * width
-            for column in range(rows):
-                term = load(contact.couplings, origin + source[column])
-                store(work, at + 3 * column, times(term, spread(phases[column].conjugate())))
-            border += 1
+        point, phases = (k * groups + group) * folds + fold, contact.phases[k, fold]
+        for channel in range(most):
+            own = contact.rows[k, group, fold, channel]
+            if own < 0:
+                continue
+            at, origin = start[row + own] + 3 * edge, (point * most + channel) * width
+            for column in range(len(contact.primitive_row)):
+                term = load(contact.couplings, origin + contact.primitive_row[column])
+                phase = spread(-phases[column].conjugate())
+                store(work, at, minus_product(load(work, at), term, phase))
+                at += 3
 
 
 @helper
@@ -172,45 +265,75 @@ def _eliminate(
     scratch: Floats,
     first: Integers,
     start: Integers,
+    own: int,
+    begun: int,
     atoms: int,
-    left_end: int,
-    end: int,
-    weight: float,
+    last: int,
 ) -> Any:
-    """Overwrite A with LD, column by column, which leaves -K in the corner. Returns the growth."""
-    size = 3 * atoms
-    bound = spread(0j)
-    reached = 0
-    for column in range(3 * end):
-        own, stop = column // 3, min(column, size)
-        row_size = spread(0j)
-        for inner in range(first[own], stop):
-            entry = load(work, start[column] + 3 * inner)
-            factor = conjugate_times_real(entry, load(scratch, size + inner))
-            row_size = plus_size(row_size, entry, factor)
-            store(scratch, inner, factor)
-        bound = plus_size(bound, row_size, spread(weight if column < size else 1.0))
+    """Finishes the three columns of `own`, and returns their growth.
 
-        while reached < atoms and first[reached] <= column:
-            reached += 1
-        last = end if column >= first[left_end] else left_end
-        triple = own
-        while triple < last:
+    `scratch` holds these columns of L†, and after them the reciprocal of each pivot.
+    """
+    column, stop, pivots = 3 * own, 3 * min(own, atoms), 9 * atoms
+    growth = one = two = three = spread(0j)
+    for inner in range(first[own], stop):
+        a, scale = _load_three(work, start[column] + 3 * inner), load(scratch, pivots + inner)
+        x = conjugate_times_real(a[0], scale)
+        y = conjugate_times_real(a[1], scale)
+        z = conjugate_times_real(a[2], scale)
+        growth = plus_size(plus_size(plus_size(growth, a[0], x), a[1], y), a[2], z)
+        _store_three(scratch, 3 * inner, (x, y, z))
+
+    triple = own
+    while triple < last:
+        if first[triple] <= column:
             base = start[3 * triple]
             at = base + 3 * column
-            x, y, z = load(work, at), load(work, at + 1), load(work, at + 2)
-            for inner in range(max(first[triple], first[own]), stop):
-                factor = load(scratch, inner)
-                x = minus_product(x, load(work, base + 3 * inner), factor)
-                y = minus_product(y, load(work, base + 3 * inner + 1), factor)
-                z = minus_product(z, load(work, base + 3 * inner + 2), factor)
-            store(work, at, x)
-            store(work, at + 1, y)
-            store(work, at + 2, z)
-            triple = atoms if triple + 1 == reached else triple + 1
-        if column < size:
-            store(scratch, size + column, real_reciprocal(load(work, start[column] + 3 * column)))
-    return bound
+            u, v, w = _load_three(work, at), _load_three(work, at + 3), _load_three(work, at + 6)
+            for entry in range(3 * max(first[triple], first[own]), 3 * stop, 3):
+                a = _load_three(work, base + entry)
+                u = _minus_three(u, a, load(scratch, entry))
+                v = _minus_three(v, a, load(scratch, entry + 1))
+                w = _minus_three(w, a, load(scratch, entry + 2))
+            if own < atoms:  # the three columns act on each other, through the atom's own block
+                if triple == own:
+                    scale = real_reciprocal(u[0])
+                    store(scratch, pivots + column, scale)
+                    one = conjugate_times_real(u[1], scale)
+                    two = conjugate_times_real(u[2], scale)
+                v, w = _minus_three(v, u, one), _minus_three(w, u, two)
+                if triple == own:
+                    scale = real_reciprocal(v[1])
+                    store(scratch, pivots + column + 1, scale)
+                    three = conjugate_times_real(v[2], scale)
+                w = _minus_three(w, v, three)
+                if triple == own:
+                    store(scratch, pivots + column + 2, real_reciprocal(w[2]))
+                    growth = plus_size(plus_size(growth, u[1], one), u[2], two)
+                    growth = plus_size(growth, v[2], three)
+            _store_three(work, at, u)
+            _store_three(work, at + 3, v)
+            _store_three(work, at + 6, w)
+        triple = atoms if triple + 1 == begun else triple + 1
+    return growth
+
+
+@helper
+def _load_three(work: Floats, at: int) -> Any:
+    return load(work, at), load(work, at + 1), load(work, at + 2)
+
+
+@helper
+def _store_three(work: Floats, at: int, packs: Any) -> None:
+    store(work, at, packs[0])
+    store(work, at + 1, packs[1])
+    store(work, at + 2, packs[2])
+
+
+@helper
+def _minus_three(a: Any, b: Any, factor: Any) -> Any:
+    x, y = minus_product(a[0], b[0], factor), minus_product(a[1], b[1], factor)
+    return x, y, minus_product(a[2], b[2], factor)
 
 
 @helper
@@ -223,21 +346,47 @@ def _scatter(
     right_row: int,
     from_right: int,
 ) -> Any:
-    """Invert 1 + iK/2, whose pivots are at least 1, and sum the block between the leads."""
+    """The transmission and its growth, from LU factors of 1 + iK/2, whose pivots are at least 1.
+
+    The inverse's lower left block is that of U⁻¹L⁻¹, and U⁻¹ acts within the right lead's rows.
+    """
     count = from_left + from_right
-    one = spread(1.0)
-    for i in range(count):
-        row = left_row + i if i < from_left else right_row + i - from_left
-        for j in range(i + 1):
-            column = left_row + j if j < from_left else right_row + j - from_left
-            entry, identity = load(work, start[row] + 3 * column), spread(1.0 if i == j else 0.0)
-            mirrored = conjugate_times_real(entry, one)
-            store(matrix, j * count + i, minus_product(identity, mirrored, spread(0.5j)))
-            store(matrix, i * count + j, minus_product(identity, entry, spread(0.5j)))
-    growth = invert(matrix, np.int64(0), count)
-    total = spread(0j)
-    for i in range(from_left, count):
-        for j in range(from_left):
-            entry = load(matrix, i * count + j)
+    one, column = spread(1.0), count * count
+    growth = total = spread(0j)
+    for j in range(count):
+        own = left_row + j if j < from_left else right_row + j - from_left
+        for i in range(count):
+            row = left_row + i if i < from_left else right_row + i - from_left
+            entry = load(work, start[max(row, own)] + 3 * min(row, own))
+            entry = entry if i >= j else conjugate_times_real(entry, one)
+            entry = minus_product(spread(1.0 if i == j else 0.0), entry, spread(0.5j))
+            store(matrix, column + i, _minus_dot(entry, matrix, i * count, column, 0, min(i, j)))
+        pivot = load(matrix, column + j)
+        growth = plus_size(plus_size(growth, pivot, one), pivot, spread(1j))
+        inverse = reciprocal(pivot)
+        for i in range(count):
+            entry = load(matrix, column + i)
+            store(matrix, i * count + j, times(entry, inverse) if i > j else entry)
+        store(matrix, j * count + j, inverse)
+    for j in range(from_left):
+        store(matrix, column + j, one)
+        for i in range(j + 1, count):
+            store(matrix, column + i, _minus_dot(spread(0j), matrix, i * count, column, j, i))
+        for i in range(count - 1, from_left - 1, -1):
+            entry = _minus_dot(load(matrix, column + i), matrix, i * count, column, i + 1, count)
+            entry = times(entry, load(matrix, i * count + i))
+            store(matrix, column + i, entry)
             total = plus_size(total, entry, conjugate_times_real(entry, spread(4.0)))
     return total, growth
+
+
+@helper
+def _minus_dot(total: Any, packs: Floats, a: int, b: int, begin: int, end: int) -> Any:
+    """In two sums, so that one product need not wait for the last."""
+    other = spread(0j)
+    for i in range(begin, end - 1, 2):
+        total = minus_product(total, load(packs, a + i), load(packs, b + i))
+        other = minus_product(other, load(packs, a + i + 1), load(packs, b + i + 1))
+    if (end - begin) % 2:
+        total = minus_product(total, load(packs, a + end - 1), load(packs, b + end - 1))
+    return minus_product(total, other, spread(-1.0))

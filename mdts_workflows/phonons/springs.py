@@ -4,11 +4,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from ase import Atoms
+from ase.units import _hplanck, _k
 from numpy.typing import NDArray
 
 from mdts_workflows.arrays import Floats, Integers
+from mdts_workflows.phonons.places import locate
 
 THZ_SQUARED = 15.633304**2  # of a frequency, in one eV / (Å² amu)
+THZ_PER_KELVIN = _k / _hplanck / 1e12
 
 
 class Springs(NamedTuple):
@@ -29,9 +32,27 @@ class Springs(NamedTuple):
     def where(self, keep: NDArray[Any]) -> Self:
         return type(self)(*(field[keep] for field in self))
 
-    def lengths(self, atoms: Atoms) -> Floats:
+    def vectors(self, atoms: Atoms) -> Floats:
         ends = atoms.positions[self.second] + self.shifts @ atoms.cell.array
-        return np.asarray(np.linalg.norm(ends - atoms.positions[self.first], axis=1))
+        return np.asarray(ends - atoms.positions[self.first])
+
+    def lengths(self, atoms: Atoms) -> Floats:
+        return np.asarray(np.linalg.norm(self.vectors(atoms), axis=1))
+
+    def carried(self, unit: Atoms, atoms: Atoms) -> Self:
+        """These springs of the crystal `unit`, between `atoms` that stand on its sites."""
+        twins = locate(atoms.positions, unit.positions, unit.cell.array, unit.pbc)[0]
+        first, spring = np.nonzero(twins[:, None] == self.first)
+        ends = atoms.positions[first] + self.vectors(unit)[spring]
+        second, shifts = locate(ends, atoms.positions, atoms.cell.array, atoms.pbc)
+        return type(self)(first, second, shifts, self.blocks[spring]).where(second >= 0)
+
+    def at_gamma(self, atoms: Integers) -> Floats:
+        """The dense matrix of these atoms, with all others held."""
+        count = max(self.first.max(), self.second.max()) + 1
+        dense = np.zeros((count, count, 3, 3))
+        np.add.at(dense, (self.first, self.second), self.blocks)
+        return dense[np.ix_(atoms, atoms)].swapaxes(1, 2).reshape(3 * len(atoms), -1)
 
     def sums(self, count: int) -> Floats:
         """Each atom's blocks added up."""
@@ -60,10 +81,15 @@ class Springs(NamedTuple):
         return every._replace(blocks=every.blocks * weights[:, None, None])
 
 
+def chemistry(atoms: Atoms) -> Floats:
+    """One row an atom: all that its forces depend on, apart from its place."""
+    moments, charges = atoms.get_initial_magnetic_moments(), atoms.get_initial_charges()
+    return np.column_stack([atoms.numbers, moments, charges]).astype(np.float64)
+
+
 def traits(atoms: Atoms) -> Floats:
     """One row an atom: all that tells it from another, apart from its place."""
-    moments, charges = atoms.get_initial_magnetic_moments(), atoms.get_initial_charges()
-    return np.column_stack([atoms.numbers, atoms.get_masses(), moments, charges]).astype(np.float64)
+    return np.column_stack([chemistry(atoms), atoms.get_masses()])
 
 
 def rounded(values: Floats) -> Floats:

@@ -6,10 +6,12 @@ from mdts_workflows.arrays import Complexes, Floats, Integers
 from mdts_workflows.cache import Arrays, cached
 from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.phonons.bulk import Bulk
+from mdts_workflows.phonons.cores import on_all_cores
 from mdts_workflows.phonons.decimation import decimate
 from mdts_workflows.phonons.force_constants import sizes
 from mdts_workflows.phonons.grid import Grid
 from mdts_workflows.phonons.lanes import LANES, to_packs
+from mdts_workflows.phonons.progress import reported
 from mdts_workflows.phonons.solver import Contact
 from mdts_workflows.phonons.springs import rounded
 
@@ -23,14 +25,35 @@ _MOST_GIGABYTES = 8
 
 def contact(bulk: Bulk, grid: Grid) -> tuple[Contact, Integers]:
     """The self-energy on the device's end layer, and the channels at each `[k, frequency]`."""
-    vectors = grid.kpoints[:, None] + bulk.lead.folds
-    atoms, tiles = bulk.face
-    rows, primitive_row = np.unique(3 * atoms[:, None] + np.arange(3), return_inverse=True)
+    vectors, rows, unfolding = _face(bulk, grid.kpoints)
     key = [bulk.key, rows, rounded(vectors), grid.frequencies, _DAMPINGS, _OPEN, LANES]
     arrays = cached("lead-self-energies", key, lambda: _tabulate(bulk, rows, vectors, grid))
+    parts = arrays["hermitian"], arrays["couplings"], arrays["rows"]
+    return Contact(*parts, *unfolding), arrays["channels"]
+
+
+def contact_below_bands(bulk: Bulk, kpoints: Floats, squares: Floats) -> Contact:
+    """The self-energy at these negative ω², where it is Hermitian and no channel is open."""
+    vectors, rows, unfolding = _face(bulk, kpoints)
+    energies = []
+    for folded in vectors:
+        layer, outward = (np.tile(each, (len(squares), 1, 1)) for each in bulk.layers(folded))
+        at = squares.repeat(len(folded))
+        bare = at[:, None, None] * np.eye(layer.shape[1]) - layer
+        energy = decimate(bare, outward, 1e-8 * np.abs(at))[0][:, rows[:, None], rows]
+        energies.append(energy.reshape(len(squares), len(folded), len(rows), len(rows)))
+    hermitian = to_packs(np.array(energies))
+    closed = np.zeros_like(hermitian[:, :, :, :1])
+    return Contact(hermitian, closed, _rows(closed), *unfolding)
+
+
+def _face(bulk: Bulk, kpoints: Floats) -> tuple[Floats, Integers, tuple[Integers, Complexes]]:
+    """The primitive cell's wave vectors and rows, and how they unfold onto the end layer."""
+    vectors = kpoints[:, None] + bulk.lead.folds
+    atoms, tiles = bulk.face
+    rows, primitive_row = np.unique(3 * atoms[:, None] + np.arange(3), return_inverse=True)
     phases = np.exp(1j * vectors @ bulk.lead.tiles[tiles.repeat(3)].T) / np.sqrt(vectors.shape[1])
-    parts = arrays["hermitian"], arrays["couplings"], arrays["ranks"]
-    return Contact(*parts, primitive_row.ravel(), phases), arrays["channels"]
+    return vectors, rows, (primitive_row.ravel(), phases)
 
 
 def _tabulate(bulk: Bulk, rows: Integers, vectors: Floats, grid: Grid) -> Arrays:
@@ -41,24 +64,43 @@ def _tabulate(bulk: Bulk, rows: Integers, vectors: Floats, grid: Grid) -> Arrays
             f"the {bulk.lead.side} lead would take {gigabytes:.0f} GB with {grid}; the limit is "
             f"{_MOST_GIGABYTES} GB. Set fewer `kpoints` or `frequencies`"
         )
-    hermitian = np.empty((count, bins // LANES, folds, size, size, 2, LANES))
-    ranks = np.empty(hermitian.shape[:3], np.int64)
+    hermitian = np.empty((count, -(-bins // LANES), folds, size, size, 2, LANES))
     channels = np.empty((count, bins), np.int64)
-    fold, shape, ragged = np.tile(np.arange(folds), bins), (1, bins, folds, -1, size), []
-    for k in range(count):
+    fold, shape = np.tile(np.arange(folds), bins), (1, bins, folds, -1, size)
+
+    def fill(k: int) -> Floats:
         layer, outward = bulk.layers(vectors[k])
         frequencies = grid.frequencies[k].repeat(folds)
         energy, couplings, passing = _self_energy(
             layer[fold], outward[fold], rows, frequencies, bulk.band_limits[1]
         )
         channels[k] = passing.reshape(bins, folds).sum(axis=1)
-        ranks[k] = couplings.any(axis=2).sum(axis=1).reshape(-1, LANES, folds).max(axis=1)
+        rank = couplings.any(axis=2).sum(axis=1).max(initial=1)
         hermitian[k] = to_packs(((energy + _adjoint(energy)) / 2).reshape(shape))[0]
-        ragged.append(to_packs(couplings[:, : max(ranks[k].max(), 1)].reshape(shape))[0])
-    padded = np.zeros((*ranks.shape, max(ranks.max(), 1), size, 2, LANES))
+        return np.asarray(to_packs(couplings[:, :rank].reshape(shape))[0])
+
+    task = f"Self-energy of the {bulk.lead.side} lead"
+    ragged = list(reported(on_all_cores(fill, range(count)), count, task, "k-points"))
+    padded = np.zeros((*hermitian.shape[:3], max(p.shape[2] for p in ragged), size, 2, LANES))
     for k, packs in enumerate(ragged):
         padded[k, :, :, : packs.shape[2]] = packs
-    return {"hermitian": hermitian, "couplings": padded, "ranks": ranks, "channels": channels}
+    return {
+        "hermitian": hermitian,
+        "couplings": padded,
+        "rows": _rows(padded),
+        "channels": channels,
+    }
+
+
+def _rows(couplings: Floats) -> Integers:
+    """A row of the border for each channel. Those that are never open together share one."""
+    lanes = couplings.any(axis=(4, 5)) @ (1 << np.arange(LANES))
+    open_in = lanes.reshape(np.prod(lanes.shape[:2]), -1)
+    taken, rows = np.zeros_like(open_in), np.empty_like(open_in)
+    for channel, wanted in enumerate(open_in.T):
+        rows[:, channel] = (taken & wanted[:, None] == 0).argmax(axis=1)
+        taken[np.arange(len(taken)), rows[:, channel]] |= wanted
+    return np.where(lanes > 0, rows.reshape(lanes.shape), -1)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -36,6 +36,7 @@ from mdts_workflows.problem.resolved.constraints import make_space
 from mdts_workflows.problem.resolved.decoration import Decoration
 from mdts_workflows.problem.resolved.diagnosis import check_possible, check_valid
 from mdts_workflows.problem.resolved.geometry import Geometry
+from mdts_workflows.problem.resolved.slides import Slides
 from mdts_workflows.problem.space.space import Space
 from mdts_workflows.problem.space.tally import Tally
 from mdts_workflows.problem.statement.disorder import order
@@ -84,6 +85,8 @@ class Problem:
             uncut. A conductance turns this on.
         min_coordination: The fewest bonds that an atom may be left with: `2`, or `{"C": 2}`.
         bond_length: The longest bond, in Å, for these two. By default, nearest neighbours.
+        endless_leads: Whether the fixed ends go on for ever, so that with a `symmetry` along an
+            axis a pattern is the same wherever it stands between them. A conductance turns this on.
         tolerance: How far, in Å, a symmetry operation may leave a site from a like one.
         reversible: With no crystal, whether reading the labels backwards changes nothing.
 
@@ -126,6 +129,7 @@ class Problem:
         connected: bool | None = None,
         min_coordination: int | Mapping[Any, int] | None = None,
         bond_length: float | None = None,
+        endless_leads: bool | None = None,
         tolerance: float = DEFAULT_TOLERANCE,
         reversible: bool = False,
     ) -> None:
@@ -159,6 +163,7 @@ class Problem:
                 "connected": connected,
                 "min_coordination": min_coordination,
                 "bond_length": bond_length,
+                "endless_leads": endless_leads,
                 "tolerance": tolerance,
                 "reversible": reversible,
             }
@@ -207,6 +212,7 @@ class Problem:
         connected: bool | None = None,
         min_coordination: int | Mapping[Any, int] | None = None,
         bond_length: float | None = None,
+        endless_leads: bool | None = None,
         tolerance: float = DEFAULT_TOLERANCE,
     ) -> Problem:
         """One sublattice for each kind of partly occupied site.
@@ -221,7 +227,8 @@ class Problem:
             neutral: True allows only neutral patterns. By default `accept` prefers neutral
                 compositions if every charge is known; False turns that off.
             merge_distance, predicate, totals, allowed, min_distance, exclusive, charges, moments,
-                masses, connected, min_coordination, bond_length, tolerance: As for `Problem`.
+                masses, connected, min_coordination, bond_length, endless_leads, tolerance:
+                As for `Problem`.
 
         Example:
             >>> from pymatgen.core import Lattice, Structure
@@ -324,6 +331,7 @@ class Problem:
     def _set_up(self, layout: Layout, predicate: Function | None, builder: Function | None) -> None:
         self.layout = layout
         self.cells, self.whole = None, self
+        self._slides: dict[str, Slides] = {}
         self.species = tuple(layout.species)
         self.positions = layout.positions
         self._numbers = {label: number for number, label in enumerate(self.species)}
@@ -457,8 +465,13 @@ class Problem:
         """Patterns with the same value that `symmetry(kind)` may not count as copies of it.
 
         A crystal that a smaller cell holds can lie in the supercell in more ways than the
-        supercell's own operations reach.
+        supercell's own operations reach. Between endless leads, a pattern can be shifted.
         """
+        layout, is_axis = self.layout, kind in ("x", "y", "z")
+        if is_axis and layout.crystal and layout.endless_leads and not self.space.hides_symmetry:
+            if kind not in self._slides:
+                self._slides[kind] = Slides(layout, layout.crystal, kind, self.symmetry(kind).order)
+            return self._slides[kind].twins(pattern)
         is_crystal = kind == "crystal" and self.layout.crystal is not None
         if is_crystal and self.symmetry(kind).has_shorter_period(pattern[None])[0]:
             return self._embedding.twins(pattern)

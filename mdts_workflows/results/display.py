@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from mdts_workflows.campaign.control.ranking import ranking
-from mdts_workflows.campaign.definition.outputs import shown_outputs
+from mdts_workflows.campaign.definition.outputs import shown_outputs, written
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.failures import failures_by_cause
 from mdts_workflows.campaign.storage.store import Store
@@ -80,9 +80,12 @@ def ranking_table(store: Store, status: Status, trials: Sequence[Trial]) -> list
         columns.append(("atoms", formulas))
     columns.append(("estimate", [_figure(trial.estimate, 8) for trial in trials]))
     for name in shown_outputs(goal, objectives_of(physics)):
+        pairs = [
+            written(t.outputs.get(name), t.errors.get(name), t.properties, name) for t in trials
+        ]
         columns += [
-            (heading(name, status.units), [_figure(t.outputs.get(name), 8) for t in trials]),
-            ("±", [_figure(trial.errors.get(name), 2) for trial in trials]),
+            (heading(name, status.units), [value for value, _ in pairs]),
+            ("±", [error for _, error in pairs]),
         ]
     for name in goal.extensive:
         shares = [trial.outputs[name] / trial.document["sites"] for trial in trials]

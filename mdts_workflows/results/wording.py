@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.figures import figures, grid_error
 from mdts_workflows.goals.limits import superlative
 from mdts_workflows.problem.host.spans import spans
 
@@ -27,6 +28,8 @@ def best_value(status: Status) -> str:
     value, unit = best.outputs[output], status.units.get(output, "")
     if output in status.judge.extensive:
         value, unit = value / best.document["sites"], f"{unit} a site".strip()
+    if error := grid_error(best.properties, output):
+        return f"{' ± '.join(figures(value, error))} {unit}".strip()
     if best.estimate is None:
         return f"{value:.7g} {unit}".strip()
     return f"{best.estimate:.7g} {unit}".strip() + f" (estimated; measured {value:.7g})"

@@ -8,12 +8,17 @@ from ase.build import bulk
 from ase.calculators.calculator import Calculator
 from matscipy.neighbours import neighbour_list
 from pymatgen.core import Lattice, Structure
+from ruamel.yaml import YAML
 
 from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
+from mdts_workflows.calculators.core.atoms import to_atoms
 from mdts_workflows.objectives.base import TrialContext
 from mdts_workflows.objectives.conductance import Conductance
+from mdts_workflows.objectives.kinds import parse_objective
 from mdts_workflows.problem.problem import Problem
+from mdts_workflows.problem.settings import ProblemSettings
 
+INPUTS = Path(__file__).parent / "inputs"
 QUARTERS = [(0, 0, 0), (2, 2, 0), (1, 1, 1), (3, 3, 1), (0, 2, 2), (2, 0, 2), (1, 3, 3), (3, 1, 3)]
 LEAST, GREATEST = "1111000011000011", "0101010101010101"
 COARSE = {"kpoints": 4, "frequencies": 16}
@@ -91,6 +96,20 @@ def value(objective, problem, pattern):
     return objective.compute(*trial(problem, pattern)).value
 
 
+def model(objective, problem, pattern):
+    """What the patterns share, and this one's dynamical matrix."""
+    structure, context = trial(problem, pattern)
+    setup = objective.setup(context)
+    return setup, setup.model(to_atoms(structure), context)[0]
+
+
 def spectrum(objective, problem, pattern):
-    transport, model, _ = objective.model(*trial(problem, pattern))
-    return transport.spectrum(model, objective.sampling)
+    setup, matrix = model(objective, problem, pattern)
+    return setup.spectra(matrix)[objective.temperature]
+
+
+def case(name, problem=(), **settings):
+    """The problem and the objective of a campaign file in inputs/, with some keys changed."""
+    campaign = YAML(typ="safe").load(INPUTS / f"{name}.yaml")
+    stated = ProblemSettings.parse(campaign["problem"] | dict(problem), folder=INPUTS)
+    return stated.build(), parse_objective(campaign["objective"] | settings, folder=INPUTS)

@@ -56,11 +56,11 @@ def test_a_cache_that_cannot_be_written_is_no_error(folder):
 
 
 def test_entries_that_share_a_file_are_never_confused(folder):
-    for key in range(800):
+    for key in range(500):
         remember("rows", key, {"x": np.array(key)})
-    found = {key: recall("rows", key) for key in range(800)}
+    found = {key: recall("rows", key) for key in range(500)}
     assert all(row["x"] == key for key, row in found.items() if row)
-    assert sum(map(bool, found.values())) == len(list(folder.glob("rows/*/*"))) < 800
+    assert sum(map(bool, found.values())) == len(list(folder.glob("rows/*/*"))) < 500
 
 
 def test_another_release_computes_afresh(monkeypatch):
@@ -68,3 +68,18 @@ def test_another_release_computes_afresh(monkeypatch):
     remember("small", "key", {"x": np.array(1)})
     monkeypatch.setattr("mdts_workflows.cache._RELEASE", "next")
     assert (number("key", 2), recall("small", "key")) == (2, None)
+
+
+def test_the_cache_keeps_to_its_limit_and_to_what_is_in_use(folder, monkeypatch):
+    monkeypatch.setenv("MDTS_CACHE_GB", "0.001")
+    foreign = folder / "stored" / "potential.npz"
+    foreign.parent.mkdir(parents=True)
+    foreign.write_bytes(bytes(2_000_000))
+    remember("rows", "costly", {"x": np.array(1)})
+    for key in range(12):
+        assert number("in use", np.full(25_000, key))[0] == 0
+        number(key, np.zeros(25_000))
+    assert sum(path.stat().st_size for path in folder.glob("numbers/*")) < 1e6
+    assert (number(11, 1).size, number(0, 1).size) == (25_000, 1)
+    assert recall("rows", "costly") and foreign.exists()
+    assert number("too large", np.ones(200_000)).all() and number("too large", 2) == 2

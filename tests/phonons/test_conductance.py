@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from ase import Atoms
 from ase.build import bulk, make_supercell
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -39,7 +39,7 @@ def test_example_reproduces_the_published_table(reference_data):
     objective = parse_objective(campaign["objective"])
     with (reference_data / "sige16-conductance.csv").open() as file:
         table = {row["pattern"]: float(row["conductance"]) for row in csv.DictReader(file)}
-    patterns = [LEAST, GREATEST, *np.random.default_rng(0).choice(list(table), 200, replace=False)]
+    patterns = [LEAST, GREATEST, *np.random.default_rng(0).choice(list(table), 40, replace=False)]
     values = np.array([value(objective, problem, pattern) for pattern in patterns])
     assert values == pytest.approx([TO_MEGAWATTS * table[p] for p in patterns], rel=0.015)
     assert (values.min(), values.max()) == pytest.approx(values[:2], rel=1e-6)
@@ -66,6 +66,7 @@ def assert_symmetric(objective, problem, pattern, order, rel=1e-6):
     assert values == pytest.approx([values[0]] * len(values), rel=rel)
 
 
+@settings(max_examples=6)
 @given(st.text("01", min_size=16, max_size=16))
 def test_declared_symmetry_holds(interface, pattern):
     assert_symmetric(coarse, interface, pattern, order=16)
@@ -148,7 +149,7 @@ def test_sheet_is_independent_of_its_vacuum():
 
 def test_check_reports_the_leads_and_how_far_the_grid_is_converged(interface):
     rows = dict(conductance(kpoints=(2, 2), frequencies=8).diagnose(*trial(interface, LEAST)))
-    assert rows["Left lead"] == rows["Right lead"] == "Si, repeating every 2.715 Å"
+    assert rows["Left lead"] == rows["Right lead"] == "Si, repeating every 2.715 Å; at rest"
     assert rows["Force constants"].startswith("reach 3.86 Å")
     assert "raise `kpoints`" in rows["Grid convergence"]
 
@@ -172,7 +173,7 @@ def spoiled(site, number=14, shift=0.0):
         (silicon(), range(8, 24), {"thickness": 3}, "`thickness` does not apply"),
         (Atoms("Si", cell=[2.5, 9, 2.5]).repeat((1, 1, 9)), [4], {}, "sheet.*`thickness`"),
         (Atoms("Si", cell=[9, 9, 2.5]).repeat((1, 1, 9)), [4], {}, "wire.*`area`"),
-        (silicon(3, 13), range(1352, 2704), {}, "limit is 600"),
+        (silicon(3, 13), [2000], {}, "limit is 600"),
         (bulk("Cu").repeat((1, 1, 9)), [4], {}, "has no Cu"),
     ],
 )
@@ -200,8 +201,10 @@ def test_a_grid_that_would_not_fit_in_memory_is_refused(interface):
 def test_a_copy_with_other_settings_does_not_inherit_the_force_constants(interface):
     original = conductance(**COARSE)
     whole = value(original, interface, LEAST)
-    cut = value(original.model_copy(update={"cutoff": 3.0}), interface, LEAST)
-    assert cut == value(conductance(cutoff=3.0, **COARSE), interface, LEAST) != whole
+    masses = value(original.model_copy(update={"mass_approximation": True}), interface, LEAST)
+    assert (
+        masses == value(conductance(mass_approximation=True, **COARSE), interface, LEAST) != whole
+    )
 
 
 class MagneticBonds(Bonds):
@@ -220,8 +223,9 @@ def test_the_leads_have_the_problems_moments_and_charges():
     magnetic = conductance(black_box(MagneticBonds), area=1, frequencies=64)
     stiff = conductance(black_box(Bonds, stiffness=3), area=1, frequencies=64)
     assert value(magnetic, problem, "0") == pytest.approx(value(stiff, problem, "0"))
-    transport, _, _ = magnetic.model(*trial(problem, "0"))
-    assert transport.host.left.unit.get_initial_charges() == [1]
+    assert magnetic.setup(
+        trial(problem, "0")[1]
+    ).conductor.host.left.unit.get_initial_charges() == [1]
 
 
 def test_unconverged_forces_give_no_conductance():

@@ -16,11 +16,11 @@ from tests.phonons.systems import (
     black_box,
     chain,
     conductance,
+    model,
     problem_on,
     silicon,
     silicon_111,
     spectrum,
-    trial,
     value,
 )
 
@@ -54,7 +54,7 @@ def wire(**arguments):
 
 
 def reach_of(objective, problem, pattern):
-    return objective.model(*trial(problem, pattern))[1].reach
+    return model(objective, problem, pattern)[1].reach
 
 
 @pytest.mark.parametrize(
@@ -157,6 +157,6 @@ def test_metal_with_a_soft_cutoff_transmits_whole_channels():
 
 def test_lammps_agrees_with_the_preset(interface):
     potential = {"pair_style": "tersoff", "pair_coeff": "* * SiCGe.tersoff Si(D) Ge"}
-    lammps = conductance({"kind": "lammps", "species": ["Si", "Ge"], **potential})
-    expected = value(conductance(), interface, LEAST)
+    lammps = conductance({"kind": "lammps", "species": ["Si", "Ge"], **potential}, **COARSE)
+    expected = value(conductance(**COARSE), interface, LEAST)
     assert value(lammps, interface, LEAST) == pytest.approx(expected, rel=0.005)

@@ -1,11 +1,20 @@
 import numpy as np
 import pytest
-from ase.build import bulk
 
 from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
 from mdts_workflows.calculators.core.atoms import to_atoms
-from mdts_workflows.errors import CalculationError, InputError
-from tests.phonons.systems import COARSE, LEAST, conductance, problem_on, silicon, trial, value
+from mdts_workflows.errors import CalculationError
+from tests.phonons.systems import (
+    COARSE,
+    LEAST,
+    case,
+    conductance,
+    model,
+    problem_on,
+    silicon,
+    trial,
+    value,
+)
 
 
 def test_relaxing_a_perfect_crystal_changes_nothing(interface):
@@ -49,8 +58,33 @@ def test_an_unconverged_relaxation_has_no_value(interface):
         value(conductance(relax={"max_steps": 1}, **COARSE), interface, LEAST)
 
 
-def test_leads_that_are_not_at_rest_are_refused():
-    crystal = bulk("Si", a=5.43)
-    crystal.positions[1] += 0.03
-    with pytest.raises(InputError, match="Relax the host"):
-        value(conductance(relax=True, **COARSE), problem_on(crystal * (1, 1, 8), [7, 8]), "01")
+def test_a_saddle_is_left_for_a_true_minimum():
+    problem, objective = case("silicon-in-graphene", kpoints=2, frequencies=8)
+    labels = ["Si" if site in (5, 6) else "C" for site in range(24)]
+    structure, context = trial(problem, labels)
+    relaxed = to_atoms(objective.compute(structure, context).structure)
+    assert np.ptp(relaxed.positions[:, 2]) > 1
+    flat = relaxed.copy()
+    flat.positions[:, 2] = 10
+    calculator = objective.calculator.create(context)
+    assert calculator.get_potential_energy(relaxed) < calculator.get_potential_energy(flat) - 2
+    matrix = model(objective, problem, labels)[1]
+    everyone = np.arange(len(matrix.device.first))
+    assert np.linalg.eigvalsh(matrix.matrix.at_gamma(everyone))[0] > 0
+
+
+def test_shifted_and_mirrored_copies_relax_to_one_value_whatever_the_tolerance():
+    problem, objective = case("boron-nitrogen", {"endless_leads": True}, relax="cell", **COARSE)
+    labels = [*"NCBNBNBNCCCCB", *"C" * 19]
+    copies = {problem.decode(twin) for twin in problem.twins(problem.encode(labels), "x")}
+    values = [value(objective, problem, copy) for copy in sorted(copies)[:6]]
+    assert values == pytest.approx([values[0]] * 6, rel=1e-4)
+    tight = case("boron-nitrogen", relax={"cell": True, "max_force": 0.001}, **COARSE)[1]
+    assert value(tight, problem, labels) == pytest.approx(values[0], rel=0.005)
+
+
+def test_a_bond_at_the_potentials_cutoff_is_not_taken_for_a_saddle():
+    holes = {"sublattices": [{"sites": "24-39", "composition": {"C": 14, "Vac": 2}}]}
+    problem, objective = case("ribbon", holes, relax="cell", frequencies=128)
+    labels = ["Vac" if site in (4, 15) else "C" for site in range(16)]
+    assert value(objective, problem, labels) == pytest.approx(772, rel=0.03)

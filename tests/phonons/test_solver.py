@@ -86,7 +86,9 @@ def silicon_to_germanium():
 )
 def test_agrees_with_a_dense_solver(atoms, layer, pattern):
     problem = problem_on(atoms, 3 * layer + np.arange(len(pattern)), ("Si", "Ge", "Vac"))
-    found = spectrum(conductance(kpoints=(2, 3), frequencies=8), problem, pattern)
+    found = spectrum(
+        conductance(kpoints=(2, 3), frequencies=8, strained=True, max_imaginary=9), problem, pattern
+    )
     kpoints, frequencies = found.grid.kpoints[:3], found.grid.frequencies[:3]
     matrices = dense_dynamical(to_atoms(trial(problem, pattern)[0]), kpoints)
     expected = [
@@ -132,7 +134,9 @@ def bare_chain(on_site):
     matrix = Springs(first, second, np.zeros((5, 3), int), blocks)
     couplings = np.sqrt(2) * np.eye(3) * np.ones((1, 4, 1, 1, 1))
     packs = to_packs(0 * couplings), to_packs(couplings)
-    lead = Contact(*packs, np.full((1, 1, 1), 3), np.arange(3), np.ones((1, 1, 3), complex))
+    lead = Contact(
+        *packs, np.arange(3).reshape(1, 1, 1, 3), np.arange(3), np.ones((1, 1, 3), complex)
+    )
     return Device.from_blocks(matrix, np.eye(3), 1, 1), lead, lead, np.zeros((1, 3))
 
 

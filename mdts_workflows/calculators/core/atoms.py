@@ -55,9 +55,11 @@ def charges_of(structure: IStructure) -> NDArray[np.float64]:
 
 def _per_site(structure: IStructure, name: str, of_species: str) -> NDArray[np.float64]:
     stated = [site.properties.get(name) for site in structure]
+    species = structure.species
+    own = {kind: getattr(kind, of_species, 0) or 0 for kind in set(species)}  # slow if it has none
     values = [
-        (getattr(kind, of_species, 0) or 0) if value is None else getattr(value, "moment", value)
-        for kind, value in zip(structure.species, stated, strict=True)
+        own[kind] if value is None else getattr(value, "moment", value)
+        for kind, value in zip(species, stated, strict=True)
     ]
     return np.array(values, dtype=float)
 

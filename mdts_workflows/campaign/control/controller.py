@@ -14,6 +14,7 @@ from fireworks import LaunchPad
 
 from mdts_workflows.campaign.control.queue import Queue
 from mdts_workflows.campaign.control.reconcile import Reconciler, Slots
+from mdts_workflows.campaign.control.refinement import being_refined, to_refine
 from mdts_workflows.campaign.control.reordered import credit_new_orderings
 from mdts_workflows.campaign.control.requeue import requeue
 from mdts_workflows.campaign.storage.changes import Changes
@@ -140,6 +141,11 @@ class Controller:
                 self.store.update(**{"progress.leaders": progress["leaders"]})
             started = time.monotonic()
             progress |= self._plan(slots, reconciler.has_failed_a_trial)
+            if self._refine(progress, slots):
+                slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
+                self._resubmit(slots)
+                self._sync()
+                progress["leaders"] = self.planner.leaders(campaign)
             self._plans_quickly = time.monotonic() - started < QUICK_SECONDS
         outcome["progress"] = {**progress, **asdict(slots), "unsent": len(slots.unsent)}
         return dict(outcome["progress"])
@@ -179,9 +185,23 @@ class Controller:
         if not (halted or planner.leaders(campaign)["front"]):
             halted = reason_to_wait(self.store, campaign)
         found: Document = {"planned": self.lease.revision, "halted": halted}
+        # While its leaders are away, a search that had reached its target would seem not to have.
+        if (ended := campaign["progress"].get("stop_reason")) and being_refined(self.store):
+            return {**found, "stop_reason": ended}
         if not (campaign["paused"] or campaign["refusal"] or halted):
             self._fill(slots, campaign["search"]["pack"])
         return {**found, "stop_reason": planner.search.stop_reason}
+
+    def _refine(self, progress: Document, slots: Slots) -> bool:
+        """Whether the search has ended, and some of its leaders now wait for a finer grid."""
+        campaign, reason = self.lease.campaign, progress["stop_reason"]
+        is_held = campaign["paused"] or campaign["refusal"] or progress["halted"]
+        if not reason or "wall time" in reason or is_held or slots.taken or slots.paused:
+            return False
+        if trials := to_refine(self.store, campaign, progress["leaders"]["ranking"]):
+            requeue(self.store, self.lease, self.queue, trials)
+            self.planner.forget()  # it has already seen this revision
+        return bool(trials)
 
     def _fill(self, slots: Slots, pack: int) -> None:
         jobs: list[list[TrialDocument]] = []

@@ -17,7 +17,8 @@ def requeue(store: Store, lease: Lease, queue: Queue, trials: Sequence[TrialDocu
     for first in range(0, len(trials), pack):
         job = new_id()
         for trial in trials[first : first + pack]:
-            changes.reopen(trial, job=job, fw_id=None, reruns=0, losses=0)
+            grid = {"refinement": trial["refinement"]} if "refinement" in trial else {}
+            changes.reopen(trial, job=job, fw_id=None, reruns=0, losses=0, **grid)
     changes.commit()
     unused = Jobs(store).without_trials(trial["job"] for trial in trials)
     for job, firework in queue.fireworks(unused).items():

@@ -82,7 +82,7 @@ class Definition:
         check_name(self.name, f"{self.source}: name")
         with blaming(self.source):
             self.objectives.check(self.problem)
-        return self
+            return replace(self, problem=self.objectives.implied(self.problem))
 
     def with_settings(self, **changes: Any) -> Self:
         """The same physics with other run settings. None leaves a setting as it is."""
@@ -131,6 +131,8 @@ class Definition:
         search = self.search
         if (search.budget, search.target, search.patience, search.wall_time) == (None,) * 4:
             raise InputError(f"{self.source}: search.budget: say how many calculations to spend")
+        with blaming(f"{self.source}: problem"):
+            self.objectives.check_labels(self.problem)
         with blaming(f"{self.source}: search"):
             self.objectives.check_serve(search.judge, self.problem)
         self.new_search()

@@ -1,9 +1,20 @@
 """Which of a result's outputs to show, and how."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.figures import figures, grid_error
 from mdts_workflows.goals.table import VALUE
+
+
+def written(
+    value: float | None, error: float | None, properties: Mapping[str, Any], output: str
+) -> tuple[str, str]:
+    """An output and its error, or its grid error; empty where there is none."""
+    if value is not None and (of_grid := grid_error(properties, output)):
+        return figures(value, of_grid)
+    return "" if value is None else f"{value:.8g}", "" if error is None else f"{error:.2g}"
 
 
 def listed(
@@ -11,14 +22,15 @@ def listed(
     outputs: Mapping[str, float],
     errors: Mapping[str, float],
     units: Mapping[str, str],
+    properties: Mapping[str, Any],
 ) -> str:
     """As in `gap 1.2 ± 0.1 eV, energy -4 eV`. The `value` goes without its name."""
     parts = []
     for name in filter(outputs.__contains__, names):
-        error = f" ± {errors[name]:.2g}" if errors.get(name) else ""
-        parts.append(
-            f"{name * (name != VALUE)} {outputs[name]:.8g}{error} {units.get(name, '')}".strip()
+        figure = " ± ".join(
+            filter(None, written(outputs[name], errors.get(name) or None, properties, name))
         )
+        parts.append(f"{name * (name != VALUE)} {figure} {units.get(name, '')}".strip())
     return ", ".join(parts)
 
 

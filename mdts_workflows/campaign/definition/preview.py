@@ -53,10 +53,14 @@ def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cos
             start = time.monotonic()
             directory = folder / f"trial-{candidate.number}"
             result = evaluator.evaluate(candidate.labels, directory, cell=candidate.cell)
+            if result.failure and result.failure["cause"] == "unstable":
+                # The diagnosis finds out how many patterns are.
+                yield "Trial calculation", f"failed: {result.failure['message']}"
+                continue
             if result.failure:
                 raise CalculationError(f"the trial calculation failed: {describe(result.failure)}")
             took = f"{result.seconds:.3g} s" + ", with set-up" * (candidate.number == 0)
-            gave = listed(shown, result.outputs, result.errors, units)
+            gave = listed(shown, result.outputs, result.errors, units, result.properties)
             yield "Trial calculation", f"{gave} in {took}"
             if missing := search.goal.missing([*result.outputs, *result.properties]):
                 raise InputError(f"{definition.source}: search: {missing}")

@@ -76,9 +76,7 @@ class Changes:
 
     def cancel(self, trial: TrialDocument) -> None:
         """The user removed the Firework. If that was a rerun, the earlier result stands."""
-        stored = self._store.trials.find_one({"_id": trial["_id"]}, ["attempts"]) or {}
-        if done := [each for each in stored.get("attempts", []) if each["state"] == "done"]:
-            earlier = {key: done[-1][key] for key in ("state", "imported", *NO_RESULT)}
+        if earlier := self._earlier(trial):
             self._write(trial, {**earlier, "reruns": trial["reruns"] - 1})
         else:
             self._write(trial, {"state": "cancelled"})
@@ -87,9 +85,20 @@ class Changes:
         """A write that leaves the state alone."""
         self._writes.append(UpdateOne(_unchanged(trial), {"$set": values}))
 
+    def _earlier(self, trial: TrialDocument) -> Document | None:
+        """The last result that the trial had."""
+        stored = self._store.trials.find_one({"_id": trial["_id"]}, ["attempts"]) or {}
+        done = [each for each in stored.get("attempts", []) if each["state"] == "done"]
+        return {key: done[-1][key] for key in ("state", "imported", *NO_RESULT)} if done else None
+
     def _write(
         self, trial: TrialDocument, values: Document, attempt: Document | None = None
     ) -> None:
+        if values["state"] == "failed" and "refinement" in trial and (was := self._earlier(trial)):
+            values, attempt = (
+                was,
+                _attempt({**trial, "state": "failed", "failure": values["failure"]}),
+            )
         update: Document = {"$set": {**values, "revision": self._lease.revision}}
         if attempt and "attempts" in trial:
             update["$set"]["attempts"] = _trimmed([*trial["attempts"], attempt])

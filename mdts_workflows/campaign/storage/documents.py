@@ -54,6 +54,7 @@ class TrialDocument(TypedDict):
     inbox: NotRequired[dict[str, Any]]
     reruns: int
     losses: int
+    refinement: NotRequired[int]
     attempts: list[dict[str, Any]]
 
 

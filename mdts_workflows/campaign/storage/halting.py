@@ -11,7 +11,7 @@ FAILURES_IN_A_ROW = 5
 LONGEST_RUN = 100  # of failures of any kind
 BY_CHANCE = 1e-4  # a run that is less likely than this has a common cause
 # The calculation worked, and found fault with its pattern.
-FAULTS_OF_THE_PATTERN = ["hop", "fell apart", "unconverged", "calculation"]
+FAULTS_OF_THE_PATTERN = ["hop", "unstable", "fell apart", "unconverged", "calculation"]
 
 _ADVICE = "Mend the cause and run it again, or go on without these trials by `mdts resume`."
 

@@ -13,6 +13,7 @@ from mdts_workflows.campaign.storage.trial import Document
 TrialsByJob = dict[str, list[TrialDocument]]
 
 _BOOKKEEPING = ["number", "state", "job", "fw_id", "worker", "reruns", "losses", "inbox"]
+_BOOKKEEPING += ["refinement"]
 
 
 class Jobs:

@@ -97,6 +97,7 @@ def calculate(
             known_files,
             cell=trial["cell"],
             method=trial["method"],
+            refinement=trial.get("refinement") or 0,
             last_directory=last[-1] if last else None,
         )
     except Exception as error:  # the job must live to report this, and to take the step

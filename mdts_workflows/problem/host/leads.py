@@ -30,7 +30,7 @@ class Leads:
         if crystal.periodic[axis]:
             heights = (heights + slack) % thickness - slack
         leads = cls(crystal, axis, variable, heights, slack)
-        return leads if max(leads._padding) > slack else None
+        return leads if max(leads.padding) > slack else None
 
     def keeps_order(self, images: Ints, sign: int) -> bool:
         """Whether the variable sites move as one piece, none passing through the cell's end."""
@@ -43,7 +43,7 @@ class Leads:
         With unequal padding the longer side's surplus passes through the cell's end, so it must
         be nothing but more of the crystal that both sides end in.
         """
-        below, above = self._padding
+        below, above = self.padding
         if abs(below - above) <= self.slack:
             return True
         crystal, thickness = self.crystal, self.crystal.heights[self.axis]
@@ -67,6 +67,6 @@ class Leads:
         return False
 
     @property
-    def _padding(self) -> tuple[float, float]:
+    def padding(self) -> tuple[float, float]:
         inner = self.heights[self.variable]
         return inner.min() - self.heights.min(), self.heights.max() - inner.max()

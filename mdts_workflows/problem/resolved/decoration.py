@@ -45,6 +45,10 @@ class Decoration:
         properties = {**self._crystal.properties, **own}
         return self._crystal.to_structure([choice["label"] for choice in chosen], properties)
 
+    def as_given(self, site: int) -> dict[str, Any]:
+        """The host's own atom on this site, as `choices` would have it if the site were fixed."""
+        return self._fixed(site, self._crystal.labels[site])
+
     def charge(self, site: int, label: str) -> float | None:
         choice = self.choices[site][label]
         if label == VACANCY:
@@ -81,7 +85,7 @@ class Decoration:
             is_known = "mass" in self._crystal.properties and any(
                 matches(split_label(label).element, there) for there in set(self._crystal.labels)
             )
-            return stated or (None if is_known else _natural_mass(label))
+            return stated or (None if is_known else natural_mass(label))
         return stated_for(label, self._layout.moments)
 
     @cached_property
@@ -151,7 +155,7 @@ class Decoration:
         return any(isinstance(moment, list) for moment in moments)
 
 
-def _natural_mass(label: str) -> float:
+def natural_mass(label: str) -> float:
     from ase.data import atomic_masses, atomic_numbers
 
     element = split_label(label).element

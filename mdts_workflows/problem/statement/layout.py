@@ -43,6 +43,7 @@ class Layout:
     connected: bool | None = None
     min_coordination: int | Mapping[str, int] | None = None
     bond_length: float | None = None
+    endless_leads: bool | None = None
 
     @cached_property
     def positions(self) -> tuple[tuple[int, ...], ...]:
@@ -118,6 +119,7 @@ def lay_out(host: Crystal | int, sublattices: Sequence[Sublattice], rules: Rules
         *(crystal, species, parts, totals, allowed, distances, exclusive),
         *(bool(rules.neutral), charges, moments, rules.tolerance, rules.reversible),
         *(masses or None, rules.connected, least or None, rules.bond_length),
+        rules.endless_leads,
     )
 
 

@@ -63,5 +63,6 @@ class Rules(Settings):
     connected: bool | None = None
     min_coordination: NonNegativeInt | dict[Word, NonNegativeInt] | None = None
     bond_length: Annotated[float, Field(gt=0.7, le=8)] | None = None
+    endless_leads: bool | None = None
     tolerance: Annotated[float, Field(gt=0, le=0.5)] = DEFAULT_TOLERANCE
     reversible: bool = False

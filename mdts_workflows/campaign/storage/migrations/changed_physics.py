@@ -10,15 +10,23 @@ from mdts_workflows.campaign.storage.migrations.changed_calculators import (
     changed_calculation,
     keep_tetrahedra,
 )
+from mdts_workflows.campaign.storage.migrations.changed_conductance import (
+    add_conductance_keys,
+    changed_conductance,
+)
 from mdts_workflows.campaign.storage.migrations.reread_files import misread_reference
 from mdts_workflows.campaign.storage.physics import Physics
 
 # Each edits the physics in place, writing the old behaviour out as ordinary options.
-OLD_SETTINGS: list[Callable[[Physics], None]] = [keep_tetrahedra]
+OLD_SETTINGS: list[Callable[[Physics], None]] = [add_conductance_keys, keep_tetrahedra]
 
 # For an old behaviour that no option gives. Each says what has changed, or None if this physics
 # is not affected. The campaign then opens whole, but computes nothing more.
-REFUSALS: list[Callable[[Physics], str | None]] = [changed_calculation, misread_reference]
+REFUSALS: list[Callable[[Physics], str | None]] = [
+    changed_calculation,
+    changed_conductance,
+    misread_reference,
+]
 
 
 def write_out_old_settings(physics: Physics) -> None:

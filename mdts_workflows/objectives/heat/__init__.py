@@ -1,0 +1,1 @@
+"""The parts of the conductance objective: its settings, host, result and check."""

@@ -1,0 +1,32 @@
+"""One structure's conductance, with its spectrum."""
+
+from dataclasses import dataclass
+
+from ase import Atoms
+
+from mdts_workflows.arrays import Floats
+
+
+@dataclass(frozen=True)
+class ConductanceResult:
+    """Conductances are in MW/m²/K. The spectra are for one cross-section, averaged over k.
+
+    Attributes:
+        value: The conductance at the first temperature.
+        grid_error: An estimate of how far a much finer grid would move it.
+        by_temperature: The conductance at each temperature in K.
+        grid_errors: The estimate for each.
+        frequencies: The middle of each bin, in THz, up to what the hottest temperature needs.
+        transmission: The number of channels that get through.
+        lead_transmission: The channels of the lead that has fewer, which bound it.
+        relaxed: The atoms, if they were relaxed or the leads were brought to rest.
+    """
+
+    value: float
+    grid_error: float
+    by_temperature: dict[float, float]
+    grid_errors: dict[float, float]
+    frequencies: Floats
+    transmission: Floats
+    lead_transmission: Floats
+    relaxed: Atoms | None

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+from mdts_workflows.phonons import progress, solver
+from tests.phonons.systems import (
+    COARSE,
+    GREATEST,
+    LEAST,
+    Bonds,
+    ForcesOnly,
+    black_box,
+    chain,
+    conductance,
+    problem_on,
+    silicon,
+    spectrum,
+    trial,
+    value,
+)
+
+
+def test_each_temperature_is_an_output_and_right_in_the_cold():
+    problem = problem_on(chain(9), [4])
+    objective = conductance(black_box(Bonds), area=100, temperature=[300, 77, 1.5], frequencies=64)
+    outcome = objective.compute(*trial(problem, "1"))
+    names = {300: "conductance_300K", 77: "conductance_77K", 1.5: "conductance_1_5K"}
+    assert set(objective.property_units) == {"grid_error", *names.values()}
+    assert outcome.value == outcome.properties["conductance_300K"]
+    for kelvin, name in names.items():
+        alone = objective.model_copy(update={"temperature": kelvin})
+        assert outcome.properties[name] == value(alone, problem, "1")
+    assert outcome.properties["conductance_1_5K"] == pytest.approx(3 * 0.94643 * 1.5, rel=0.002)
+
+
+def test_warm_temperatures_cost_one_spectrum(interface, monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "mdts_workflows.phonons.transport.transmission",
+        lambda *given: calls.append(1) or solver.transmission(*given),
+    )
+    value(conductance(temperature=[100, 300, 900], **COARSE), interface, LEAST)
+    assert len(calls) == 1
+
+
+def test_the_grid_error_bounds_the_true_one_and_is_no_noise(interface):
+    rough, fine = conductance(kpoints=6, frequencies=32), conductance()
+    ratios = []
+    for pattern in [LEAST, GREATEST, "1101000011001011", "0011100101101100", "1000111010100110"]:
+        found = rough.compute(*trial(interface, pattern))
+        assert found.uncertainty is None
+        ratios.append(
+            (found.value - value(fine, interface, pattern)) / found.properties["grid_error"]
+        )
+    assert 0.1 < np.abs(ratios).max() < 1.5
+
+
+def test_a_long_structure_gets_a_finer_grid():
+    def grid(cells):
+        problem = problem_on(silicon(cells + 2), range(8, 8 + 8 * cells))
+        setup = conductance().setup(trial(problem, "0" * 8 * cells)[1])
+        found = setup.sampling(300).grid(setup.conductor.transport.bulks)
+        return *found.mesh, len(found.bins)
+
+    assert (grid(2), grid(16)) == ((16, 16, 96), (20, 20, 192))
+
+
+def test_several_cores_give_the_same_spectrum(interface, monkeypatch, tmp_path):
+    alone = spectrum(conductance(**COARSE), interface, LEAST)
+    monkeypatch.setenv("MDTS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setattr(solver, "_WORTH_A_THREAD", 1)
+    together = spectrum(conductance(**COARSE), interface, LEAST)
+    assert together.transmission == pytest.approx(alone.transmission, abs=1e-9)
+
+
+def test_long_steps_say_how_much_is_left(interface, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("MDTS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    value(conductance(black_box(ForcesOnly), mass_approximation=True, **COARSE), interface, LEAST)
+    said = capsys.readouterr().err
+    assert "Force constants of the left lead: 1 of " in said
+    assert "Self-energy of the right lead: 1 of 8 k-points, about 0:0" in said

@@ -1,0 +1,168 @@
+"""Isotopes, the mass approximation, and phonopy's files."""
+
+import numpy as np
+import pytest
+from ase import Atoms
+from ase.build import bulk
+from phonopy import Phonopy
+from phonopy.file_IO import write_FORCE_CONSTANTS, write_FORCE_SETS
+from phonopy.structure.atoms import PhonopyAtoms
+
+from mdts_workflows import Problem, phonon_conductance
+from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
+from mdts_workflows.errors import InputError
+from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.phonons.springs import THZ_SQUARED
+from tests.phonons.systems import (
+    COARSE,
+    LEAST,
+    Bonds,
+    ForcesOnly,
+    black_box,
+    chain,
+    conductance,
+    problem_on,
+    silicon,
+    silicon_111,
+    spectrum,
+    trial,
+    value,
+)
+
+MASSES = {"Si": 27.977, "Si_30": 29.974}
+
+
+def isotopes(atoms, sites, masses=MASSES):
+    return Problem(atoms, {"sites": list(sites), "composition": ["Si_28", "Si_30"]}, masses=masses)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_one_isotope_in_a_chain_has_the_analytic_transmission(shared):
+    objective = conductance(black_box(Bonds), area=10, frequencies=64, mass_approximation=shared)
+    found = spectrum(objective, isotopes(chain(9), [4]), ["Si_30"])
+    sine_squared = found.grid.frequencies**2 / (4 * THZ_SQUARED * 3.0 / 27.977)
+    reflected = (29.974 / 27.977 - 1) ** 2 * sine_squared / (1 - sine_squared)
+    assert 3 / found.transmission - 1 == pytest.approx(reflected, rel=0.01, abs=1e-5)
+
+
+def test_isotope_patterns_differ_and_share_their_force_constants_exactly():
+    problem = isotopes(silicon(), range(8, 24))
+    patterns = [["Si_28"] * 16, ["Si_30"] * 8 + ["Si_28"] * 8, ["Si_30", "Si_28"] * 8]
+    own = [value(conductance(**COARSE), problem, labels) for labels in patterns]
+    shared = conductance(mass_approximation=True, **COARSE)
+    assert own[0] > 1.01 * max(own[1:]) and own[1] != pytest.approx(own[2], rel=1e-3)
+    assert [value(shared, problem, labels) for labels in patterns] == pytest.approx(own, rel=1e-6)
+
+
+def test_the_mass_approximation_is_the_host_with_other_masses(interface, monkeypatch):
+    heavy = isotopes(silicon(), range(8, 24), {"Si_30": 72.63})
+    labels = [("Si_28", "Si_30")[int(digit)] for digit in LEAST]
+    objective = conductance(black_box(ForcesOnly), mass_approximation=True, **COARSE)
+    value(objective, interface, "0" * 16)
+    with monkeypatch.context() as patch:
+        patch.delattr(ForcesOnly, "calculate")
+        patch.delattr(ForcesOnly, "implemented_properties")
+        found = value(objective, interface, LEAST)
+    assert found == pytest.approx(value(conductance(**COARSE), heavy, labels), rel=1e-3)
+
+
+def test_a_host_that_is_no_perfect_crystal_keeps_its_own_force_constants():
+    atoms = silicon(5)
+    atoms.symbols[16:24] = "Ge"
+    problem = problem_on(atoms, range(16, 24))
+    found = value(conductance(mass_approximation=True, **COARSE), problem, "1" * 8)
+    assert found == pytest.approx(value(conductance(**COARSE), problem, "1" * 8))
+
+
+def test_a_lead_may_take_another_elements_force_constants():
+    atoms = silicon()
+    atoms.symbols[16:] = "Sn"
+    problem = problem_on(atoms, range(12, 20), ("Si", "Sn"))
+    objective = conductance(mass_approximation={"sn": "Si"}, **COARSE)
+    objective.check(problem)
+    heavy = silicon()
+    heavy.set_masses(atoms.get_masses())
+    expected = phonon_conductance(heavy, "tersoff-sige", **COARSE).value
+    assert value(objective, problem, ["Si"] * 4 + ["Sn"] * 4) == pytest.approx(expected)
+
+
+def run_phonopy(unit, repeats, length=1.0, force=1.0, calculator=None):
+    cell = PhonopyAtoms(unit.symbols, cell=unit.cell[:] / length, positions=unit.positions / length)
+    phonons = Phonopy(cell, [repeats] * 3, primitive_matrix="auto", calculator=calculator)
+    phonons.generate_displacements(distance=0.002, is_plusminus=True)
+    phonons.forces = [
+        TersoffSiGe().get_forces(
+            Atoms(each.symbols, each.positions * length, cell=each.cell * length, pbc=True)
+        )
+        / force
+        for each in phonons.supercells_with_displacements
+    ]
+    return phonons
+
+
+def from_files(files):
+    return parse_objective({"kind": "conductance", "phonopy": files, **COARSE})
+
+
+@pytest.mark.parametrize("kind", ["one file", "FORCE_SETS", "FORCE_CONSTANTS", "turned, in Ry"])
+def test_phonopys_force_constants_give_the_same_conductance(interface, kind):
+    unit, files = bulk("Si", a=5.43, cubic=True), ["phonopy_disp.yaml", kind]
+    if kind == "turned, in Ry":
+        unit = bulk("Si", a=5.43)
+        unit.rotate(50, (1, 2, 3), rotate_cell=True)
+        phonons = run_phonopy(unit, 3, 0.529177, 25.71104, "qe")
+    else:
+        phonons = run_phonopy(unit, 2)
+    if kind.startswith("FORCE"):
+        phonons.save(files[0], settings={"force_sets": False})
+        phonons.produce_force_constants()
+        write_FORCE_SETS(phonons.dataset)
+        write_FORCE_CONSTANTS(phonons.force_constants, p2s_map=phonons.primitive.p2s_map)
+    else:
+        phonons.save(files := "phonopy_params.yaml")
+    objective = parse_objective(from_files(files).model_dump(mode="json"))
+    ours = conductance(mass_approximation=True, **COARSE)
+    for problem, pattern in [(interface, LEAST), (problem_on(silicon_111(8), [7, 8]), "01")]:
+        assert value(objective, problem, pattern) == pytest.approx(
+            value(ours, problem, pattern), rel=0.002
+        )
+
+
+def test_wrong_phonopy_files_are_named(interface, tmp_path):
+    phonons = run_phonopy(bulk("Ge", a=5.65), 2)
+    phonons.save("germanium.yaml")
+    phonons.save("bare.yaml", settings={"force_sets": False})
+    (tmp_path / "other.yaml").write_text("name: no phonons\n")
+    for name, message in [
+        ("germanium.yaml", r"crystal \(Ge\) fits neither lead"),
+        ("bare.yaml", "bare.yaml has neither forces nor force constants"),
+        ("other.yaml", "phonopy cannot read other.yaml"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            value(from_files(name), interface, LEAST)
+
+
+def test_what_the_mass_approximation_cannot_do_is_refused():
+    with pytest.raises(InputError, match="relax: in the mass approximation"):
+        conductance(mass_approximation=True, relax="cell")
+    with pytest.raises(InputError, match="no site may be vacant"):
+        conductance(mass_approximation=True).check(problem_on(silicon(), [16], ("Si", "Vac")))
+    with pytest.raises(InputError, match="give a `calculator`"):
+        parse_objective({"kind": "conductance"})
+
+
+def test_a_script_needs_only_a_structure(interface, tmp_path):
+    structure, context = trial(interface, LEAST)
+    expected = conductance(**COARSE).compute(structure, context)
+    atoms = structure.to_ase_atoms()
+    atoms.write(tmp_path / "interface.xyz")
+    for given, calculator in [
+        (structure, "tersoff-sige"),
+        (atoms, ForcesOnly()),
+        (tmp_path / "interface.xyz", {"kind": "tersoff-sige"}),
+    ]:
+        found = phonon_conductance(given, calculator, temperature=np.array([300, 100]), **COARSE)
+        assert found.value == found.by_temperature[300] == pytest.approx(expected.value, rel=1e-3)
+        assert found.transmission == pytest.approx(expected.properties["transmission"], abs=0.01)
+    with pytest.raises(InputError, match="phonon_conductance: temperature: give up to"):
+        phonon_conductance(atoms, ForcesOnly(), temperature=[300, 0])
