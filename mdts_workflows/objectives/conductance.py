@@ -156,7 +156,9 @@ class Conductance(ConductanceSettings, Objective):
     ) -> ForceConstants:
         from mdts_workflows.phonons.force_constants import ForceConstants
 
-        source = ForceConstants(create, identity, self.displacement)
+        source = ForceConstants(
+            create, identity, self.displacement, self.declared_symmetry != "none"
+        )
         if self.calculator and self.calculator.is_opaque:
             return source.fingerprinted([host.frame.place(atoms) for atoms in samples])
         return source

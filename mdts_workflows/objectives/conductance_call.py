@@ -85,7 +85,9 @@ def phonon_conductance(
         workspace, source = Workspace(path=Path(folder), env=env or {}), None
         if is_live:
             name = type(calculator).__qualname__
-            source = ForceConstants(lambda: calculator, name, settings.displacement)
+            source = ForceConstants(
+                lambda: calculator, name, settings.displacement, keeps_symmetry=False
+            )
             source = source.fingerprinted([host.frame.place(seen)])
         elif described and (kind := described.calculator):
             kind.check(set(seen.symbols))

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
 from mdts_workflows.calculators.core.base import CalculatorKind
 from mdts_workflows.calculators.core.convergence import Convergence
+from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.errors import suggest
 from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.objectives.reordering import LeftItsPattern
@@ -48,8 +49,6 @@ class Relaxation(Settings):
         host = context.problem.host
         is_host = host is not None and np.allclose(host.lattice.matrix, atoms.cell[:])
         sites = host.cart_coords if host and is_host else atoms.positions
-        from mdts_workflows.calculators.core.failure import Failure
-
         try:
             self.require_intact(atoms, relaxed, sites, context)
         except Failure as failure:
@@ -60,7 +59,6 @@ class Relaxation(Settings):
         """Raises, and keeps `end` to be looked at, if that is no longer the pattern."""
         import ase.io
 
-        from mdts_workflows.calculators.core.failure import Failure
         from mdts_workflows.objectives.integrity import require_same_pattern
 
         try:

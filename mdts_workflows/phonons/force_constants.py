@@ -13,10 +13,11 @@ from ase.geometry import find_mic, minkowski_reduce
 from pymatgen.optimization.neighbors import find_points_in_spheres
 
 from mdts_workflows.arrays import Complexes, Floats, Integers
-from mdts_workflows.cache import Arrays, digest, recall, remember
+from mdts_workflows.cache import Arrays, cached, digest, recall, remember
 from mdts_workflows.calculators.ase.tersoff import TersoffSiGe
 from mdts_workflows.calculators.core.atoms import results_of
 from mdts_workflows.errors import InputError
+from mdts_workflows.phonons.equivalent import DIRECTIONS, copies
 from mdts_workflows.phonons.lead import stretched
 from mdts_workflows.phonons.places import shares_of_nearest
 from mdts_workflows.phonons.progress import reported
@@ -46,6 +47,7 @@ class ForceConstants:
     calculator: Callable[[], Any]  # the same one at every call
     identity: object
     displacement: float
+    keeps_symmetry: bool = True
 
     @cached_property
     def key(self) -> str:
@@ -94,34 +96,37 @@ class ForceConstants:
         other = index_of(second, shifts)
         shares = shares_of_nearest(first * len(supercell) + other, np.linalg.norm(vectors, axis=1))
         shares *= other != first
-        # Kept atom by atom, so that a job that is killed loses little.
-        key = [self.key, shape_of(supercell)]
-        known = [recall("crystal-responses", [key, atom]) for atom in range(len(unit))]
-        unknown = [[atom] for atom, row in enumerate(known) if row is None]
-        for [atom], response in zip(
-            unknown, self._responses(supercell, unknown, name), strict=True
-        ):
-            known[atom] = row = {"response": response}
-            remember("crystal-responses", [key, atom], row)
-        responses = np.array([row["response"] for row in known if row])
+        responses = self._of_each_atom(unit, supercell, name)
         blocks = responses[first, other] * shares[:, None, None]
         return Springs(first, second, shifts, blocks).where(shares > 0), horizon
 
-    def _responses(self, supercell: Atoms, batches: list[list[int]], name: str) -> Iterator[Floats]:
-        """For each batch of atoms that move together, `[atom, their direction, its direction]`."""
+    def _of_each_atom(self, unit: Atoms, supercell: Atoms, name: str) -> Floats:
+        """`[atom of the unit, atom of the supercell, the first's direction, the second's]`."""
+        known = copies(unit, supercell) if self.keeps_symmetry else {}
+        needed = [number for number in range(6 * len(unit)) if number not in known]
 
-        def forces(batch: list[int], step: Floats) -> Floats:
-            moved = supercell.copy()
-            moved.positions[batch] += step
-            return self.forces(moved)
+        def forces(number: int) -> Floats:
+            def compute() -> Arrays:
+                return {"forces": self._pushed(supercell, [number // 6], DIRECTIONS[number % 6])}
 
-        steps = self.displacement * np.vstack([np.eye(3), -np.eye(3)])
-        each = (forces(batch, step) for batch in batches for step in steps)
-        unit = f"calculations of {len(supercell):,} atoms"
-        found = reported(each, 6 * len(batches), f"Force constants of {name}", unit)
-        for _ in batches:
-            ahead, behind = np.split(np.stack(list(islice(found, 6)), axis=1), 2, axis=1)
-            yield (behind - ahead) / (2 * self.displacement)
+            # Each is kept, so that a job that is killed loses little.
+            return cached("forces", [self.key, shape_of(supercell), number], compute)["forces"]
+
+        each = _reported(map(forces, needed), len(needed), supercell, name)
+        found = dict(zip(needed, each, strict=True))
+        for number, copy in sorted(known.items()):
+            found[number] = copy.forces(found[copy.original])
+        ordered = [found[number] for number in range(6 * len(unit))]
+        return np.array([self._slopes(six) for six in np.split(np.array(ordered), len(unit))])
+
+    def _pushed(self, supercell: Atoms, atoms: list[int], direction: Floats) -> Floats:
+        moved = supercell.copy()
+        moved.positions[atoms] += self.displacement * direction
+        return self.forces(moved)
+
+    def _slopes(self, forces: Floats) -> Floats:
+        """From the forces after a push in each of the six directions, each atom's block."""
+        return np.asarray((forces[3:] - forces[:3]).swapaxes(0, 1) / (2 * self.displacement))
 
     def fingerprinted(self, samples: list[Atoms]) -> Self:
         """Known also by its forces: a calculator's package or model can change behind its name."""
@@ -184,8 +189,10 @@ class ForceConstants:
         supercell, index_of = _supercell(atoms, width)
         spacing = width if reach.exact and not wary else None
         batches = _batches(supercell, list(wanted), spacing)
-        responses = self._responses(supercell, batches, "the pattern")
-        for batch, response in zip(batches, responses, strict=True):
+        each = (self._pushed(supercell, batch, step) for batch in batches for step in DIRECTIONS)
+        forces = _reported(each, 6 * len(batches), supercell, "the pattern")
+        for batch in batches:
+            response = self._slopes(np.array(list(islice(forces, 6))))
             near = {atom: index_of(*wanted[atom]) for atom in batch}
             far = (sizes(response) > ROUNDING * sizes(response).max()) | (not reach.exact)
             far[np.concatenate([batch, *near.values()])] = False
@@ -193,6 +200,12 @@ class ForceConstants:
             beyond = np.column_stack([lengths, sizes(response[far])])
             for atom in batch:
                 yield atom, {"blocks": response[near[atom]], "beyond": beyond}
+
+
+def _reported(forces: Iterator[Floats], count: int, atoms: Atoms, name: str) -> Iterator[Floats]:
+    return reported(
+        forces, count, f"Force constants of {name}", f"calculations of {len(atoms):,} atoms"
+    )
 
 
 def shape_of(atoms: Atoms) -> list[Any]:

@@ -76,7 +76,7 @@ def test_several_cores_give_the_same_spectrum(interface, monkeypatch, tmp_path):
 def test_long_steps_say_how_much_is_left(interface, monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("MDTS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
-    value(conductance(black_box(ForcesOnly), mass_approximation=True, **COARSE), interface, LEAST)
+    value(conductance(black_box(ForcesOnly), **COARSE), interface, LEAST)
     said = capsys.readouterr().err
-    assert "Force constants of the left lead: 1 of " in said
+    assert "Force constants of the pattern: 1 of " in said
     assert "Self-energy of the right lead: 1 of 8 k-points, about 0:0" in said

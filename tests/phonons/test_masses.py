@@ -88,7 +88,7 @@ def test_a_lead_may_take_another_elements_force_constants():
 
 def run_phonopy(unit, repeats, length=1.0, force=1.0, calculator=None):
     cell = PhonopyAtoms(unit.symbols, cell=unit.cell[:] / length, positions=unit.positions / length)
-    phonons = Phonopy(cell, [repeats] * 3, primitive_matrix="auto", calculator=calculator)
+    phonons = Phonopy(cell, [repeats] * 3, primitive_matrix="P", calculator=calculator)
     phonons.generate_displacements(distance=0.002, is_plusminus=True)
     phonons.forces = [
         TersoffSiGe().get_forces(
@@ -166,3 +166,13 @@ def test_a_script_needs_only_a_structure(interface, tmp_path):
         assert found.transmission == pytest.approx(expected.properties["transmission"], abs=0.01)
     with pytest.raises(InputError, match="phonon_conductance: temperature: give up to"):
         phonon_conductance(atoms, ForcesOnly(), temperature=[300, 0])
+
+
+def test_symmetry_leaves_one_displacement_of_a_diamond_lattice(interface, monkeypatch, tmp_path):
+    monkeypatch.setenv("MDTS_CACHE", str(tmp_path / "cache"))
+    found = value(
+        conductance(black_box(ForcesOnly), mass_approximation=True, **COARSE), interface, LEAST
+    )
+    assert len(list(tmp_path.glob("cache/forces/*.npz"))) == 1
+    exact = value(conductance(mass_approximation=True, **COARSE), interface, LEAST)
+    assert found == pytest.approx(exact, rel=1e-3)

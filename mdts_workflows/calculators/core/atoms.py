@@ -55,7 +55,7 @@ def charges_of(structure: IStructure) -> NDArray[np.float64]:
 
 def _per_site(structure: IStructure, name: str, of_species: str) -> NDArray[np.float64]:
     stated = [site.properties.get(name) for site in structure]
-    species = structure.species
+    species = [next(iter(site.species)) for site in structure]
     own = {kind: getattr(kind, of_species, 0) or 0 for kind in set(species)}  # slow if it has none
     values = [
         own[kind] if value is None else getattr(value, "moment", value)
