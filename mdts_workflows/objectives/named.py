@@ -11,6 +11,7 @@ from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.goals.table import VALUE
 from mdts_workflows.objectives.base import Objective, UsersOwn
 from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.objectives.references import ReferencedEnergy
 
 if TYPE_CHECKING:
     from mdts_workflows.goals.base import Goal
@@ -149,10 +150,32 @@ class Objectives(Mapping[str, Objective]):
             missing := goal.missing(self.units)
         ):
             raise InputError(missing)
+        self._check_comparable(goal, problem)
         owner = next((name for name in self if "energy" in self[name].property_units), None)
         is_total = owner and "energy" not in self and getattr(self[owner], "references", None)
-        if is_total and "energy" in goal.outputs and not problem.fixed_composition:
+        if is_total and "energy" in goal.compared and not problem.fixed_composition:
             raise InputError(
                 "the output 'energy' is the total, which cannot be compared between compositions; "
                 f"the formation energy is '{owner}'"
+            )
+
+    def _check_comparable(self, goal: Goal, problem: Problem) -> None:
+        """A hull takes total energies. Any other goal needs references if compositions differ."""
+        first = next(iter(self))
+        sought, *ranked = (first if n == VALUE else n for n in [goal.outputs[0], *goal.compared])
+        for name, each in self.items():
+            if isinstance(each, ReferencedEnergy) and (name in ranked or not goal.needs_atoms):
+                with blaming(self.key_of(name)):
+                    each.check_can_be_ranked(problem)
+        if not goal.needs_atoms:
+            return
+        if (unit := self.units.get(sought, "")) not in ("eV", ""):
+            advice = "; leave out `per_atom`" if unit == "eV/atom" else ""
+            raise InputError(
+                f"a hull is made of total energies in eV, not values in {unit}{advice}"
+            )
+        if getattr(goal, "phases", None) and getattr(self.get(sought), "references", None):
+            raise InputError(
+                "the hull's `phases` are total energies, and `references` would put the trials on "
+                "another scale; leave out `references`, which a hull does not need"
             )

@@ -68,6 +68,25 @@ class ReferencedEnergy(Objective):
             return f"Formation energies{per} against {', '.join(self.references)}"
         return f"Total energies{per}"
 
+    def check_can_be_ranked(self, problem: Problem) -> None:
+        """For a goal that compares its values as they are."""
+        from mdts_workflows.calculators.core.atoms import to_atoms
+        from mdts_workflows.objectives.checks import elements_of, sample_structures
+
+        if self.references:
+            return
+        is_fixed = problem.fixed_composition
+        if is_fixed and problem.host is None:
+            formulas = {to_atoms(s).get_chemical_formula() for s in sample_structures(problem)}
+            is_fixed = len(formulas) == 1
+        if not is_fixed:
+            example = ", ".join(f"{element}: …" for element in elements_of(problem))
+            raise InputError(
+                "the patterns differ in composition, so their raw energies cannot be ranked; "
+                f"seek the ground states with `goal: hull`, or add `references: {{{example}}}`, "
+                "each an energy in eV, a structure file, or bulk"
+            )
+
     def check_references(self, problem: Problem) -> None:
         import numpy as np
 
@@ -75,17 +94,6 @@ class ReferencedEnergy(Objective):
         from mdts_workflows.objectives.checks import elements_of, sample_structures
 
         if not self.references:
-            is_fixed = problem.fixed_composition
-            if is_fixed and problem.host is None:
-                formulas = {to_atoms(s).get_chemical_formula() for s in sample_structures(problem)}
-                is_fixed = len(formulas) == 1
-            if not is_fixed:
-                example = ", ".join(f"{element}: …" for element in elements_of(problem))
-                raise InputError(
-                    "the patterns differ in composition, so their raw energies cannot be "
-                    f"ranked; add `references: {{{example}}}`, each an energy in eV, a "
-                    "structure file, or bulk"
-                )
             return
         elements, matrix = self._compositions
         if np.linalg.matrix_rank(matrix) < len(self.references):

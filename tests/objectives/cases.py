@@ -2,8 +2,10 @@
 
 from ase.build import bulk
 
+from mdts_workflows.goals.kinds import make_goal
 from mdts_workflows.objectives.base import TrialContext
 from mdts_workflows.objectives.kinds import parse_objective
+from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.problem import Problem
 
 
@@ -14,6 +16,7 @@ def alloy(composition, repeat=(1, 1, 1), host="Cu", a=3.7, **rules):
 
 def compute(problem, objective, labels, directory, folder=None, **workspace):
     objective = parse_objective(objective, folder=folder)
+    Objectives.of(objective, None).check_serve(make_goal(), problem)
     objective.check(problem)
     stored = parse_objective(objective.model_dump(mode="json"))
     assert stored == objective
