@@ -141,6 +141,12 @@ def test_an_unknown_output_halts_at_once_and_loses_nothing(lab, goal, words):
     assert status.notes[0].startswith("3 results are kept but not ranked: the goal needs 'gap'")
 
 
+def test_known_results_do_not_hide_an_unknown_output(lab):
+    (lab.folder / "known.csv").write_text("labels,value,outputs.sise\nb b a a,12,12\n")
+    status = drained(lab, NAMED, goal={"sise": "min"}, known="known.csv").status()
+    assert (status.state, status.spent) == ("halted", 1)
+
+
 def test_run_raises_if_the_budget_ends_before_the_halt(lab):
     path = write(lab, NAMED, goal={"sise": "min"}, budget=1)
     with (

@@ -182,7 +182,8 @@ class Controller:
         may_halt = has_failed or (planner.has_seen_failure and not was_sound)
         halted = reason_to_halt(self.store, campaign) if may_halt else None
         halted = planner.contradiction(campaign) or halted
-        if not (halted or planner.leaders(campaign)["front"]):
+        # A computed result on the front shows that calculations give what the goal needs.
+        if not halted and planner.search.history.imported[planner.leaders(campaign)["front"]].all():
             halted = reason_to_wait(self.store, campaign)
         found: Document = {"planned": self.lease.revision, "halted": halted}
         # While its leaders are away, a search that had reached its target would seem not to have.
