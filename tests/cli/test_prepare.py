@@ -112,7 +112,7 @@ def test_init_for_a_structure_is_a_campaign_that_can_run(mdts, atoms, name):
     atoms.write(name)
     assert mdts("init", name).returncode == 0
     campaign = Campaign.from_file(f"{name.partition('.')[0]}.yaml")
-    assert len(campaign.problem.positions) >= 16
+    assert campaign.problem.count() > 1000
     assert campaign.problem.host.lattice.c < 25
 
 

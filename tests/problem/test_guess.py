@@ -25,7 +25,8 @@ def start(tmp_path):
             source = tmp_path / "x.cif"
         [file], notes = write_starter(str(source), tmp_path, replace, supercell)
         definition = Campaign.from_file(file).definition
-        problem = definition.problem
+        cells = definition.problem.cells
+        problem = definition.problem.in_cell(None if cells is None else cells.first.number)
         return definition, problem.build(problem.decode(problem.space.example)), " ".join(notes)
 
     return started
@@ -120,9 +121,8 @@ def test_replacing_in_an_ordered_crystal(start):
 
 def test_an_ordered_crystal_is_searched_in_every_small_cell(start):
     definition, _, _ = start(Structure.from_ase_atoms(bulk("Cu", cubic=True)), "Cu=Au:50%")
-    file = Path(definition.source)
-    file.write_text(file.read_text().replace("supercell:", "#").replace("# cells:", "cells:"))
-    assert len(Campaign.from_file(file).problem.positions) == 2  # L1₀ is among the smallest
+    assert definition.problem.to_dict()["cells"] == 16
+    assert len(definition.problem.positions) == 2  # L1₀ is among the smallest
 
 
 @pytest.mark.parametrize(

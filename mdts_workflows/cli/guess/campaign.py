@@ -168,8 +168,8 @@ def _say_what_is_counted(guess: Guess, found: Ordering) -> None:
     if _formula(atoms) != _formula(wanted):
         text += f", rounded from {_formula(wanted)}"
     if guess.cells:
-        text += f". To search every small cell of {Composition(atoms).reduced_formula}, write "
-        text += f"`cells: {guess.cells}` in its place"
+        text = f"Every supercell of up to {guess.cells} primitive cells that can hold "
+        text += f"{Composition(atoms).reduced_formula} is searched"
     guess.notes.append(f"{text}.")
     if lost := [element for element in wanted if element not in atoms]:
         guess.notes.append(
