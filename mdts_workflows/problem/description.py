@@ -44,14 +44,12 @@ def facts(census: Census, kind: str) -> Iterator[Row]:
         name = sublattice_name(layout, number)
         yield (
             name[0].upper() + name[1:],
-            f"{_composition(part['composition'], size)} on {len(sites)} "
+            f"{counts_in_words(part['composition'], size)} on {len(sites)} "
             f"site{'s' * (len(sites) > 1)}{groups}: {spans(sites)}",
         )
     if layout.crystal is not None:
         yield from _charges_and_moments(Decoration(layout, layout.crystal))
-    yield from (
-        ("Constraint", text) for text in [*_constraints(layout, _composition), *described(layout)]
-    )
+    yield from (("Constraint", text) for text in constraints_in_words(layout, in_shares=False))
     if census.space.hides_symmetry:
         yield "Constraint", "the predicate"
     yield "Symmetry", _symmetry(census, kind)
@@ -69,9 +67,9 @@ def describe_cells(cells: Cells) -> Iterator[Row]:
     for number, part in enumerate(unit.sublattices):
         name, size = sublattice_name(unit, number), len(part["positions"])
         where = f"on {size} site{'s' * (size > 1)} of each primitive cell"
-        yield name[0].upper() + name[1:], f"{_shares(part['composition'])} {where}"
+        yield name[0].upper() + name[1:], f"{shares_in_words(part['composition'])} {where}"
     yield from _charges_and_moments(Decoration(unit, parent.crystal))
-    yield from (("Constraint", text) for text in [*_constraints(unit, _shares), *described(unit)])
+    yield from (("Constraint", text) for text in constraints_in_words(unit, in_shares=True))
     sizes = list(cells.by_size)
     yield (
         "Cells",
@@ -82,7 +80,7 @@ def describe_cells(cells: Cells) -> Iterator[Row]:
     yield "Distinct crystals", str(cells.tally)
 
 
-def _shares(composition: Mapping[str, Sequence[float]]) -> str:
+def shares_in_words(composition: Mapping[str, Sequence[float]]) -> str:
     def written(low: float, high: float) -> str:
         if (low, high) == (0, 1):
             return "free"
@@ -143,11 +141,16 @@ def _value(value: float | list[float] | None) -> str:
     return "none" if value is None else f"{value:+.4g}" if value else "0"
 
 
-def _composition(composition: Mapping[str, Sequence[int]], size: int = -1) -> str:
+def counts_in_words(composition: Mapping[str, Sequence[int]], size: int = -1) -> str:
     return ", ".join(
         f"{label} {'free' if (low, high) == (0, size) else amount(low, high)}"
         for label, (low, high) in composition.items()
     )
+
+
+def constraints_in_words(layout: Layout, in_shares: bool) -> list[str]:
+    written = shares_in_words if in_shares else counts_in_words
+    return [*_constraints(layout, written), *described(layout)]
 
 
 def _constraints(layout: Layout, written: Callable[[Any], str]) -> Iterator[str]:

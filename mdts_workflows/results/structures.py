@@ -85,11 +85,18 @@ def structure_text(trial: Trial, unit: str, kind: str) -> str:
 
         write_extxyz(text := StringIO(), [final_atoms(trial, unit)])
         return text.getvalue()
+    return file_text(final_structure(trial), title_of(trial, unit), kind)
+
+
+def title_of(trial: Trial, unit: str) -> str:
+    return f"trial {trial.number} of {trial.document['campaign']}: {trial.value} {unit}".strip()
+
+
+def file_text(structure: Structure, title: str, kind: str) -> str:
+    """A "cif" or "poscar" file."""
     from pymatgen.io.cif import CifWriter
     from pymatgen.io.vasp.inputs import Poscar
 
-    structure = final_structure(trial)
-    title = f"trial {trial.number} of {trial.document['campaign']}: {trial.value} {unit}".strip()
     with warnings.catch_warnings(action="ignore"):  # of repeated elements and labels
         if kind == "cif":
             return f"# {title}\n{CifWriter(structure, significant_figures=10)}"

@@ -1,42 +1,61 @@
 """The page, in a real browser."""
 
-import io
+import json
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
+from xml.etree import ElementTree
 
 import ase.io
-import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from mdts_workflows import Campaign, MdtsError
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
+
+# Texts of charts that leave their picture, and numbers on axes that overprint.
+MISPLACED = """() => [...document.querySelectorAll(".chart svg")].flatMap((svg) => {
+  const frame = svg.getBoundingClientRect(), box = (text) => text.getBoundingClientRect();
+  const isCut = (b) => b.left < frame.left - 1 || b.right > frame.right + 1
+    || b.top < frame.top - 1 || b.bottom > frame.bottom + 1;
+  const ticks = [...svg.querySelectorAll(".axes text")];
+  const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+  return [
+    ...[...svg.querySelectorAll("text")].filter((text) => text.textContent && isCut(box(text))),
+    ...ticks.filter((a) => ticks.some((b) => a !== b && overlap(box(a), box(b)))),
+  ].map((text) => `${svg.parentElement.id}: ${text.textContent}`);
+})"""
 
 
 @pytest.fixture(scope="module")
 def browser(program):
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--enable-unsafe-swiftshader"]
+            executable_path=program("chromium"), args=["--disable-gpu"]
         )
 
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    """Opens a campaign's report, and fails on any request, dialog or error."""
+    """Opens a campaign's report. Fails on a request, dialog or error, or on text out of place."""
 
     @contextmanager
-    def open_report(campaign):
+    def open_report(campaign, **device):
         path, faults = campaign.report(tmp_path / "report.html"), []
-        page = browser.new_page(viewport={"width": 1280, "height": 1100}, offline=True)
+        device = device or {"viewport": {"width": 1280, "height": 1100}}
+        page = browser.new_page(offline=True, **device)
         page.set_default_timeout(120_000)
-        page.on("request", lambda r: r.url == path.as_uri() or faults.append(r.url))
+        page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or faults.append(r.url))
         page.on("console", lambda m: m.type in ("error", "trace") and faults.append(m.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.dismiss()))
         page.goto(path.as_uri())
+        assert not faults
+        assert page.evaluate(MISPLACED) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == device["viewport"]["width"]
         yield page
         page.close()
         assert not faults
@@ -45,62 +64,177 @@ def opened(browser, tmp_path):
 
 
 def drawn(page):
-    return set(page.eval_on_selector_all(".plot:has(.main-svg)", "all => all.map(p => p.id)"))
+    return set(page.eval_on_selector_all(".chart:has(.axes)", "all => all.map(p => p.id)"))
 
 
-def plotted(page, plot, name):
-    lookup = "([id, name]) => document.getElementById(id).data.find(t => t.name === name).y"
-    return page.evaluate(lookup, [plot, name])
+def layer(page, chart, name):
+    layers = json.loads(page.text_content("#data"))["charts"][chart]["layers"]
+    return next(each for each in layers if each["name"] == name)
 
 
-def picture(page):
-    canvas = page.locator("#view-best canvas").screenshot()
-    return np.array(Image.open(io.BytesIO(canvas)).convert("RGB"), int)
+def marks(page, chart, name):
+    return page.locator(f"#{chart} [data-layer='{name}'] > *")
 
 
-def test_an_alloy(opened, alloy):
+def middle(locator):
+    locator.scroll_into_view_if_needed()
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def saved(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    return download.value.suggested_filename, Path(download.value.path())
+
+
+def scene(page):
+    page.evaluate("new Promise((drawn) => requestAnimationFrame(drawn))")
+    return page.inner_html("#structure .scene")
+
+
+def with_known(lab, header, rows, **settings):
+    """A campaign of the lab that has these results and computes nothing."""
+    lines = [header, *(",".join(map(str, row)) for row in rows)]
+    (lab.folder / "known.csv").write_text("\n".join(lines))
+    return lab.submit(known="known.csv", budget=0, **settings)
+
+
+def patterns(count):
+    chosen = list(combinations(range(12), 6))[::7][:count]
+    return [" ".join("ab"[site in sites] for site in range(12)) for sites in chosen]
+
+
+def test_an_alloy_by_mouse(opened, alloy):
     with opened(alloy) as page:
         assert drawn(page) == {"trace", "time", "sites", "parity", "tree", "workers"}
-        assert plotted(page, "trace", "best so far")[-1] == alloy.best.value
-        assert "FireWorks" in page.inner_text("#methods")
+        assert layer(page, "trace", "best so far")["y"][-1] == alloy.best.value
 
-        first = picture(page)
-        assert 0.03 < (np.ptp(first, axis=2) > 60).mean() < 0.7  # coloured balls, on white
-        box = page.locator("#view-best").bounding_box()
-        page.mouse.move(box["x"] + 200, box["y"] + 100)
+        first, (x, y) = scene(page), middle(page.locator("#structure svg"))
+        page.mouse.move(x, y)
         page.mouse.down()
-        page.mouse.move(box["x"] + 280, box["y"] + 160)
+        page.mouse.move(x + 80, y + 60)
         page.mouse.up()
-        assert (picture(page) != first).mean() > 0.03
+        assert scene(page) != first
+        page.click("#structure button:text('Reset')")
+        assert scene(page) == first
+        page.mouse.move(x, y)
+        page.mouse.wheel(0, 200)
+        page.wait_for_function("() => scrollY > 0")
+        assert scene(page) == first
+
+        page.mouse.move(*middle(marks(page, "sites", "Au").first))
+        site = layer(page, "sites", "Au")["positions"][0] + 1
+        for figure in ("sites", "overlay", "structure"):
+            assert page.inner_text(f"#{figure} output").startswith(f"Site {site}: ")
+            assert page.locator(f"#{figure} .pointer > *").count()
+        numbers = page.locator("#overlay .number")
+        assert set(numbers.all_text_contents()) == set(map(str, range(1, 12)))
+        page.mouse.move(*middle(numbers.last))
+        assert page.inner_text("#sites output").startswith(f"Site {numbers.last.text_content()}: ")
 
         second = alloy.ranking(2)[1]
-        page.click("tr[data-scene='1'] td")
+        page.click("tr[data-entry='1'] td")
         assert page.inner_text("#shown") == f"Rank 2: trial {second.number}, relaxed"
-        with page.expect_download() as download:
-            page.click("tr[data-scene='1'] a:text('XYZ')")
-        atoms = ase.io.read(download.value.path(), format="extxyz")
-        assert atoms.get_potential_energy() == second.properties["energy"]
+        assert not page.inner_text("#structure output").startswith("Site")
+        name, path = saved(page, "#files button:text('XYZ')")
+        assert name == f"alloy-trial-{second.number}.extxyz"
+        energy = ase.io.read(path, format="extxyz").get_potential_energy()
+        assert energy == second.properties["energy"]
+        poscar = saved(page, "#files button:text('POSCAR')")[1].read_text().splitlines()
+        assert (poscar[5].split(), poscar[6].split()) == (["Au", "Cu"], ["3", "8"])
+        name, path = saved(page, "#structure button:text('PNG')")
+        assert (name, path.read_bytes()[1:4]) == (f"alloy-trial-{second.number}.png", b"PNG")
+        name, path = saved(page, "#trace button:text('SVG')")
+        assert name == "alloy-trace.svg"
+        assert "Energy (eV)" in ElementTree.parse(path).getroot().itertext()
+
+
+def test_an_alloy_by_finger_by_keyboard_and_on_paper(opened, alloy):
+    with opened(alloy, **PHONE) as page:
+        last = marks(page, "trace", "each result").last
+        page.touchscreen.tap(*middle(last))
+        number = layer(page, "trace", "each result")["trials"][-1]
+        assert f": trial {number}," in page.inner_text("#shown")
+
+        page.press("tr[data-entry='0'] button", "Enter")
+        assert page.inner_text("#shown").startswith("Best")
+        first = scene(page)
+        for key in ("ArrowLeft", "+"):
+            page.press("#structure svg", key)
+            assert scene(page) != first
+            page.press("#structure svg", "0")
+            assert scene(page) == first
+        page.press("#structure svg", "n")
+        assert page.inner_text("#structure output") == "Site 0: Cu, not varied"
+
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 703, "height": 1000})  # A4, within the margins
+        assert page.evaluate("document.documentElement.scrollWidth") == 703
+        assert page.evaluate(MISPLACED) == []
+        assert not page.is_visible("#trace .tools")
 
 
 def test_users_text_stays_text(opened, hostile):
-    with opened(hostile) as page:
+    with opened(hostile, **PHONE) as page:
         assert page.title() == page.inner_text("h1") == hostile.name
         assert "</pre><script>" in page.inner_text("#failures")
-        legend = page.locator("#sites .legendtext").all_text_contents()
+        legend = page.locator("#sites .key text").all_text_contents()
         assert legend == list(hostile.problem.species)
+        page.press("#sites svg", "ArrowRight")
+        page.press("#tree svg", "ArrowRight")
+        name, path = saved(page, "#sites button:text('SVG')")
+        assert name == "1-1-title-script-window-hacked-1-script-sites.svg"
+        assert set(legend) < set(ElementTree.parse(path).getroot().itertext())
         assert page.evaluate("window.hacked") is None
         assert page.locator("img").count() == 0
 
 
-def test_before_any_result_and_with_only_failures(opened, lab):
-    campaign = lab.submit(budget=2)
-    with opened(campaign) as page:
+def test_empty_then_running_then_halted(opened, lab):
+    campaign = lab.submit(budget=20, parallel=1)
+    with opened(campaign, **PHONE) as page:
         assert "No result yet" in page.inner_text("main")
+    lab.launch(steps=True)
+    with opened(campaign, **PHONE) as page:
+        assert page.inner_text(".state") == "running"
+        assert page.locator("#chain li").count() == 12
+    campaign = lab.submit("failing", budget=20, parallel=5, pack=5)
     lab.set("fail")
     lab.drain()
-    with opened(campaign) as page:
+    with opened(campaign, **PHONE) as page:
+        assert campaign.status().reason.split("`")[0].strip()[:40] in page.inner_text(".alert")
         assert "no convergence" in page.inner_text("#failures")
         assert "trace" not in drawn(page)
+
+
+def test_a_noisy_campaign_is_ranked_by_estimates(opened, lab):
+    rows = [(labels, labels.index("b") + n % 3, 1) for n, labels in enumerate(patterns(12))]
+    campaign = with_known(lab, "labels,value,uncertainty", rows)
+    with opened(campaign, **PHONE) as page:
+        assert float(page.inner_text("#answer")) == pytest.approx(campaign.best.estimate, rel=1e-6)
+        assert "Estimate" in page.inner_text("#ranking")
+
+
+def test_a_front_with_a_limit_opens_its_points(opened, lab):
+    outputs = [(1, 1, 5), (2, 4, 5), (3, 3, 5), (4, 6, 5), (0, 9, 8)]
+    rows = [(labels, 0, *each) for labels, each in zip(patterns(5), outputs, strict=True)]
+    settings = {"goal": {"cost": "min", "gap": "max"}, "subject_to": {"size": [None, 7]}}
+    header = "labels,value,outputs.cost,outputs.gap,outputs.size"
+    with opened(with_known(lab, header, rows, strategy="random", **settings)) as page:
+        assert page.inner_text("#answer") == "3 of 5 results"
+        assert layer(page, "front-0", "the front")["y"] == [1, 4, 6]
+        assert layer(page, "front-0", "outside the limits")["y"] == [9]
+        assert layer(page, "front-1", "limit")["x"] == [7, 7]
+        for key in ("ArrowLeft", "ArrowLeft", "Enter"):
+            page.press("#front-0 svg", key)
+        assert page.inner_text("#shown") == "On the front: trial 1"
+        page.mouse.click(*middle(marks(page, "front-0", "beaten")))
+        assert page.inner_text("#facts") == "cost 3; gap 3; size 5"
+    settings["subject_to"] = {"size": [None, 4]}
+    with opened(with_known(lab, header, rows, strategy="random", **settings)) as page:
+        assert "the nearest is 5" in page.inner_text(".alert")
+        assert marks(page, "front-0", "outside the limits").count() == 5
 
 
 def test_spectra_stand_against_the_lead(opened, lab):
@@ -114,18 +248,22 @@ def test_spectra_stand_against_the_lead(opened, lab):
     lab.drain()
     with opened(campaign) as page:
         best = campaign.best
-        assert plotted(page, "spectra", "pure lead") == [3, 3]
-        assert plotted(page, "spectra", f"best (trial {best.number})") == [1, best.value]
+        assert layer(page, "spectra", "pure lead")["y"] == [3, 3]
+        assert layer(page, "spectra", f"best (trial {best.number})")["y"] == [1, best.value]
 
 
-def test_a_campaign_of_known_results_only(lab):
+def test_the_methods_state_the_campaign_even_of_known_results_only(lab):
     labels = "Ge Ge Si Si Si Si Ge Ge Si Si Si Si Ge Ge Ge Ge"
     (lab.folder / "known.csv").write_text(f"labels,value\n{labels},199.25\n")
-    settings = {"known": lab.folder / "known.csv", "budget": 0, "strategy": "mdts"}
+    settings = {"known": lab.folder / "known.csv", "budget": 0, "strategy": "mdts", "seed": 7}
     path = WORKFLOWS / "sige_interface.yaml"
     with Campaign.from_file(path, lab.launchpad_file, **settings) as campaign:
         campaign.submit()
-        assert "199.25 MW/m²/K" in campaign.report().read_text(encoding="utf-8")
+        text = campaign.report().read_text(encoding="utf-8")
+    prose = text.partition('<p class="prose">')[2].partition("</p>")[0]
+    host = "32 sites (Si₃₂; Fd-3m (227); a, b, c = 5.4300, 5.4300, 21.7200 Å"
+    for fact in (host, "Sites 8-23 held Si 8, Ge 8", "300 K", "seed 7", "199.25 MW/m²/K"):
+        assert fact in prose
 
 
 def test_a_report_replaces_only_a_page(alloy, tmp_path):

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from ase import Atoms
-from ase.build import bulk
+from ase.build import bulk, fcc111
 
 from mdts_workflows import Problem, Sublattice
 from mdts_workflows.results.report import plots
 from mdts_workflows.results.report.colours import assign_colours
-from mdts_workflows.results.report.scenes import trial_scene
-from mdts_workflows.results.report.sites import preference
+from mdts_workflows.results.report.scenes import overlay_scene, trial_scene
+from mdts_workflows.results.report.sites import preference, sites_plot
 from mdts_workflows.results.report.usage import usage_of
 
 
@@ -34,7 +34,7 @@ def test_a_scene_has_true_bonds_and_is_no_mirror_image():
     first, second = np.array(scene["bonds"]).T
     assert np.linalg.norm(points[first] - points[second], axis=1) == pytest.approx(2.35, abs=0.02)
     assert 1 not in owners[np.append(first, second)]
-    assert [note for _, note, _ in scene["sites"][1:4:2]] == ["Vac, site 1", "Ge, site 3"]
+    assert [site["note"] for site in scene["sites"][1:4:2]] == ["Site 1: Vac", "Site 3: Ge"]
     assert np.linalg.det(scene["cell"]) == pytest.approx(host.get_volume(), rel=1e-3)
 
 
@@ -44,8 +44,32 @@ def test_a_perovskite_shows_its_octahedra_only():
     problem = Problem(host, Sublattice(sites=range(0, 40, 5), composition={"La": 4, "Li": 4}))
     labels, colours = ["La", "Li"] * 4, assign_colours(["La", "Li", "Ti", "O"], are_elements=True)
     scene = trial_scene(problem.layout, labels, problem.build(labels), colours)
-    elements = np.array([scene["sites"][atom[4]][1].split(",")[0] for atom in scene["atoms"]])
+    elements = np.array([site.specie.symbol for site in problem.build(labels)])
+    elements = elements[[atom[4] for atom in scene["atoms"]]]
     assert [sorted(pair) for pair in elements[scene["bonds"]]] == [["O", "Ti"]] * 48
+
+
+def test_a_tie_shows_both_species():
+    problem = Problem(bulk("Cu", cubic=True), Sublattice(composition={"Cu": 3, "Au": 1}))
+    shares = np.array([[0.5, 0.5], [0.5, 0.5], [1, 0], [1, 0]])
+    scene = overlay_scene(problem.layout, shares, {"Cu": "#ff0000", "Au": "#0000ff"})
+    assert scene["sites"][0]["slices"] == [("#ff0000", 0.5), ("#0000ff", 0.5)]
+    assert [name for name, *_ in scene["legend"]] == ["Cu", "Au"]
+
+
+def test_a_slab_stands_upright_in_one_piece_and_its_bars_go_by_layer():
+    slab = fcc111("Pt", (2, 2, 3), vacuum=8, periodic=True)[::-1]  # the top layer comes first
+    slab.translate([0, 0, 10])
+    slab.wrap()
+    problem = Problem(slab, Sublattice(sites=range(8), composition={"Pt": 4, "Au": 4}))
+    labels, colours = ["Au"] * 4 + ["Pt"] * 4, assign_colours(["Pt", "Au"], are_elements=True)
+    scene = trial_scene(problem.layout, labels, problem.build(labels), colours)
+    atoms = np.array(scene["atoms"])
+    assert atoms[atoms[:, 4] < 4, 1].min() > atoms[atoms[:, 4] >= 4, 1].max()
+    assert np.linalg.norm(scene["cell"][2]) < 6
+    chart = sites_plot(problem.layout, np.full((8, 2), 0.5), colours)
+    assert [name for _, name in chart.x.ticks] == list("45670123")
+    assert [names[0] for *_, names in chart.bands[0]] == ["layer 2", "layer 3"]
 
 
 def test_labels_of_one_element_differ_in_colour():
@@ -71,6 +95,8 @@ def test_thinning_keeps_every_record():
         "value": values,
         "best": best,
     }
-    dots, line, _ = plots.trace_plot(pd.DataFrame(columns), "Value", against_time=False)["data"]
-    assert len(dots["y"]) == plots.MOST_POINTS
-    assert set(line["y"]) == set(best)
+    chart = plots.trace_plot(pd.DataFrame(columns), "Value", {19_998: 0}, against_time=False)
+    dots, line, *_ = chart.layers
+    assert len(dots.y) == plots.MOST_POINTS
+    assert 19_998 in dots.trials
+    assert set(line.y) == set(best)

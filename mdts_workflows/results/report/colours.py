@@ -1,6 +1,7 @@
 """One colour for each label, the same in every picture."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from math import dist
 
 import numpy as np
@@ -42,8 +43,9 @@ def paler(colour: str) -> str:
     return "#" + bytes(round(0.5 * part + 0.5 * 245) for part in _rgb(colour)).hex()
 
 
+@lru_cache(maxsize=256)
 def shade(share: float) -> str:
-    """From grey at 0 to deep blue at 1. White text can be read on all of it."""
+    """From grey at 0 to deep blue at 1."""
     stops = np.array([list(_rgb(colour)) for colour in ("#b3bdc8", "#6c98cd", "#0d3b75")])
     return "#" + bytes(round(np.interp(share, [0, 0.65, 1], part)) for part in stops.T).hex()
 

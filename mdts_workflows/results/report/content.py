@@ -1,145 +1,127 @@
 """Everything that the page shows, read from the database without disturbing the campaign."""
 
+from collections.abc import Iterator
 from numbers import Real
 
+import numpy as np
 import pandas as pd
 
-from mdts_workflows.campaign.control.planner import Planner
-from mdts_workflows.campaign.control.ranking import ranking
-from mdts_workflows.campaign.definition.definition import Definition
-from mdts_workflows.campaign.status import Status
-from mdts_workflows.campaign.storage.columns import named_columns
 from mdts_workflows.campaign.storage.failures import failures_by_cause
-from mdts_workflows.campaign.storage.leaders import table_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial, now
-from mdts_workflows.goals.base import Goal
-from mdts_workflows.goals.table import VALUE
-from mdts_workflows.problem.problem import Problem
 from mdts_workflows.results.report import methods, plots, sites
+from mdts_workflows.results.report.best import best_answer
 from mdts_workflows.results.report.colours import assign_colours
-from mdts_workflows.results.report.gallery import gallery
-from mdts_workflows.results.report.scenes import preference_scene
-from mdts_workflows.results.report.usage import usage_of
-from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
-from mdts_workflows.results.wording import extreme
+from mdts_workflows.results.report.findings import Answer, Findings, Panel
+from mdts_workflows.results.report.front import front_answer, front_panels
+from mdts_workflows.results.report.gallery import Gallery, file_stem
+from mdts_workflows.results.report.paragraph import paragraph, sought
+from mdts_workflows.results.report.parity import parity_panels
+from mdts_workflows.results.report.scenes import overlay_scene
+from mdts_workflows.results.report.usage import Usage, usage_of
+from mdts_workflows.results.structures import file_text
+from mdts_workflows.results.wording import duration
 
-_COLUMNS = (*TRACE_FIELDS, "predicted", "predicted_std", "host", "losses", "versions")
-_QUANTITIES = {"energy": "Energy", "conductance": "Conductance", "ewald": "Electrostatic energy"}
 _SPECTRUM = ("frequencies", "transmission", "lead_transmission")
 _TREE_NODES = 600
 
 
 def gather(store: Store) -> Document:
-    """The template's variables. `figures` and `scenes` go on to the page's script."""
-    definition = Definition.from_store(store)
-    problem = definition.problem
-    leaders, status = ranking(store, sites.MOST_TRIALS), Status.of(store)
-    goal = definition.goal
-    columns = named_columns(store, _COLUMNS)
-    versions = methods.versions_used(columns.pop("versions"))
-    trials = frame_of(columns)
-    noun = _QUANTITIES.get(definition.objective.kind, "Value")
-    if getattr(definition.objective, "references", None):
-        noun = "Formation energy"
-    if (output := goal.outputs[0]) != VALUE:
-        noun = output.capitalize()
-        # The plots and the predictions are of the goal's first output.
-        trials["value"] = (
-            trials["outputs"].str.get(output).where(trials["state"] == "done").astype(float)
-        )
-    unit = status.units.get(output, "")
-    if output in goal.extensive:
-        trials["value"], unit = trials["value"] / trials["sites"], f"{unit} a site".strip()
+    """The template's variables. `data` goes on to the page's script."""
+    found = Findings(store)
+    definition, problem, status = found.definition, found.problem, found.status
     crystal = problem.layout.crystal
-    labels = [*problem.species, *(crystal.labels if crystal else ())]
-    page: Document = {
+    colours = assign_colours(
+        [*problem.species, *(crystal.labels if crystal else ())], bool(crystal)
+    )
+    gallery = Gallery(problem, status.name, status.unit, colours)
+    answer, usage = _answer(found, gallery), usage_of(found.trials)
+    panels = [*answer.progress]
+    if found.leaders:
+        panels[:0] = [*_spectra(found), *_parity(found), *_tree(found)]
+    if usage:
+        panels.append(_workers(found, usage))
+    data: Document = {
+        "stem": file_stem(status.name),
+        "species": [(label, colours[label]) for label in problem.species],
+        "entries": gallery.entries,
+        "first": answer.first,
+        "charts": {panel.id: panel.chart for panel in [*answer.panels, *panels]},
+        "host": _host_file(found),
+    }
+    preference = None
+    # Patterns in different cells share no sites, and those of a front no aim.
+    if found.leaders and found.goal.is_single and problem.cells is None:
+        preference = sites.preference(problem, definition.symmetry, found.leaders, status.done)
+        data["charts"]["sites"] = sites.sites_plot(problem.layout, preference.shares, colours)
+        data["overlay"] = crystal and overlay_scene(problem.layout, preference.shares, colours)
+    return {
+        "data": data,
         "status": status,
         "written": now(),
-        "noun": noun,
-        "most": extreme(goal).capitalize(),
-        "quantity": f"{noun} ({unit})" if unit else noun,
-        "output": output,
-        "unit": unit,
-        "colours": assign_colours(labels, are_elements=crystal is not None),
-        "species": problem.species,
+        "answer": answer,
+        "panels": panels,
+        "gallery": gallery,
+        "preference": preference,
+        "colours": colours,
+        "has_cells": problem.cells is not None,
         "tally": problem.tally(definition.symmetry),
-        "usage": usage_of(trials),
+        "usage": usage,
         "failures": failures_by_cause(store),
-        "losses": int(trials["losses"].sum()),
-        "paragraph": methods.paragraph(definition, status, versions),
+        "losses": int(found.trials["losses"].sum()),
+        "paragraph": paragraph(definition, status, found.versions),
         "citations": methods.citations(definition),
         "problem_rows": methods.problem_rows(definition),
         "setting_rows": methods.setting_rows(definition),
-        "versions": versions,
-        "figures": {},
-        "scenes": {},
+        "versions": found.versions,
     }
-    if usage := page["usage"]:
-        parallel = definition.search.parallel or store.campaign()["workers"]
-        page["figures"]["workers"] = plots.workers_plot(usage.edges, usage.busy, parallel)
-    if leaders:
-        _add_progress(page, trials, goal)
-        _add_structures(page, problem, definition.symmetry, leaders)
-        _add_spectra(page, store, leaders[0], trials, goal)
-        if problem.cells is None:
-            _add_tree(page, store, problem, goal)
-        page["strategy"] = definition.search.strategy_name
-    return page
 
 
-def _add_progress(page: Document, trials: pd.DataFrame, goal: Goal) -> None:
-    figures, quantity = page["figures"], page["quantity"]
-    trace = trace_of(trials, goal)
-    figures["trace"] = plots.trace_plot(trace, quantity, against_time=False)
-    figures["time"] = plots.trace_plot(trace, quantity, against_time=True)
-    page["found_after"] = dict(zip(trace["number"], trace["evaluation"], strict=True))
-    page["median"] = trials["value"].median()
-    page["most_points"] = plots.MOST_POINTS
-    predicted = trials.dropna(subset=["value", "predicted"]).sort_values("number")
-    if len(predicted):
-        figures["parity"] = plots.parity_plot(predicted, quantity)
-        errors = (predicted["predicted"] - predicted["value"]).abs()
-        page["parity"] = {
-            "count": len(errors),
-            "error": errors.mean(),
-            "covered": (errors <= 2 * predicted["predicted_std"]).mean(),
-        }
+def _answer(found: Findings, gallery: Gallery) -> Answer:
+    if not found.leaders:
+        panels = front_panels(found, {}) if found.goal.complete(found.table).any() else []
+        return Answer(f"Seeking {sought(found.definition)}", "none yet", panels=panels)
+    return best_answer(found, gallery) if found.goal.is_single else front_answer(found, gallery)
 
 
-def _add_structures(page: Document, problem: Problem, symmetry: str, leaders: list[Trial]) -> None:
-    layout, colours, status = problem.layout, page["colours"], page["status"]
-    page["gallery"] = gallery(problem, leaders, status.unit, colours)
-    page["scenes"]["best"] = [entry["scene"] for entry in page["gallery"]]
-    if problem.cells is not None:  # its trials share no sites
+def _host_file(found: Findings) -> str | None:
+    problem = found.problem
+    crystal = problem.layout.crystal if problem.cells is None else problem.cells.parent.crystal
+    if crystal is None:
+        return None
+    title = f"the host of {found.status.name}, with its sites in the order of their numbers"
+    return file_text(crystal.to_structure(crystal.labels, {}, keep_vacancies=True), title, "cif")
+
+
+def _parity(found: Findings) -> Iterator[Panel]:
+    quantity, done = found.quantities[0], found.done
+    if found.goal.needs_atoms:  # its totals differ mostly by composition
         return
-    page["preference"] = found = sites.preference(problem, symmetry, leaders, status.done)
-    page["figures"]["sites"] = plots.sites_plot(
-        found.shares,
-        sites.position_names(problem),
-        {label: colours[label] for label in problem.species},
-        "Site" if layout.crystal else "Position",
-    )
-    if layout.crystal:
-        page["scenes"]["sites"] = [preference_scene(layout, found.shares, colours)]
+    sizes = done["sites"].astype(float) if quantity.is_per_site else 1
+    rows = pd.DataFrame({name: done[name] / sizes for name in ("predicted", "predicted_std")})
+    rows = rows.assign(number=done["number"], value=found.table.column(quantity.output))
+    yield from parity_panels(rows, quantity)
 
 
-def _add_spectra(
-    page: Document, store: Store, best: Trial, trials: pd.DataFrame, goal: Goal
-) -> None:
+def _spectra(found: Findings) -> Iterator[Panel]:
     """Imported results have no spectrum, and a user's function may give these names to anything."""
+    best = found.leaders[0]
     if best.properties and not _has_spectrum(best):
         return
-    computed = trials[~trials["imported"] & (trials["state"] == "done")].sort_values("number")
-    facts = (computed[name].tolist() for name in ("outputs", "atoms", "sites"))
-    rows = goal.ranking(table_of(goal, *facts))
-    numbers = computed["number"].iloc[rows[[0, -1]]].tolist() if len(rows) else []
-    found = store.numbered(numbers)
-    extremes = [Trial.from_document(found[number]) for number in numbers if number in found]
+    is_computed = ~found.done["imported"].to_numpy()
+    table = found.table.rows(is_computed)
+    rows = found.goal.ranking(table)
+    rows = rows[np.argsort(-found.goal.signed(table)[rows, 0], kind="stable")]
+    numbers = found.numbers[is_computed][rows[[0, -1]]].tolist() if len(rows) else []
+    stored = found.store.numbered(numbers)
+    extremes = [Trial.from_document(stored[number]) for number in numbers if number in stored]
     if len(extremes) == 2 and all(map(_has_spectrum, extremes)):
-        page["figures"]["spectra"] = plots.spectra_plot(
-            extremes[0] if best.imported else best, extremes[1]
+        chart = plots.spectra_plot(extremes[0] if best.imported else best, extremes[1])
+        note = (
+            "For one cell's cross-section, averaged over transverse wave vectors. "
+            "The pure lead is the limit with no scattering."
         )
+        yield Panel("spectra", "Phonon transmission", chart, note)
 
 
 def _has_spectrum(trial: Trial) -> bool:
@@ -147,12 +129,32 @@ def _has_spectrum(trial: Trial) -> bool:
     return all(isinstance(c, list) and all(isinstance(y, Real) for y in c) for c in curves)
 
 
-def _add_tree(page: Document, store: Store, problem: Problem, goal: Goal) -> None:
-    page["tree"] = tree = Planner(store).as_stored().tree(_TREE_NODES)
-    if tree["depth"]:
-        names, word = (
-            sites.position_names(problem),
-            "site" if problem.layout.crystal else "position",
-        )
-        levels = [f"{word} {names[position]}" for position in tree["order"]]
-        page["figures"]["tree"] = plots.tree_plot(tree, levels, goal.signs[goal.outputs[0]])
+def _tree(found: Findings) -> Iterator[Panel]:
+    layout, goal = found.problem.layout, found.goal
+    if found.problem.cells is not None or not goal.is_plain:
+        return
+    if not (tree := found.search.tree(_TREE_NODES))["depth"]:
+        return
+    names, word = sites.position_names(layout), "site" if layout.crystal else "position"
+    levels = [f"{word} {names[position]}" for position in tree["order"]]
+    note = (
+        f"Each row decides one more {word}; a node is as wide as its visits, and red if nothing "
+        f"below it has a value. The whole tree has {tree['nodes']:,} nodes and is "
+        f"{tree['depth']} deep."
+    )
+    if (strategy := found.definition.search.strategy_name) not in ("mdts", "guided"):
+        note += f" The strategy {strategy} may keep no tree; then its trials are sorted into one."
+    chart = plots.tree_plot(tree, levels, goal.signs[goal.outputs[0]])
+    yield Panel("tree", "The top of the search tree", chart, note)
+
+
+def _workers(found: Findings, usage: Usage) -> Panel:
+    parallel = found.definition.search.parallel or found.store.campaign()["workers"]
+    note = (
+        f"On average {usage.seconds / usage.edges[-1]:.3g} at once, on {usage.hosts or 1} "
+        f"machine{'s' * (usage.hosts > 1)}. The median calculation took "
+        f"{duration(usage.typical)}. Only finished calculations count."
+    )
+    return Panel(
+        "workers", "Workers' use", plots.workers_plot(usage.edges, usage.busy, parallel), note
+    )

@@ -1,26 +1,17 @@
-"""A methods paragraph, with the settings, versions and references behind it."""
+"""The settings, versions and references behind the methods paragraph."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from importlib.metadata import version
 from typing import Any
 
 from mdts_workflows.calculators.core.base import ASE_CITATION
 from mdts_workflows.campaign.definition.definition import Definition
-from mdts_workflows.campaign.status import Status
 from mdts_workflows.inputs.settings import Settings
 from mdts_workflows.inputs.stored_file import without_contents
 from mdts_workflows.problem.description import facts
-from mdts_workflows.results.wording import best_value, one_line
+from mdts_workflows.results.wording import one_line
 
-_STRATEGIES = {
-    "guided": "Monte Carlo tree search guided by a Gaussian-process surrogate",
-    "mdts": "Monte Carlo tree search (MDTS)",
-    "bayes": "Bayesian optimisation",
-    "random": "random sampling",
-    "exhaustive": "enumeration",
-}
 _MDTS = (
     "T. M. Dieb, S. Ju, K. Yoshizoe, Z. Hou, J. Shiomi and K. Tsuda, "
     "Sci. Technol. Adv. Mater. 18, 498 (2017) (MDTS)"
@@ -31,37 +22,6 @@ _SPGLIB = (
     "A. Togo, K. Shinohara and I. Tanaka, Sci. Technol. Adv. Mater. Methods 4, 2384822 (2024) "
     "(spglib)"
 )
-
-
-def paragraph(definition: Definition, status: Status, versions: Mapping[str, str]) -> str:
-    problem, search = definition.problem, definition.search
-    crystal, strategy = problem.layout.crystal, search.strategy_name
-    places = f"{len(problem.positions)} positions"
-    if crystal:
-        places = f"{sum(map(len, problem.positions))} sites of a {len(crystal)}-site cell"
-    species = ", ".join(problem.species[:-1]) + " and " * (len(problem.species) > 1)
-    order = problem.symmetry(definition.symmetry).order
-    copies = f"Patterns related by any of {order:,} symmetry operations were computed only once."
-    copies *= order > 1
-    if (cells := problem.cells) is not None:
-        places = f"{len(cells):,} supercells of up to {cells.sizes[-1]} primitive cells"
-        copies = "Each crystal was computed once, in its smallest cell."
-    failed = f", of which {status.failed:,} failed and were not scored" if status.failed else ""
-    known = f", starting from {status.imported:,} known results" if status.imported else ""
-    release = versions.get("mdts-workflows", version("mdts-workflows"))
-    finished = status.spent - status.pending
-    were = "calculation was" if finished == 1 else "calculations were"
-    sentences = [
-        f"Arrangements of {species}{problem.species[-1]} on {places} were searched for "
-        f"{definition.goal.describe()} by "
-        f"{_STRATEGIES.get(strategy, f'the strategy {strategy}')} with seed {search.seed}, using "
-        f"mdts-workflows {release} and FireWorks.",
-        copies,
-        definition.objectives.summary(),
-        f"In all, {finished:,} {were} run{failed}{known}.",
-        f"The best value found was {best_value(status)}." if status.best else "",
-    ]
-    return " ".join(filter(None, sentences))
 
 
 def citations(definition: Definition) -> list[str]:

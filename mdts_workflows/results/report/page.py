@@ -1,6 +1,6 @@
-"""One HTML file with its data, its style and its libraries inside."""
+"""One HTML file with its data, its style and its script inside."""
 
-from importlib.metadata import distribution, version
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,9 +12,7 @@ from mdts_workflows.results import wording
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.report.content import gather
 
-# Read as files, since importing either package takes longer than the rest of a small report.
-_PLOTLY = ("plotly", "plotly/package_data/plotly.min.js")
-_VIEWER = ("chemiscope", "chemiscope/sphinx/static/chemiscope.min.js")  # it carries 3Dmol.js
+_SCRIPTS = ("figure.js", "axes.js", "chart.js", "viewer.js", "report.js")
 
 
 def write_report(store: Store, path: Path) -> Path:
@@ -26,23 +24,20 @@ def write_report(store: Store, path: Path) -> Path:
 
 
 def _render(store: Store) -> str:
-    page = gather(store)
-    has_scenes = any(any(scenes) for scenes in page["scenes"].values())
-    libraries = [_VIEWER] * has_scenes + [_PLOTLY] * bool(page["figures"])
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"duration": wording.duration, "rate": wording.rate, "number": format}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"duration": wording.duration, "number": format}
+    environment.policies["json.dumps_kwargs"] = {
+        "separators": (",", ":"),
+        "allow_nan": False,
+        "default": vars,
+    }
     return environment.from_string(_template("page.html")).render(
-        **page,
+        **gather(store),
         version=version("mdts-workflows"),
         style=_template("style.css"),
-        scripts=[*(_library(*each) for each in libraries), _template("report.js")],
+        script="\n".join(map(_template, _SCRIPTS)),
     )
 
 
 def _template(name: str) -> str:
     return (files("mdts_workflows.templates") / "report" / name).read_text(encoding="utf-8")
-
-
-def _library(package: str, file: str) -> str:
-    return Path(str(distribution(package).locate_file(file))).read_text(encoding="utf-8")

@@ -1,111 +1,94 @@
-"""The report's figures, as the JSON that plotly.js draws."""
+"""Charts of how the search went."""
 
 from collections.abc import Mapping, Sequence
-from html import escape
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mdts_workflows.arrays import Floats
 from mdts_workflows.campaign.storage.trial import Document, Trial
-from mdts_workflows.results.report.colours import ACCENT, FAULT, INK, MUTED, paler, shade
+from mdts_workflows.results.report.charts import (
+    MOST_POINTS,
+    Axis,
+    Boxes,
+    Chart,
+    Dots,
+    Layer,
+    Line,
+    Scale,
+    dot_size,
+    numbers,
+    thinned,
+)
+from mdts_workflows.results.report.colours import ACCENT, FAULT, MUTED, paler, shade
 from mdts_workflows.results.wording import time_unit
 
-MOST_POINTS = 3000  # of one scatter; lines and stated figures use every trial
 TREE_LEVELS = 8
-_TRIAL_HOVER = "trial %{customdata}<br>%{y:.7g}<extra></extra>"
+Entries = Mapping[int, int]  # by trial: its place in the gallery
 
 
-def trace_plot(trace: pd.DataFrame, quantity: str, against_time: bool) -> Document:
+def trial_dots(rows: pd.DataFrame, name: str, entries: Entries, is_marked: bool = False) -> Dots:
+    """Of the columns `x`, `y` and `number`. Thinning spares the trials that open a structure."""
+    opens = rows["number"].isin(list(entries))
+    rows = pd.concat([thinned(rows[~opens], MOST_POINTS - opens.sum()), rows[opens]])
+    trials = rows["number"].tolist()
+    return Dots(
+        *(numbers(rows["x"]), numbers(rows["y"]), name, ACCENT if is_marked else MUTED),
+        size=9 if is_marked and len(rows) < 300 else dot_size(len(rows)),
+        trials=trials,
+        opens=[entries.get(number) for number in trials],
+        is_marked=is_marked,
+    )
+
+
+def trace_plot(trace: pd.DataFrame, title: str, entries: Entries, against_time: bool) -> Chart:
     unit, length = time_unit(trace["elapsed"].max())
-    trace = trace.assign(x=trace["elapsed"] / length if against_time else trace["evaluation"])
-    done, failed = trace[trace["value"].notna()], _thinned(trace[trace["value"].isna()], 150)
-    records = done[done["best"] != done["best"].shift()]
-    steps = pd.concat([records, trace.tail(1)])
-    size = 7 if len(done) < 300 else 4
-    data = [
-        _dots(_thinned(done), "each result", {"color": MUTED, "size": size, "opacity": 0.7}),
-        _line(steps["x"], steps["best"], "best so far", color=ACCENT, width=2.5, shape="hv"),
-        _dots(_thinned(records), "", {"color": ACCENT, "size": 8}) | {"showlegend": False},
-    ]
-    if len(failed):
-        marker = {"color": FAULT, "symbol": "line-ns-open", "size": 9, "opacity": 0.7}
-        rug = {"yaxis": "y2", "hovertemplate": "trial %{customdata} failed<extra></extra>"}
-        data.append(_dots(failed.assign(value=0.98), "failed", marker) | rug)
-    across = f"Time since the first calculation began ({unit})" if against_time else "Evaluations"
-    figure = _figure(data, across, quantity)
-    figure["layout"]["xaxis"]["rangemode"] = "tozero"
-    figure["layout"]["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False}
-    return figure
-
-
-def parity_plot(predicted: pd.DataFrame, quantity: str) -> Document:
-    shown = _thinned(predicted, MOST_POINTS // 2)
-    ends = [predicted["value"].min(), predicted["value"].max()]
-    scale = {"title": {"text": "Trial"}, "thickness": 10, "outlinewidth": 0}
-    dots = {
-        "x": _numbers(shown["value"]),
-        "y": _numbers(shown["predicted"]),
-        "mode": "markers",
-        "showlegend": False,
-        "marker": {
-            "color": shown["number"].tolist(),
-            "colorscale": [[0, "#c3d3e6"], [1, "#0d3b75"]],
-            "colorbar": scale,
-            "size": 7 if len(shown) < 300 else 4,
-        },
-        "hovertemplate": "trial %{marker.color}<br>predicted %{y:.6g}<br>computed %{x:.6g}"
-        "<extra></extra>",
-    }
-    if len(shown) < 300:
-        deviations = _numbers(shown["predicted_std"])
-        dots["error_y"] = {"array": deviations, "color": "#ccd5de", "thickness": 1, "width": 0}
-    agreement = _line(ends, ends, "exact agreement", color=INK, width=1, dash="dash")
-    return _figure(
-        [agreement, dots], f"Computed {quantity[0].lower()}{quantity[1:]}", "Predicted beforehand"
+    across = trace["elapsed"] / length if against_time else trace["evaluation"]
+    trace = trace.assign(x=across, y=trace["value"])
+    done = trace[trace["value"].notna()]
+    is_record = done["best"].notna() & (done["best"] != done["best"].shift())
+    steps = pd.concat([done[is_record], trace.tail(1)])
+    best = Line(
+        numbers(steps["x"]), numbers(steps["best"]), "best so far", ACCENT, width=2.5, steps=True
     )
+    layers = [
+        trial_dots(done[~is_record], "each result", entries),
+        best,
+        trial_dots(done[is_record], "", entries, is_marked=True),
+        _failures(trace),
+    ]
+    x = Axis(
+        _since(unit) if against_time else "Evaluations", from_zero=True, whole=not against_time
+    )
+    return Chart(layers, x, Axis(title))
 
 
-def spectra_plot(best: Trial, worst: Trial) -> Document:
-    def curve(trial: Trial, key: str, name: str, **line: Any) -> Document:
-        return _line(trial.properties["frequencies"], trial.properties[key], name, **line)
+def approach_plot(trace: pd.DataFrame, behind: pd.Series, title: str, entries: Entries) -> Chart:
+    """When the members of a front were found. `behind` is by trial, and 0 for those."""
+    trace = trace.assign(x=trace["evaluation"], y=trace["number"].map(behind[np.isfinite(behind)]))
+    layers = [
+        trial_dots(trace[trace["y"] > 0], "beaten", entries),
+        trial_dots(trace[trace["y"] == 0], "unbeaten", entries, is_marked=True),
+        _failures(trace),
+    ]
+    return Chart(layers, Axis("Evaluations", from_zero=True, whole=True), Axis(title))
 
-    lead = curve(best, "lead_transmission", "pure lead", color=MUTED, width=1.2)
-    data = [lead | {"fill": "tozeroy", "fillcolor": "#edf0f3"}]
+
+def spectra_plot(best: Trial, worst: Trial) -> Chart:
+    def curve(trial: Trial, key: str, name: str, colour: str, fill: str | None = None) -> Line:
+        points = (numbers(trial.properties[each]) for each in ("frequencies", key))
+        return Line(next(points), next(points), name, colour, width=1.8, fill=fill, is_read=True)
+
+    layers = [curve(best, "lead_transmission", "pure lead", MUTED, "#edf0f3")]
     if worst.number != best.number:
-        data.append(curve(worst, "transmission", f"worst (trial {worst.number})", color="#d9822b"))
-    data.append(curve(best, "transmission", f"best (trial {best.number})", color=ACCENT, width=2.5))
-    figure = _figure(
-        [{**each, "hoverinfo": "x+y"} for each in data], "Frequency (THz)", "Transmission"
+        layers.append(curve(worst, "transmission", f"worst (trial {worst.number})", "#d9822b"))
+    layers.append(curve(best, "transmission", f"best (trial {best.number})", ACCENT))
+    return Chart(
+        layers, Axis("Frequency (THz)", from_zero=True), Axis("Transmission", from_zero=True)
     )
-    figure["layout"]["hovermode"] = "x"
-    return figure
 
 
-def sites_plot(
-    shares: Floats, names: Sequence[str], colours: Mapping[str, str], across: str
-) -> Document:
-    """`colours` has the labels in the order of the columns of `shares`."""
-    data = [
-        {
-            "type": "bar",
-            "x": list(names),
-            "y": column.round(3).tolist(),
-            "name": _text(label),
-            "marker": {"color": colour, "line": {"width": 0}},
-            "hoverinfo": "x+y+name",
-        }
-        for (label, colour), column in zip(colours.items(), shares.T, strict=True)
-    ]
-    figure = _figure(data, across, "Share of the best")
-    figure["layout"] |= {"barmode": "stack", "bargap": 0.12 if len(names) < 100 else 0}
-    figure["layout"]["xaxis"] |= {"type": "category", "tickangle": 0, "nticks": 20}
-    figure["layout"]["yaxis"] |= {"tickformat": ".0%", "range": [0, 1]}
-    return figure
-
-
-def tree_plot(tree: Document, levels: Sequence[str], sign: float) -> Document:
+def tree_plot(tree: Document, levels: Sequence[str], sign: float) -> Chart:
     """Each node lies under its parent, as wide as its visits. `levels` names the rows.
 
     `sign` is the goal's, for the nodes' values.
@@ -118,96 +101,55 @@ def tree_plot(tree: Document, levels: Sequence[str], sign: float) -> Document:
         path = tuple(node["path"])
         starts.append(start := next_free[path[:-1]])
         next_free |= {path: start, path[:-1]: start + node["visits"]}
-    colours, colour_bar = _shades([node["best"] for node in nodes], sign)
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "base": starts,
-        "x": [node["visits"] for node in nodes],
-        "y": [len(node["path"]) for node in nodes],
-        "text": [_text(node["path"][-1]) for node in nodes],
-        "textposition": "inside",
-        "insidetextanchor": "middle",
-        "textangle": 0,
-        "textfont": {"color": "white"},
-        "hovertext": [_node_note(node) for node in nodes],
-        "hoverinfo": "text",
-        "marker": {"color": colours, "line": {"color": "white", "width": 1}},
-    }
-    figure = _figure([bars, colour_bar], "Visits", "")
-    rows = list(range(1, max(len(node["path"]) for node in nodes) + 1))
-    figure["layout"] |= {"bargap": 0.04, "uniformtext": {"minsize": 10, "mode": "hide"}}
-    figure["layout"] |= {"barmode": "overlay", "showlegend": False}
-    figure["layout"]["yaxis"] |= {"tickvals": rows, "ticktext": list(levels[: len(rows)])}
-    figure["layout"]["yaxis"] |= {"autorange": "reversed", "showgrid": False, "showline": False}
-    return figure
+    known = [node["best"] for node in nodes if node["best"] is not None] or [0.0]
+    worst, best = (end(known, key=lambda value: sign * value) for end in (min, max))
+    depths = np.array([len(node["path"]) for node in nodes])
+    boxes = Boxes(
+        starts,
+        numbers(depths - 0.5),
+        x_end=[start + node["visits"] for start, node in zip(starts, nodes, strict=True)],
+        y_end=numbers(depths + 0.5),
+        colours=[
+            paler(FAULT) if n["best"] is None else shade((n["best"] - worst) / (best - worst or 1))
+            for n in nodes
+        ],
+        texts=[node["path"][-1] for node in nodes],
+        notes=[_node_note(node) for node in nodes],
+    )
+    rows = list(enumerate(levels[: depths.max()], 1))
+    return Chart(
+        [boxes],
+        Axis("Visits", (0, next_free[()]), whole=True),
+        Axis("", (len(rows) + 0.5, 0.5), rows),
+        Scale("Best below", f"{worst:.5g}", f"{best:.5g}"),
+    )
 
 
-def workers_plot(edges: Floats, busy: Floats, parallel: int) -> Document:
+def workers_plot(edges: Floats, busy: Floats, parallel: int) -> Chart:
     """`busy` is the mean number of calculations between each two of `edges`, in seconds."""
     unit, length = time_unit(edges[-1])
-    heights = np.append(busy, busy[-1]).round(3)
-    line = _line(edges / length, heights, "calculating", color=ACCENT, width=1, shape="hv")
-    data = [line | {"fill": "tozeroy", "fillcolor": "#bcd2ec", "hoverinfo": "x+y"}]
-    ends = [0, edges[-1] / length]
-    data.append(_line(ends, [parallel] * 2, "allowed at once", color=INK, width=1, dash="dash"))
-    return _figure(data, f"Time since the first calculation began ({unit})", "Calculations")
+    times, heights = numbers(edges / length), numbers(np.append(busy, busy[-1]).round(3))
+    layers = [
+        Line(times, heights, "calculating", ACCENT, steps=True, fill="#bcd2ec", is_read=True),
+        Line([0, times[-1]], [parallel] * 2, "allowed at once", dashed=True),
+    ]
+    return Chart(layers, Axis(_since(unit), from_zero=True), Axis("Calculations", from_zero=True))
 
 
-def _figure(data: list[Document], across: str, up: str) -> Document:
-    axes = {"xaxis": {"title": {"text": _text(across)}}, "yaxis": {"title": {"text": _text(up)}}}
-    return {"data": data, "layout": axes}
+def _since(unit: str) -> str:
+    return f"Time since the first calculation began ({unit})"
 
 
-def _line(x: Any, y: Any, name: str, **line: Any) -> Document:
-    points = {"x": _numbers(x), "y": _numbers(y)}
-    return {**points, "name": name, "mode": "lines", "line": line, "hoverinfo": "skip"}
-
-
-def _dots(rows: pd.DataFrame, name: str, marker: Document) -> Document:
-    return {
-        "x": _numbers(rows["x"]),
-        "y": _numbers(rows["value"]),
-        "customdata": rows["number"].tolist(),
-        "name": name,
-        "mode": "markers",
-        "marker": marker,
-        "hovertemplate": _TRIAL_HOVER,
-    }
-
-
-def _shades(values: Sequence[float | None], sign: float) -> tuple[list[str], Document]:
-    """Darker is better. Plotly's own scales flood the console when the bars have text."""
-    known = [value for value in values if value is not None] or [0.0]
-    low, high = min(known), max(known)
-
-    def colour(share: float) -> str:
-        return shade(0.5 + sign * (share - 0.5))
-
-    marker = {
-        "color": [low, high],
-        "colorscale": [[step / 20, colour(step / 20)] for step in range(21)],
-        "colorbar": {"title": {"text": "Best below"}, "thickness": 10, "outlinewidth": 0},
-    }
-    bar = {"x": [None, None], "y": [None, None], "mode": "markers", "marker": marker}
-    return [
-        paler(FAULT) if v is None else colour((v - low) / (high - low or 1)) for v in values
-    ], bar
+def _failures(trace: pd.DataFrame) -> Layer:
+    failed = thinned(trace[trace["value"].isna()], 150)
+    return Dots(
+        *(numbers(failed["x"]), [None] * len(failed), "failed", FAULT),
+        shape="tick",
+        trials=failed["number"].tolist(),
+        at_top=True,
+    )
 
 
 def _node_note(node: Document) -> str:
-    values = "" if node["best"] is None else f"<br>best {node['best']:.6g}, mean {node['mean']:.6g}"
-    return f"{_text(' '.join(node['path']))}<br>{node['visits']:,} visits{values}"
-
-
-def _thinned(rows: pd.DataFrame, most: int = MOST_POINTS) -> pd.DataFrame:
-    return rows if len(rows) <= most else rows.iloc[np.linspace(0, len(rows) - 1, most, dtype=int)]
-
-
-def _numbers(values: Any) -> list[float | None]:
-    return [value if np.isfinite(value) else None for value in np.asarray(values, float).tolist()]
-
-
-def _text(text: str) -> str:
-    """Plotly reads tags and links in its labels."""
-    return escape(text, quote=False)
+    values = "" if node["best"] is None else f"; best {node['best']:.6g}, mean {node['mean']:.6g}"
+    return f"{' '.join(node['path'])}: {node['visits']:,} visits{values}"

@@ -1,7 +1,7 @@
 """Structures as the balls, sticks and cell edges that the page's viewer draws."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -11,105 +11,129 @@ from scipy.spatial import KDTree
 
 from mdts_workflows.arrays import Floats, Ints
 from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.problem.cells.parent import opened
+from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY, split_label
 from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.results.report.colours import assign_colours, paler
+from mdts_workflows.results.report.layers import SHEET, surface_axis, thickness
+from mdts_workflows.results.report.sites import shares_text
 
 if TYPE_CHECKING:
     from pymatgen.core.structure import Structure
 
 _ON_FACE = 0.35  # Å; an atom this near a face of the cell is drawn on the opposite one too
-_FIXED_SIZE = 0.6
-_TURN_AND_TILT = np.radians([-17, 14])
-_SHEET = 1.5  # Å thick
+_FIXED_SIZE = 0.55
+_TURN_AND_TILT, _FROM_ABOVE = np.radians([[-17, 14], [-8, 13]])
 _MOST_BONDS = 8  # the sticks of a close-packed element only hide the atoms
 
 
 @dataclass(frozen=True)
 class Ball:
-    label: str
-    fraction: Floats
+    shares: Mapping[str, float]  # by label, the largest first
     note: str
-    size: float = 1.0
-    is_fixed: bool = False
+    site: int | None = None
+    position: int | None = None
+
+    @property
+    def label(self) -> str:
+        """Its commonest atom, if it ever holds one."""
+        return next((label for label in self.shares if label != VACANCY), VACANCY)
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.site is not None and self.position is None
 
 
 def trial_scene(
     layout: Layout, labels: Sequence[str], structure: "Structure", colours: Mapping[str, str]
 ) -> Document:
     """The variable sites stand out, and vacancies are drawn where the host has their sites."""
-    balls = _host_balls(layout, labels, [""] * len(labels), [1.0] * len(labels))
-    atoms = sum(ball.label != VACANCY for ball in balls)
-    if atoms == len(structure):
-        places = iter(structure.frac_coords)
-        balls = [
-            ball if ball.label == VACANCY else Ball(**{**vars(ball), "fraction": next(places)})
-            for ball in balls
-        ]
+    balls = _host_balls(layout, [{label: 1.0} for label in labels], labels)
+    is_atom = np.array([ball.label != VACANCY for ball in balls], bool)
+    if layout.crystal and is_atom.sum() == len(structure):
+        fractions = layout.crystal.fractions[[ball.site or 0 for ball in balls]]
+        fractions[is_atom] = structure.frac_coords
     else:  # a builder or a user's function made it, so its sites are not the host's
-        balls = [
-            Ball(site.specie.symbol, site.frac_coords, f"atom {index}")
-            for index, site in enumerate(structure)
-        ]
-        colours = assign_colours(sorted({ball.label for ball in balls}), are_elements=True)
-    return _scene(structure.lattice.matrix, structure.lattice.pbc, balls, colours)
+        elements = [site.specie.symbol for site in structure]
+        balls = [Ball({name: 1.0}, f"Atom {n}: {name}") for n, name in enumerate(elements)]
+        fractions = structure.frac_coords
+        colours = assign_colours(sorted(set(elements)), are_elements=True)
+    lattice = structure.lattice
+    return _scene(Crystal(lattice.matrix, fractions, [], periodic=lattice.pbc), balls, colours)
 
 
-def preference_scene(layout: Layout, shares: Floats, colours: Mapping[str, str]) -> Document:
-    """Each position with its commonest label, the larger the more the structures agree."""
+def overlay_scene(layout: Layout, shares: Floats, colours: Mapping[str, str]) -> Document:
+    """Each site as a pie of its labels, as partial occupancies are drawn."""
     assert layout.crystal is not None
-    labels = [layout.species[index] for index in shares.argmax(axis=1)]
-    agreement = shares.max(axis=1)
-    notes = [f" in {share:.0%}" for share in agreement]
-    balls = _host_balls(layout, labels, notes, (0.15 + 0.95 * agreement**2).tolist())
-    return _scene(layout.crystal.lattice, layout.crystal.periodic, balls, colours)
+    held = [
+        {layout.species[n]: float(row[n]) for n in np.argsort(-row, kind="stable") if row[n]}
+        for row in shares
+    ]
+    balls = _host_balls(layout, held, [shares_text(layout.species, row) for row in shares])
+    return _scene(layout.crystal.take([ball.site or 0 for ball in balls]), balls, colours)
 
 
 def _host_balls(
-    layout: Layout, labels: Sequence[str], notes: Sequence[str], sizes: Sequence[float]
+    layout: Layout, shares: Sequence[Mapping[str, float]], notes: Sequence[str]
 ) -> list[Ball]:
     if (crystal := layout.crystal) is None:
         return []
     balls = []
     for site, position in enumerate(layout.position_of_site.tolist()):
-        place = crystal.fractions[site]
         if position >= 0:
-            note = f"site {site}{notes[position]}"
-            balls.append(Ball(labels[position], place, note, sizes[position]))
-        elif crystal.labels[site] != VACANCY:
-            balls.append(
-                Ball(crystal.labels[site], place, f"site {site}, not varied", _FIXED_SIZE, True)
-            )
+            balls.append(Ball(shares[position], f"Site {site}: {notes[position]}", site, position))
+        elif (label := crystal.labels[site]) != VACANCY:
+            balls.append(Ball({label: 1.0}, f"Site {site}: {label}, not varied", site))
     return balls
 
 
-def _scene(
-    lattice: Floats, periodic: Sequence[bool], balls: Sequence[Ball], colours: Mapping[str, str]
-) -> Document:
-    owners, fractions = _with_images(np.array([ball.fraction for ball in balls]), lattice, periodic)
-    vectors = lattice @ _view(lattice, np.ptp(fractions, axis=0))
+def _scene(crystal: Crystal, balls: Sequence[Ball], colours: Mapping[str, str]) -> Document:
+    """`crystal` has a site for each ball."""
+    turn, crystal = _view(crystal), _without_vacuum(crystal)
+    owners, fractions = _with_images(crystal.fractions, crystal.lattice, crystal.periodic)
+    vectors = crystal.lattice @ turn
     points = (fractions - 0.5) @ vectors
     elements = np.array([split_label(ball.label).element for ball in balls])[owners]
     radii = covalent_radii[[atomic_numbers.get(element, 0) for element in elements]]
-    drawn = np.where(elements == VACANCY, 0.6, np.clip(0.2 + 0.33 * radii, 0.3, 0.75))
-    shades = [paler(colours[b.label]) if b.is_fixed else colours[b.label] for b in balls]
+    drawn = np.where(elements == VACANCY, 0.55, np.clip(0.25 + 0.33 * radii, 0.4, 0.75))
+    drawn[np.array([ball.is_fixed for ball in balls])[owners]] *= _FIXED_SIZE
+
+    def colour(ball: Ball, label: str) -> str:
+        return paler(colours[label]) if ball.is_fixed else colours[label]
+
     legend = {
-        f"{ball.label} (not varied)" if ball.is_fixed else ball.label: shade
-        for ball, shade in sorted(zip(balls, shades, strict=True), key=lambda p: p[0].is_fixed)
+        label + " (not varied)" * ball.is_fixed: (colour(ball, label), label == VACANCY)
+        for ball in sorted(balls, key=lambda ball: (ball.is_fixed, ball.label))
+        for label in ball.shares
     }
+    rows = np.column_stack([points, drawn]).round(2).tolist()
     return {
-        "atoms": [
-            [*point.round(2).tolist(), round(radius * balls[owner].size, 2), owner]
-            for point, radius, owner in zip(points, drawn.tolist(), owners.tolist(), strict=True)
-        ],
+        "atoms": [[*row, owner] for row, owner in zip(rows, owners.tolist(), strict=True)],
         "sites": [
-            [shade, f"{ball.label}, {ball.note}", ball.label == VACANCY]
-            for ball, shade in zip(balls, shades, strict=True)
+            {
+                "slices": [(colour(ball, name), round(x, 3)) for name, x in ball.shares.items()],
+                "note": ball.note,
+                "number": None if ball.is_fixed else ball.site,
+                "position": ball.position,
+                "is_vacant": ball.label == VACANCY,
+            }
+            for ball in balls
         ],
         "bonds": _bonds(points, owners, elements, radii),
         "cell": vectors.round(3).tolist(),
-        "legend": list(legend.items()),
+        "legend": [(name, *look) for name, look in legend.items()],
     }
+
+
+def _without_vacuum(crystal: Crystal) -> Crystal:
+    """In one piece, in a cell that ends just beyond the atoms where a vacuum begins."""
+    whole = opened(crystal)
+    margin = np.where(whole.periodic, 0, _ON_FACE / crystal.heights)
+    start = np.where(whole.periodic, 0, whole.fractions.min(axis=0) - margin)
+    kept = np.where(whole.periodic, 1, np.ptp(whole.fractions, axis=0) + 2 * margin)
+    fractions = (whole.fractions - start) / kept
+    return replace(whole, lattice=kept[:, None] * crystal.lattice, fractions=fractions)
 
 
 def _with_images(
@@ -123,14 +147,18 @@ def _with_images(
     return owners, images[owners, copies]
 
 
-def _view(lattice: Floats, filled: Floats) -> Floats:
-    """A rotation that lays a long cell across the screen, and shows a sheet face on."""
-    extents = filled * np.linalg.norm(lattice, axis=1)
-    longest = np.argsort(-extents.round(), kind="stable")
-    frame, triangle = np.linalg.qr(lattice[longest].T)
+def _view(crystal: Crystal) -> Floats:
+    """A rotation that stands a slab upright, lays a long cell across and shows a sheet face on."""
+    extents, normal = thickness(crystal), surface_axis(crystal)
+    axes = np.argsort(-extents.round(), kind="stable").tolist()
+    if normal is not None:
+        axes = [*(axis for axis in axes if axis != normal), normal]
+    frame, triangle = np.linalg.qr(crystal.lattice[axes].T)
     frame = frame * np.sign(np.diag(triangle))
+    if normal is not None:
+        frame = frame[:, [0, 2, 1]]
     frame[:, 2] *= np.linalg.det(frame)  # a mirror image would be another structure
-    angles = _TURN_AND_TILT * (extents.min() > _SHEET)
+    angles = _TURN_AND_TILT * (extents.min() > SHEET) if normal is None else _FROM_ABOVE
     cos, sin = np.cos(angles), np.sin(angles)
     turn = np.array([[cos[0], 0, -sin[0]], [0, 1, 0], [sin[0], 0, cos[0]]])
     tilt = np.array([[1, 0, 0], [0, cos[1], sin[1]], [0, -sin[1], cos[1]]])

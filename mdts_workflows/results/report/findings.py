@@ -1,0 +1,99 @@
+"""A campaign as the report reads it, once, and the parts that a goal's answer is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mdts_workflows.arrays import Ints
+from mdts_workflows.campaign.control.planner import Planner
+from mdts_workflows.campaign.control.ranking import ranking
+from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.storage.columns import named_columns
+from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, table_of
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.campaign.storage.trial import Trial
+from mdts_workflows.goals.table import Table
+from mdts_workflows.results.report.charts import Chart
+from mdts_workflows.results.report.methods import versions_used
+from mdts_workflows.results.report.quantities import Quantity
+from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
+from mdts_workflows.search.search import Search
+
+_COLUMNS = (*TRACE_FIELDS, "predicted", "predicted_std", "host", "losses", "versions")
+_MOST_OF_A_FRONT = 60
+
+
+@dataclass(frozen=True)
+class Panel:
+    id: str
+    title: str
+    chart: Chart
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The first tile, the charts beside and after the structure, and the table under them."""
+
+    heading: str
+    figure: str
+    unit: str = ""
+    remark: str = ""
+    panels: Sequence[Panel] = ()
+    progress: Sequence[Panel] = ()
+    table_title: str = ""
+    rows: Sequence[Trial] = ()
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    first: int = 0  # the entry of the gallery that is open at the start
+
+
+class Findings:
+    def __init__(self, store: Store) -> None:
+        self.store, self.definition = store, Definition.from_store(store)
+        self.problem, self.goal = self.definition.problem, self.definition.goal
+        self.status = Status.of(store)
+        self.leaders = ranking(store, 30 if self.goal.is_single else LEADERS_KEPT)
+        columns = named_columns(store, _COLUMNS)
+        self.versions = versions_used(columns.pop("versions"))
+        self.trials = frame_of(columns)
+        self.done = self.trials[self.trials["state"] == "done"].sort_values("number")
+        self.quantities = [Quantity.of(self.definition, name) for name in self.goal.outputs]
+
+    @cached_property
+    def numbers(self) -> Ints:
+        return np.asarray(self.done["number"])
+
+    @cached_property
+    def table(self) -> Table:
+        """A row for each of `done`."""
+        facts = (self.done[name].tolist() for name in ("outputs", "atoms", "sites"))
+        return table_of(self.goal, *facts)
+
+    @cached_property
+    def trace(self) -> pd.DataFrame:
+        return trace_of(self.trials, self.goal)
+
+    @cached_property
+    def search(self) -> Search:
+        return Planner(self.store).as_stored()
+
+    @property
+    def is_noisy(self) -> bool:
+        return any(trial.estimate is not None for trial in self.leaders)
+
+    @cached_property
+    def front(self) -> list[Trial]:
+        """An even sample of a long one."""
+        front = self.status.front
+        rows = np.linspace(0, len(front) - 1, min(len(front), _MOST_OF_A_FRONT)).round()
+        return [front[int(row)] for row in rows]
+
+    def found_after(self, trials: Sequence[Trial]) -> str:
+        """When the last of these was found."""
+        computed = [trial.number for trial in trials if not trial.imported]
+        count = self.trace["evaluation"][self.trace["number"].isin(computed)].max()
+        return f"after {count:,} evaluation{'s' * int(count != 1)}" if computed else "imported"

@@ -1,0 +1,116 @@
+"""The answer of several outputs: each against another, with the front and the limits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.table import Table
+from mdts_workflows.results.report.charts import Axis, Boxes, Chart, Layer, Line, numbers, thinned
+from mdts_workflows.results.report.colours import ACCENT, FAULT
+from mdts_workflows.results.report.findings import Answer, Findings, Panel
+from mdts_workflows.results.report.gallery import Gallery
+from mdts_workflows.results.report.plots import Entries, approach_plot, trial_dots
+from mdts_workflows.results.report.quantities import Quantity
+
+_RULED_OUT = "#fbefec"
+NOISY = "The values are noisy: the dots are measurements, and the model's estimates chose the best."
+
+
+def front_answer(found: Findings, gallery: Gallery) -> Answer:
+    status, rows = found.status, found.front
+    on_front = {trial.number for trial in status.front}
+    for trial in [*rows, *(each for each in found.leaders if each.number not in on_front)]:
+        facts = "; ".join(each.stated(trial) for each in found.quantities)
+        gallery.add_trial(trial, "On the front" if trial.number in on_front else "Beaten", facts)
+    behind = pd.Series(100 * found.goal.shortfall(found.table), found.numbers)
+    approach = approach_plot(found.trace, behind, "Behind the front (%)", gallery.of_trial)
+    note = "What a result would have to gain in every output, as a share of that output's range."
+    columns = {"Trial": [str(trial.number) for trial in rows]}
+    columns |= {each.title: [each.figure(t, "#.7g") for t in rows] for each in found.quantities}
+    return Answer(
+        "On the Pareto front",
+        f"{len(on_front):,}",
+        f"of {status.done:,} results",
+        f"the latest {found.found_after(status.front)}",
+        front_panels(found, gallery.of_trial),
+        [Panel("approach", "When the front was found", approach, note)],
+        "The front"
+        if len(rows) == len(on_front)
+        else f"An even sample of {len(rows)} of the front",
+        rows,
+        columns,
+    )
+
+
+def front_panels(found: Findings, entries: Entries) -> list[Panel]:
+    """One for each two sought outputs, and for the first against each that is only limited."""
+    goal, named = found.goal, {quantity.output: quantity for quantity in found.quantities}
+    limited = [(name, goal.outputs[0]) for name in goal.outputs if name not in goal.signs]
+    notes = [
+        f"The front is in {len(goal.signs)} outputs, so a member may look beaten in two."
+        * (len(goal.signs) > 2),
+        "Shaded values are outside the limits." * bool(goal.limits),
+        f"The {len(entries)} best open; `mdts export` writes any."
+        * (len(entries) < len(found.done) and not goal.is_single),
+        NOISY * found.is_noisy,
+    ]
+    return [
+        Panel(
+            f"front-{count}",
+            f"{named[up].heading} against {named[across].noun}",
+            _front_plot(found, named[across], named[up], entries),
+            " ".join(filter(None, notes)) * (count == 0),
+        )
+        for count, (across, up) in enumerate([*combinations(goal.signs, 2), *limited])
+    ]
+
+
+def _front_plot(found: Findings, x: Quantity, y: Quantity, entries: Entries) -> Chart:
+    goal, table, across, up = found.goal, found.table, x.output, y.output
+    is_front = np.isin(found.numbers, [trial.number for trial in found.status.front])
+    is_feasible = goal.feasible(table)
+    rows = pd.DataFrame({"x": table.column(across), "y": table.column(up), "number": found.numbers})
+    outside = trial_dots(rows[goal.complete(table) & ~is_feasible], "outside the limits", entries)
+    layers = [
+        *_limits(goal, table, across, up, rows),
+        replace(outside, shape="ring", size=0.8 * outside.size),
+        trial_dots(rows[is_feasible & ~is_front], "beaten", entries),
+    ]
+    if list(goal.signs) == [across, up]:
+        # From the best of the first output: the steps bound all that the front beats.
+        steps = thinned(rows[is_front].sort_values("x", ascending=goal.signs[across] < 0))
+        layers.append(Line(numbers(steps["x"]), numbers(steps["y"]), "", ACCENT, steps=True))
+    name = "the best" if goal.is_single else "the front"
+    layers.append(trial_dots(rows[is_front], name, entries, is_marked=True))
+    return Chart(layers, Axis(x.title), Axis(y.title))
+
+
+def _limits(goal: Goal, table: Table, across: str, up: str, rows: pd.DataFrame) -> Iterator[Layer]:
+    """Shades what is ruled out. The axes reach a limit that lies near the results, or cuts them."""
+    name = "limit"
+    for limit in (limit for limit in goal.limits if limit.output in (across, up)):
+        values, is_across = table.column(limit.output), limit.output == across
+        if np.isnan(values).all():
+            continue
+        least, most = np.nanmin(values), np.nanmax(values)
+        low, high = limit.bounds(values)
+        for bound, start, end in ((low, None, low), (high, high, None)):
+            is_far = not 2 * least - most <= bound <= 2 * most - least
+            if is_far and (bound < least if start is None else bound > most):
+                continue
+            other = rows["y" if is_across else "x"]
+            span = numbers([other.min(), other.max()])
+            shaded = Boxes(
+                [None], [None], "", _RULED_OUT, is_backdrop=True, x_end=[None], y_end=[None]
+            )
+            if is_across:
+                yield replace(shaded, x=[start], x_end=[end])
+                yield Line([bound] * 2, span, name, FAULT, dashed=True)
+            else:
+                yield replace(shaded, y=[start], y_end=[end])
+                yield Line(span, [bound] * 2, name, FAULT, dashed=True)
+            name = ""
