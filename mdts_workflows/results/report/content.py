@@ -9,12 +9,14 @@ import pandas as pd
 from mdts_workflows.campaign.storage.failures import failures_by_cause
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial, now
+from mdts_workflows.goals.hull import Hull
 from mdts_workflows.results.report import methods, plots, sites
 from mdts_workflows.results.report.best import best_answer
 from mdts_workflows.results.report.colours import assign_colours
 from mdts_workflows.results.report.findings import Answer, Findings, Panel
 from mdts_workflows.results.report.front import front_answer, front_panels
 from mdts_workflows.results.report.gallery import Gallery, file_stem
+from mdts_workflows.results.report.hull import hull_answer
 from mdts_workflows.results.report.paragraph import paragraph, sought
 from mdts_workflows.results.report.parity import parity_panels
 from mdts_workflows.results.report.scenes import overlay_scene
@@ -45,7 +47,6 @@ def gather(store: Store) -> Document:
         "stem": file_stem(status.name),
         "species": [(label, colours[label]) for label in problem.species],
         "entries": gallery.entries,
-        "first": answer.first,
         "charts": {panel.id: panel.chart for panel in [*answer.panels, *panels]},
         "host": _host_file(found),
     }
@@ -81,6 +82,8 @@ def _answer(found: Findings, gallery: Gallery) -> Answer:
     if not found.leaders:
         panels = front_panels(found, {}) if found.goal.complete(found.table).any() else []
         return Answer(f"Seeking {sought(found.definition)}", "none yet", panels=panels)
+    if isinstance(found.goal, Hull):
+        return hull_answer(found, found.goal, gallery)
     return best_answer(found, gallery) if found.goal.is_single else front_answer(found, gallery)
 
 
@@ -95,7 +98,7 @@ def _host_file(found: Findings) -> str | None:
 
 def _parity(found: Findings) -> Iterator[Panel]:
     quantity, done = found.quantities[0], found.done
-    if found.goal.needs_atoms:  # its totals differ mostly by composition
+    if found.goal.needs_atoms:  # a hull has its own, of formation energies
         return
     sizes = done["sites"].astype(float) if quantity.is_per_site else 1
     rows = pd.DataFrame({name: done[name] / sizes for name in ("predicted", "predicted_std")})

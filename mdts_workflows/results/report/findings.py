@@ -48,7 +48,6 @@ class Answer:
     table_title: str = ""
     rows: Sequence[Trial] = ()
     columns: dict[str, list[str]] = field(default_factory=dict)
-    first: int = 0  # the entry of the gallery that is open at the start
 
 
 class Findings:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.limits import superlative
 from mdts_workflows.goals.table import Table
 from mdts_workflows.results.report.charts import Axis, Boxes, Chart, Layer, Line, numbers, thinned
 from mdts_workflows.results.report.colours import ACCENT, FAULT
@@ -51,6 +52,7 @@ def front_panels(found: Findings, entries: Entries) -> list[Panel]:
     goal, named = found.goal, {quantity.output: quantity for quantity in found.quantities}
     limited = [(name, goal.outputs[0]) for name in goal.outputs if name not in goal.signs]
     notes = [
+        *_extremes(found),
         f"The front is in {len(goal.signs)} outputs, so a member may look beaten in two."
         * (len(goal.signs) > 2),
         "Shaded values are outside the limits." * bool(goal.limits),
@@ -67,6 +69,14 @@ def front_panels(found: Findings, entries: Entries) -> list[Panel]:
         )
         for count, (across, up) in enumerate([*combinations(goal.signs, 2), *limited])
     ]
+
+
+def _extremes(found: Findings) -> Iterator[str]:
+    if found.status.front and not found.goal.is_single:
+        for quantity, sign in zip(found.quantities, found.goal.signs.values(), strict=False):
+            trial = (max if sign > 0 else min)(found.status.front, key=quantity.measured)
+            word = superlative(sign).capitalize()
+            yield f"{word} {quantity.stated(trial)}, in trial {trial.number}."
 
 
 def _front_plot(found: Findings, x: Quantity, y: Quantity, entries: Entries) -> Chart:

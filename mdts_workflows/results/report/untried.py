@@ -1,0 +1,74 @@
+"""The crystals that have not been tried, and that the model puts nearest to the hull."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.problem.problem import Problem
+from mdts_workflows.results.report.compositions import Range, formula_of
+from mdts_workflows.search.search import Search
+
+_MOST_LISTED, _MOST_DRAWN, _MOST_CELLS_DRAWN = 3000, 1000, 40
+_MOST_SHOWN, _MOST_OF_A_FORMULA = 40, 2
+
+
+@dataclass(frozen=True)
+class Untried:
+    """In eV an atom."""
+
+    labels: tuple[str, ...]
+    cell: int
+    formula: str
+    fractions: Floats
+    energy: float
+    deviation: float
+    above: float
+
+
+def nearest_untried(search: Search, within: Range) -> tuple[list[Untried], int]:
+    """Also returns how many patterns were looked at."""
+    problem, found, count = search.problem, [], 0
+    for cell, patterns in _candidates(problem):
+        labels = [problem.decode(pattern) for pattern in patterns]
+        atoms = problem.atoms(patterns, cell)
+        totals, count = np.sum(list(atoms.values()), axis=0), count + len(patterns)
+        fractions = np.column_stack([atoms.get(e, 0) / totals for e in within.diagram.elements])
+        energies, deviations = np.array(search.predict(labels, cell=cell)) / totals
+        above = within.above(fractions, energies)
+        for n in np.flatnonzero(within.holds(fractions)):
+            formula = formula_of({element: column[n] for element, column in atoms.items()})
+            figures = (energies[n], deviations[n], above[n])
+            found.append(Untried(labels[n], cell, formula, fractions[n], *figures))
+    shown: list[Untried] = []
+    taken = Counter[str]()
+    for each in sorted(found, key=lambda each: each.above):
+        # Symmetric copies among the drawn patterns get one prediction.
+        is_copy = any(
+            o.formula == each.formula and abs(o.energy - each.energy) < 1e-9 for o in shown
+        )
+        is_wanted = taken[each.formula] < _MOST_OF_A_FORMULA and not is_copy
+        if is_wanted and search.state_of(each.labels, each.cell) in (None, "pending"):
+            shown.append(each)
+            taken[each.formula] += 1
+        if len(shown) == _MOST_SHOWN:
+            break
+    return shown, count
+
+
+def _candidates(problem: Problem) -> Iterator[tuple[int, Pattern]]:
+    """By cell: every crystal of the small ones, and a sample from the rest."""
+    rng, sampled = np.random.default_rng(0), [0]
+    if (cells := problem.cells) is not None:
+        listed = cells.listing(_MOST_LISTED)
+        yield from ((cell.number, patterns) for cell, patterns in listed)
+        largest = max((cell.size for cell, _ in listed), default=0)
+        rest = [cell.number for cell in cells if cell.size > largest]
+        sampled = rng.permutation(rest)[:_MOST_CELLS_DRAWN].tolist()
+    for cell in sampled:
+        space = problem.in_cell(cell).space
+        draws = (space.complete(space.empty(), rng) for _ in range(_MOST_DRAWN // len(sampled)))
+        if patterns := [pattern for pattern in draws if pattern is not None]:
+            yield cell, np.unique(patterns, axis=0)
