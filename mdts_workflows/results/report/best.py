@@ -40,7 +40,7 @@ def best_answer(found: Findings, gallery: Gallery) -> Answer:
     median = np.nanmedian(found.table.column(quantity.output))
     return Answer(
         heading + " within the limits" * bool(found.goal.limits) + ", estimated" * found.is_noisy,
-        f"{quantity.measured(best) if best.estimate is None else best.estimate:.7g}",
+        quantity.figure(best) if best.estimate is None else f"{best.estimate:.7g}",
         quantity.unit,
         f"trial {best.number}, {found.found_after([best])}; the median is {median:.5g}",
         [

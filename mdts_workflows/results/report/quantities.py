@@ -5,6 +5,7 @@ from typing import Self
 
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.storage.trial import Trial
+from mdts_workflows.goals.figures import figures, grid_error
 from mdts_workflows.goals.table import VALUE
 from mdts_workflows.objectives.base import Objective
 
@@ -40,6 +41,8 @@ class Quantity:
         return trial.outputs[self.output] / self.divisor(trial)
 
     def figure(self, trial: Trial, style: str = ".7g") -> str:
+        if of_grid := grid_error(trial.properties, self.output):
+            return " ± ".join(figures(self.measured(trial), of_grid))
         error = trial.errors.get(self.output)
         spread = f" ± {error / self.divisor(trial):.2g}" if error else ""
         return f"{self.measured(trial):{style}}{spread}"
