@@ -7,6 +7,8 @@ from ase.build import fcc111
 
 from mdts_workflows import Campaign, Energy, Problem
 from mdts_workflows.campaign.control.planner import Planner
+from mdts_workflows.objectives.base import TrialContext
+from mdts_workflows.objectives.reordering import Reordered
 from tests.lab import lab as lab
 
 
@@ -48,3 +50,22 @@ def test_the_energy_goes_to_the_ordering_that_it_became(lab, order, budget, stat
     planner = Planner(campaign.store)
     assert planner.as_stored().best.number == lower.number
     assert planner.take_in_reordered() == []
+
+
+def test_a_total_shrinks_with_the_new_orderings_cell(tmp_path):
+    slab = fcc111("Cu", (1, 1, 2), vacuum=6)
+    hollow = slab.positions[1] + (slab.cell[0] + slab.cell[1]) / 3 + np.array([0, 0, 2.0])
+    slab += Atoms("Cu2", [hollow, hollow + np.array([0, 0, 0.8])])
+    layer = {"sites": [2, 3], "composition": {"Cu": "50%", "Vac": "50%"}}
+    problem, objective = Problem(slab, layer, cells=2), Energy(calculator="emt", relax="positions")
+
+    def compute(labels, cell):
+        context = TrialContext(problem=problem.in_cell(cell), labels=labels, path=tmp_path)
+        return objective.compute(problem.build(labels, cell), context)
+
+    with pytest.raises(Reordered) as raised:
+        compute(("Cu", "Vac", "Vac", "Cu"), problem.cells.by_size[2][0].number)
+    found, outcome = raised.value.found, raised.value.outcome
+    assert (found.labels, found.cell, found.scale) == (("Cu", "Vac"), 0, 0.5)
+    wanted = compute(found.labels, 0).value
+    assert outcome.value == outcome.properties["energy"] == pytest.approx(wanted, abs=1e-3)
