@@ -34,7 +34,8 @@ def test_the_front_is_what_nothing_dominates(merits):
 
 
 @pytest.mark.parametrize("outputs", [2, 3, 4])
-def test_a_sure_result_is_worth_the_volume_that_it_adds(outputs):
+def test_a_sure_result_is_worth_the_volume_that_it_adds(outputs, monkeypatch):
+    monkeypatch.setattr("mdts_workflows.goals.pareto.SLIGHT", 0)
     rng = np.random.default_rng(outputs)
     results, new = rng.random((12, outputs)), rng.random(outputs) + 0.4
     goal = make_goal({str(n): "max" for n in range(outputs)})
