@@ -31,6 +31,14 @@ class Tilted(Protocol):
         """What an atom of each element adds to the mark, at the one composition given."""
 
 
+@runtime_checkable
+class Marked(Protocol):
+    """An aim under which a result gains so much, in one unit, on a mark."""
+
+    def gains(self, means: Floats, deviations: Floats, atoms: Atoms) -> tuple[Floats, Floats]:
+        """The mean and the deviation of each result's gain, which may be negative."""
+
+
 class Goal(ABC):
     """Judges results. It is a run setting, never physics, so it may change while a campaign runs.
 
@@ -41,6 +49,8 @@ class Goal(ABC):
     """What users write for it, as `goal: WORD` or `goal: {WORD: {its constructor's keywords}}`."""
     is_single: ClassVar[bool] = False
     """Whether one result is the best, rather than a front of them."""
+    mark: ClassVar[str | None] = None
+    """What a result must beat, such as "the best", if its aims are `Marked`."""
     needs_atoms: ClassVar[bool] = False
     """Whether it weighs a total energy, its first output, against the atoms that have it."""
 

@@ -14,6 +14,7 @@ from mdts_workflows.goals.table import Atoms, Table
 
 class Best(Goal):
     is_single: ClassVar[bool] = True
+    mark: ClassVar[str | None] = "the best"
 
     def seeks(self) -> str:
         ((name, sign),) = self.signs.items()
@@ -33,8 +34,11 @@ class _Improvement:
     incumbent: float
 
     def worth(self, means: Floats, deviations: Floats, atoms: Atoms) -> Floats:
-        mean, deviation = means[:, 0], deviations[:, 0]
-        return np.log(deviation) + log_improvement((mean - self.incumbent) / deviation)
+        gain, deviation = self.gains(means, deviations, atoms)
+        return np.log(deviation) + log_improvement(gain / deviation)
+
+    def gains(self, means: Floats, deviations: Floats, atoms: Atoms) -> tuple[Floats, Floats]:
+        return means[:, 0] - self.incumbent, deviations[:, 0]
 
     def direction(self, rng: np.random.Generator) -> Floats:
         return np.ones(1)

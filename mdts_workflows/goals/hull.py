@@ -57,6 +57,7 @@ class Hull(Goal):
     """
 
     word: ClassVar[str | None] = "hull"
+    mark: ClassVar[str | None] = "the hull"
     needs_atoms: ClassVar[bool] = True
 
     def __init__(
@@ -147,10 +148,12 @@ class _Depth:
     hull: Envelope
 
     def worth(self, means: Floats, deviations: Floats, atoms: Atoms) -> Floats:
+        depth, deviation = self.gains(means, deviations, atoms)
+        return np.log(deviation) + log_improvement((depth - SLIGHT) / deviation)
+
+    def gains(self, means: Floats, deviations: Floats, atoms: Atoms) -> tuple[Floats, Floats]:
         fractions, totals = _fractions(atoms, self.elements)
-        depth, deviation = self.hull.level(fractions) + means[:, 0] / totals, deviations[:, 0]
-        lead = (depth - SLIGHT) * totals / deviation
-        return np.log(deviation / totals) + log_improvement(lead)
+        return self.hull.level(fractions) + means[:, 0] / totals, deviations[:, 0] / totals
 
     def direction(self, rng: np.random.Generator) -> Floats:
         return np.ones(1)

@@ -12,6 +12,7 @@ from mdts_workflows.model.gaussian.training import TrainingSet
 from mdts_workflows.model.lattice.features import LatticeFeatures
 from mdts_workflows.model.lattice.kernel import Prior
 from mdts_workflows.model.lattice.regression import LatticeRegression
+from mdts_workflows.model.screened import Screened
 from mdts_workflows.model.supercell.features import Features
 from mdts_workflows.model.supercell.layers import carries_waves, layers_of
 from mdts_workflows.model.surrogate import Fitting, Surrogate
@@ -31,8 +32,13 @@ class Models:
         trials: Trials,
         signs: Mapping[str, float],
         totals: Collection[str] = (),
+        screens: Mapping[str, Surrogate] | None = None,
     ) -> None:
-        """`signs` is -1 for an output whose low values matter most. `totals` grow with the cell."""
+        """`signs` is -1 for an output whose low values matter most. `totals` grow with the cell.
+
+        `screens` has the model of a cheap stand-in for an output, on the same features.
+        """
+        self._screens = screens or {}
         self._problem, self._symmetry, self._trials, self._signs = problem, symmetry, trials, signs
         self._totals = totals
         self.is_on_lattice = problem.cells is not None or bool(totals)
@@ -55,11 +61,14 @@ class Models:
     def of(self, output: str) -> Surrogate:
         if output not in self._surrogates:
             sign, is_total = self._signs.get(output, 1.0), output in self._totals
-            regression = (
+            regression: Fitting = (
                 LatticeRegression(self.look_up, self.prior, is_energy=is_total and sign < 0)
                 if self.is_on_lattice
                 else self._in_supercell()
             )
+            if screen := self._screens.get(output):
+                shares = self.lattice.species if self.is_on_lattice else 0
+                regression = Screened(regression, self.look_up, screen.posterior(), shares)
             sites = self._problem.sites if is_total else None
             self._surrogates[output] = Surrogate(
                 self._trials, output, sign, self, regression, sites

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from mdts_workflows.arrays import Floats
-from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.errors import InputError, blaming, suggest
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.table import VALUE, Table
+from mdts_workflows.search.outlook import UNLIKELY, Outlook, outlook_of
 from mdts_workflows.search.record import Candidate, Known, Record, Result
+from mdts_workflows.search.screen import SCREEN_BUDGET, ScreenLike, run_screen, screen_settings
 from mdts_workflows.search.settings import LiveSettings, SearchSettings
 from mdts_workflows.search.stopping import stop_reason
 from mdts_workflows.search.strategy import Proposal, SearchContext, Strategy
@@ -54,6 +56,12 @@ class Search:
         Thought for each candidate, up to 100, or "auto" to follow the calculations' time.
     target, patience, wall_time
         Stop at this value; after so many results with no gain; after this long ("12 h").
+    stop_within
+        Stop once it is unlikely that any pattern beats the best by more than this, in the value's
+        unit; for a hull, in eV an atom.
+    screen, screen_budget
+        A cheap function of a `Structure`, and how often to call it, here, before the first
+        candidate; or rows of its results. The search learns how far to trust it.
 
     Examples
     --------
@@ -82,6 +90,9 @@ class Search:
         target: float | None = None,
         patience: int | None = None,
         wall_time: float | str | None = None,
+        stop_within: float | None = None,
+        screen: ScreenLike | None = None,
+        screen_budget: int = SCREEN_BUDGET,
         **misspelt: Any,
     ) -> None:
         given = {key: value for key, value in locals().items() if key in LiveSettings.model_fields}
@@ -96,10 +107,25 @@ class Search:
         self._observed_merits = np.zeros(0)
         self._ended: str | None = None
         self._strategy = _build_strategy(self._context, self.settings)
+        self._outlook: tuple[float | None, Outlook] | None = None
+        self.screen: Search | None = None
+        """The search of the cheap objective."""
+        if screen is not None:
+            with blaming("Search: screen"):
+                self.screen = Search(problem, **screen_settings(self.settings, screen_budget))
+                if callable(screen):
+                    run_screen(self.screen, screen)
+                else:
+                    self.screen.add_known(screen)
+            if self.screen.history.best is not None:
+                self._context.screen = self.screen._context
 
     @classmethod
-    def from_settings(cls, problem: "Problem", settings: SearchSettings) -> Self:
-        return cls(problem, **{key: getattr(settings, key) for key in SearchSettings.model_fields})
+    def from_settings(
+        cls, problem: "Problem", settings: SearchSettings, screen: ScreenLike | None = None
+    ) -> Self:
+        keywords = {key: getattr(settings, key) for key in SearchSettings.model_fields}
+        return cls(problem, screen=screen, **keywords)
 
     def ask(self, count: int = 1) -> list[Candidate]:
         """Up to `count` new candidates; fewer, then none, once `stop_reason` is set."""
@@ -187,6 +213,7 @@ class Search:
                 history.place(record, self.problem.encode(record.labels, record.cell))
                 self._context.unseen.take(record.number)
             self._settle(record)
+            self._outlook = None
         if replaced:
             # Strategies may rely on a trial keeping its pattern, so they start again.
             self._context.forget()
@@ -201,9 +228,27 @@ class Search:
     @property
     def stop_reason(self) -> str | None:
         """Why `ask` returns nothing, or None while the search goes on."""
-        return self._ended or stop_reason(
+        reason = self._ended or stop_reason(
             self.settings, self.history, self.started, lambda: self.front
         )
+        margin = self.settings.stop_within
+        if not reason and margin is not None and self.chance_of_better(margin) < UNLIKELY:
+            return f"no pattern is likely to beat {self.goal.mark} by more than {margin:g}"
+        return reason
+
+    def chance_of_better(self, margin: float | None = None) -> float:
+        """That some pattern beats the best, or the hull, by more than `margin`; NaN if unknown.
+
+        `margin` is in the value's unit; for a hull, in eV an atom. By default it is `stop_within`,
+        or else a small share of how much the results differ.
+        """
+        if self.goal.mark is None:
+            raise InputError(f"{self.goal.seeks()} has no one mark for a pattern to beat")
+        return self._look_ahead(margin).chance
+
+    def outlook(self, margin: float | None = None, unit: str = "") -> str | None:
+        """The same in a sentence; None if the goal has no one mark to beat."""
+        return self.goal.mark and self._look_ahead(margin).sentence(self.goal.mark, unit)
 
     @property
     def noisy(self) -> bool:
@@ -292,6 +337,18 @@ class Search:
             outputs={k: v * factors[k] for k, v in record.outputs.items() if k in factors},
             errors={k: v * factors[k] for k, v in record.errors.items() if k in factors},
         )
+
+    def _look_ahead(self, margin: float | None) -> Outlook:
+        margin = self.settings.stop_within if margin is None else margin
+        if margin is not None and not (isinstance(margin, int | float) and 0 <= margin < math.inf):
+            raise InputError(f"margin: give a number that is 0 or more, not {margin!r:.80}")
+        if self._outlook is None or self._outlook[0] != margin:
+            self._catch_up()
+            self._outlook = (
+                margin,
+                outlook_of(self._context, self._strategy, self._judged(), margin),
+            )
+        return self._outlook[1]
 
     def _is_noisy(self, output: str) -> bool:
         if self.settings.noisy is not None:

@@ -63,6 +63,7 @@ class SearchSettings(Settings):
     effort: float | Literal["auto"] = 1.0
     target: float | None = None
     patience: Annotated[int, Field(ge=1)] | None = None
+    stop_within: Annotated[float, Field(ge=0)] | None = None
     wall_time: Seconds | None = None
 
     @field_validator("goal", mode="before")
@@ -84,6 +85,8 @@ class SearchSettings(Settings):
     def _check_goal(self) -> Self:
         if not (goal := self.judge).is_single and self.target is not None:
             raise ValueError(f"target: {goal.seeks()} has no single value; use `patience`")
+        if self.stop_within is not None and goal.mark is None:
+            raise ValueError(f"stop_within: {goal.seeks()} has no one mark to beat; use `patience`")
         return self
 
     @field_validator("effort", mode="before")

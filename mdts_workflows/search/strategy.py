@@ -9,6 +9,7 @@ import numpy as np
 from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.table import VALUE
 from mdts_workflows.search.effort import effort_for
 from mdts_workflows.search.extensive import goal_for
 from mdts_workflows.search.history import History
@@ -69,6 +70,8 @@ class SearchContext:
         )
         if self.goal.needs_atoms:
             _check_atoms(problem, self.goal)
+        self.screen: SearchContext | None = None
+        """That of a cheap objective's search, which has ended with a result or more."""
         self._effort = settings.effort
         self._models: Models | None = None
 
@@ -80,7 +83,10 @@ class SearchContext:
 
             signs = {limit.output: limit.sign for limit in self.goal.limits} | self.goal.signs
             totals = {*self.goal.extensive, *(self.goal.signs if self.goal.needs_atoms else ())}
-            self._models = Models(self.problem, self.symmetry_kind, self.history, signs, totals)
+            screens = {self.goal.outputs[0]: self.screen.models.of(VALUE)} if self.screen else {}
+            self._models = Models(
+                self.problem, self.symmetry_kind, self.history, signs, totals, screens
+            )
         return self._models
 
     def forget(self) -> None:

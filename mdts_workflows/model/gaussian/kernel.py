@@ -132,6 +132,32 @@ class Likelihood:
         return cost, gradient + offsets / self._widths
 
 
+def fit_weights(
+    parts: Floats,
+    known: Floats,
+    targets: Floats,
+    variances: Floats,
+    centre: Floats,
+    precision: Floats,
+) -> Floats:
+    """The most probable weights of these covariances, under a normal prior on their logarithms."""
+    flat = parts.reshape(len(parts), -1)
+
+    def cost(logarithms: Floats) -> tuple[float, Floats]:
+        weights = np.exp(logarithms)
+        lower = factorise(known + (weights @ flat).reshape(known.shape), variances)
+        solved = cho_solve((lower, True), targets, check_finite=False)
+        pull = precision @ (logarithms - centre)
+        total = targets @ solved + pull @ (logarithms - centre)
+        gradient = flat @ (invert(lower) - np.outer(solved, solved)).ravel() * weights / 2
+        return total / 2 + np.log(lower.diagonal()).sum(), gradient + pull
+
+    bounds = [(np.log(LEAST_NOISE), 10.0)] * len(parts)
+    options = {"maxfun": 40, "ftol": 1e-5, "gtol": 0.02}
+    found = minimize(cost, centre, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return np.asarray(np.exp(found.x))
+
+
 def factorise(covariance: Floats, variances: Floats) -> Floats:
     """The Cholesky factor of the covariance plus noise, which it overwrites."""
     # Rounding errors scale with the largest element, and must not outweigh the noise.

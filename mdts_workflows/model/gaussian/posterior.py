@@ -1,7 +1,8 @@
 """A Gaussian process given its kernel and results, with surprising results weighted down."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -33,11 +34,39 @@ class Fit:
         return np.hstack([correlations, self.medium.of(patterns)])
 
 
-class Posterior:
-    """Means and variances are standardised, as `fit` says."""
+class Trend(Protocol):
+    """What is expected before any result, standardised."""
 
-    def __init__(self, fit: Fit, results: TrainingSet, features: Floats) -> None:
-        self.fit, self.kernel = fit, fit.kernel
+    def at(self, features: Floats) -> Floats: ...
+
+    def slopes(self, point: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A trend in the first features."""
+
+    weights: Floats
+
+    def at(self, features: Floats) -> Floats:
+        return features[:, : len(self.weights)] @ self.weights
+
+    def slopes(self, point: Floats) -> Floats:
+        return np.pad(self.weights, (0, len(point) - len(self.weights)))
+
+
+FLAT = Plane(np.zeros(0))
+
+
+class Posterior:
+    """Of what the `trend` leaves. Means and variances are standardised, as `fit` says."""
+
+    def __init__(
+        self, fit: Fit, results: TrainingSet, features: Floats, trend: Trend = FLAT
+    ) -> None:
+        self.fit, self.kernel, self._trend = fit, fit.kernel, trend
+        expected = trend.at(features)
+        results = replace(results, values=results.values - fit.scale * expected)
         self.numbers, self.features = results.numbers, features
         self.targets, self.variances = standardised(results, fit.centre, fit.scale)
         doubted = np.isin(self.numbers, fit.doubted)
@@ -51,7 +80,7 @@ class Posterior:
         if self.outliers.any():
             self.variances = self.variances + np.where(self.outliers, self.residuals**2, 0)
             self._solve(covariance)
-        self.means: Floats = covariance @ self.weights
+        self.means: Floats = covariance @ self.weights + expected
         self._known = features
 
     def _solve(self, covariance: Floats) -> Floats:
@@ -76,12 +105,14 @@ class Posterior:
         return ahead
 
     def mean(self, features: Floats) -> Floats:
-        return self.kernel.between(features, self.features) @ self.weights
+        return self.kernel.between(features, self.features) @ self.weights + self._trend.at(
+            features
+        )
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean, and the variance without the noise."""
         covariance = self.kernel.between(features, self._known)
-        mean = covariance[:, : len(self.weights)] @ self.weights
+        mean = covariance[:, : len(self.weights)] @ self.weights + self._trend.at(features)
         white = dtrmm(1.0, self._whitening, covariance.T, lower=True, overwrite_b=True)
         variance = self.kernel.variance(features) - np.einsum("ij,ij->j", white, white)
         return mean, np.maximum(variance, 1e-12)
@@ -92,4 +123,31 @@ class Posterior:
         draw = rng.standard_normal(len(prior)) * exploration
         implied = covariance @ (draw / np.sqrt(prior))
         correction = cho_solve((self._lower, True), implied, check_finite=False)
-        return np.asarray(draw * np.sqrt(prior) + (self.weights - correction) @ covariance)
+        slopes = draw * np.sqrt(prior) + (self.weights - correction) @ covariance
+        return np.asarray(slopes + self._trend.slopes(point))
+
+    def slopes(self, point: Floats) -> Floats:
+        """The mean's gradient at `point`."""
+        return self.weights @ self.kernel.slopes(point, self.features)[1] + self._trend.slopes(
+            point
+        )
+
+    def covariance(self, features: Floats) -> Floats:
+        """Without the noise."""
+        white = self._whitening @ self.kernel.between(self._known, features)
+        return np.asarray(self.kernel.between(features, features) - white.T @ white)
+
+    @property
+    def surprises(self) -> Floats:
+        """Each result's miss, by what those before it foretold, in their standard deviations."""
+        return np.asarray(self._whitening[: len(self.targets), : len(self.targets)] @ self.targets)
+
+    @property
+    def doubt(self) -> float:
+        return 1.0
+
+    @property
+    def skill(self) -> float:
+        """The share of the results' variance that the others explain, each left out in turn."""
+        spread = np.var(self.means + self.kernel.noise * self.weights)
+        return float(1 - np.mean(self.residuals**2) / spread) if spread else 0.0

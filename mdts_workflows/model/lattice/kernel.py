@@ -10,11 +10,9 @@ as the volume and the filling of the bands do. The results set how much each par
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve
-from scipy.optimize import minimize
 
 from mdts_workflows.arrays import Floats
-from mdts_workflows.model.gaussian.kernel import LEAST_NOISE, Kernel, factorise, invert
+from mdts_workflows.model.gaussian.kernel import Kernel, fit_weights
 from mdts_workflows.model.lattice.features import LatticeFeatures
 
 PLANE = 1e4  # the variance of the plane's slopes, which is to say that they are free
@@ -93,7 +91,7 @@ class Prior:
         # Orderings spread about half as widely as the nearest pairs' coefficient.
         self._centre = 2 * np.log(2 * np.array(list(sizes.values())))
         spread = 4 * (WIDTH**2 * np.eye(len(sizes)) + COMMON_WIDTH**2)
-        self._precision = np.linalg.inv(spread)
+        self._precision = np.asarray(np.linalg.inv(spread), np.float64)
         likeness = self._by_column([expansion.likeness(terms) for terms in self._terms])
         likeness *= parts["nearest"]
         self._leaning = ORDERING * likeness / (np.linalg.norm(likeness) or 1)
@@ -111,25 +109,11 @@ class Prior:
 
     def fit(self, features: Floats, targets: Floats, variances: Floats) -> LatticeKernel:
         """The most probable kernel for these standardised results."""
-        count, shares = len(targets), features[:, : self.species]
+        shares, parts = features[:, : self.species], np.array(self._parts(features))
         known = PLANE * shares @ shares.T
-        parts = np.array([part.ravel() for part in self._parts(features)])
-
-        def cost(logarithms: Floats) -> tuple[float, Floats]:
-            weights = np.exp(logarithms)
-            lower = factorise(known + (weights @ parts).reshape(count, count), variances)
-            solved = cho_solve((lower, True), targets, check_finite=False)
-            pull = self._precision @ (logarithms - self._centre)
-            total = targets @ solved + pull @ (logarithms - self._centre)
-            gradient = parts @ (invert(lower) - np.outer(solved, solved)).ravel() * weights / 2
-            return total / 2 + np.log(lower.diagonal()).sum(), gradient + pull
-
-        bounds = [(np.log(LEAST_NOISE), 10.0)] * len(parts)
-        options = {"maxfun": 40, "ftol": 1e-5, "gtol": 0.02}
-        found = minimize(
-            cost, self._centre, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        return self._kernel(
+            fit_weights(parts, known, targets, variances, self._centre, self._precision)
         )
-        return self._kernel(np.exp(found.x))
 
     def _parts(self, features: Floats) -> list[Floats]:
         """The covariance of each part, at unit weight."""

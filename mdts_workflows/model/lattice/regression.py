@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
-from mdts_workflows.model.gaussian.posterior import Fit, Posterior
+from mdts_workflows.model.gaussian.posterior import Fit, Plane, Posterior
 from mdts_workflows.model.gaussian.regression import MOST_FITTED, MOST_RESULTS
 from mdts_workflows.model.gaussian.training import WILD_VARIANCE, TrainingSet, standardised
 from mdts_workflows.model.lattice.kernel import Prior
@@ -14,25 +14,6 @@ from mdts_workflows.model.waves import Medium
 
 FIRST_SCALE = 0.03  # eV a site, until some result has shown what ordering is worth
 ALWAYS_REFITTED = 40  # results
-
-
-class TrendPosterior(Posterior):
-    """Its process is that of what the linear `trend` leaves."""
-
-    def __init__(self, fit: Fit, results: TrainingSet, features: Floats, trend: Floats) -> None:
-        self._trend = trend / fit.scale
-        super().__init__(fit, replace(results, values=results.values - features @ trend), features)
-        self.means = self.means + features @ self._trend
-
-    def mean(self, features: Floats) -> Floats:
-        return super().mean(features) + features @ self._trend
-
-    def predict(self, features: Floats) -> tuple[Floats, Floats]:
-        mean, variance = super().predict(features)
-        return mean + features @ self._trend, variance
-
-    def draw_slopes(self, point: Floats, exploration: float, rng: np.random.Generator) -> Floats:
-        return super().draw_slopes(point, exploration, rng) + self._trend
 
 
 class LatticeRegression:
@@ -53,7 +34,7 @@ class LatticeRegression:
             self._fit = fitted.fingerprint(), *self._refit(fitted)
         _, fit, trend = self._fit
         chosen = self._choice(results, MOST_RESULTS)
-        return TrendPosterior(fit, chosen, self._look_up(chosen.numbers)[1], trend)
+        return Posterior(fit, chosen, self._look_up(chosen.numbers)[1], Plane(trend / fit.scale))
 
     def _choice(self, results: TrainingSet, most: int) -> TrainingSet:
         """Those that are best for their composition, the latest, and a spread of the rest."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdts_workflows.arrays import Floats
+from mdts_workflows.arrays import Floats, Pattern
 from mdts_workflows.model.gaussian.kernel import factorise
 from mdts_workflows.model.threads import one_thread
 from mdts_workflows.search.across.candidates import Candidates
@@ -42,6 +42,12 @@ class GuidedAcrossCells:
             mean, deviation = surrogate.predict(proposal.pattern[None], proposal.cell)
             proposal.prediction = surrogate.sign * mean[0], deviation[0]
         return proposal
+
+    def contenders(
+        self, acquisition: Acquisition, rng: np.random.Generator
+    ) -> tuple[Pattern, Floats]:
+        found = self.pool.candidates(acquisition, rng)
+        return found.patterns, found.features
 
     @cached_property
     def pool(self) -> Pool:

@@ -25,7 +25,9 @@ class Acquisition:
     A goal that `needs_atoms` is shown energies and atoms as they are, per lattice site.
     """
 
-    def __init__(self, models: Models, history: History, goal: Goal) -> None:
+    def __init__(
+        self, models: Models, history: History, goal: Goal, expects_pending: bool = True
+    ) -> None:
         self._models, self._goal = models, goal
         surrogates = [models.of(output) for output in goal.outputs]
         self.posteriors = [surrogate.posterior() for surrogate in surrogates]
@@ -34,7 +36,7 @@ class Acquisition:
         ]
         self._units = np.array(units).T
         self.success = models.success()
-        pending = np.array(sorted(history.pending)[-MOST_PENDING:], int)
+        pending = np.array(sorted(history.pending)[-MOST_PENDING:] * expects_pending, int)
         coming = [p.fit.describe(*models.look_up(pending)) for p in self.posteriors]
         self._ahead = [p.expecting(rows) for p, rows in zip(self.posteriors, coming, strict=True)]
 

@@ -25,6 +25,7 @@ HEAT = 0.35  # the highest first temperature, over a typical move's gain
 ROUNDS = 5  # of climbing
 MUTANTS = 160  # a round
 PARENTS = 12
+SHORTLIST = 100  # of a screen's results, which are candidates too
 SUBGROUPS = 4  # that every other playout is shared among
 LEAST_ORDER = 8  # of a group whose subgroups are worth trying
 
@@ -54,6 +55,9 @@ class Playouts:
         population = Population(leaders[:0], np.zeros(0))
         seen = {pattern.tobytes() for pattern in leaders}
         fresh = np.vstack([*played, self._mutants(leaders, scale, rng)])
+        if screen := context.screen:
+            shortlist = screen.goal.ranking(screen.history.table)[:SHORTLIST]
+            fresh = np.vstack([fresh, screen.history.patterns[shortlist]])
         for _ in range(math.ceil(ROUNDS * scale)):
             population = self._joined(population, fresh, seen, acquisition)
             fresh = self._mutants(

@@ -1,21 +1,21 @@
 """Tree search whose playouts are steered by a surrogate that knows the crystal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
-from mdts_workflows.goals.best import Best
 from mdts_workflows.model.supercell.layers import layers_of
 from mdts_workflows.model.threads import one_thread
-from mdts_workflows.search.guided.acquisition import Acquisition
+from mdts_workflows.search.guided.acquisition import Acquisition, for_a_limit
 from mdts_workflows.search.guided.playouts import Playouts
 from mdts_workflows.search.strategy import Proposal, SearchContext
 from mdts_workflows.search.tree import Tree
 
 STARTS = 2  # results before the model is trusted at all
-SLIGHT_SHIFT = 0.01  # of `within`: a smaller expected move of the best is not worth a calculation
+CONTENDERS = 100
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
 
@@ -32,13 +32,15 @@ class Guided:
         context, goal = self._context, self._context.goal
         if not context.models.features.names:
             return None
-        if self.tree.root.done < STARTS:
-            start = self._playouts.start(rng) if not len(context.history) else None
+        if self.tree.root.done < STARTS + bool(context.screen):
+            start = self._start(rng)
             return None if start is None or not context.space.is_valid(start) else Proposal(start)
         with one_thread():
             pattern = self._moving_a_limit(rng)
             if pattern is None:
-                pattern = self._choose(Acquisition(context.models, context.history, goal), rng)
+                pattern = next(
+                    self._new(Acquisition(context.models, context.history, goal), rng), None
+                )
         if pattern is None:
             return None
         surrogate = context.models.of(goal.outputs[0])
@@ -46,26 +48,35 @@ class Guided:
         prediction = surrogate.sign * mean[0], deviation[0]
         return Proposal(pattern, self.tree.origin(self._depth(pattern)), prediction)
 
+    def contenders(
+        self, acquisition: Acquisition, rng: np.random.Generator
+    ) -> tuple[Pattern, Floats]:
+        patterns = np.array(list(islice(self._new(acquisition, rng), CONTENDERS)), np.int8)
+        patterns = patterns.reshape(-1, self._context.space.size)
+        return patterns, self._context.models.features.of(patterns)
+
+    def _start(self, rng: np.random.Generator) -> Pattern | None:
+        """The screen's best, then the best by rough chemistry; the rest are random."""
+        screen, turn = self._context.screen, len(self._context.history)
+        if screen and turn == 0:
+            return screen.history.pattern(screen.history.best or 0)
+        return self._playouts.start(rng) if turn == bool(screen) else None
+
     def _moving_a_limit(self, rng: np.random.Generator) -> Pattern | None:
-        """A limit `within` so much of the best is right only once that best has been found."""
         context = self._context
-        relative = [limit for limit in context.goal.limits if limit.within is not None]
-        turn, is_goals_turn = divmod(len(context.history), 2)
-        if is_goals_turn or not relative:
+        if (detour := for_a_limit(context.models, context.history, context.goal)) is None:
             return None
-        limit = relative[turn % len(relative)]
-        acquisition = Acquisition(context.models, context.history, Best({limit.output: limit.sign}))
-        if (pattern := self._choose(acquisition, rng)) is None:
+        acquisition, least = detour
+        if (pattern := next(self._new(acquisition, rng), None)) is None:
             return None
         worth = acquisition(pattern[None], context.models.features.of(pattern[None]))[0]
-        gain = np.exp(worth) * acquisition.posteriors[0].fit.scale
-        return pattern if gain > SLIGHT_SHIFT * (limit.within or 0) else None
+        return pattern if worth > least else None
 
-    def _choose(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern | None:
+    def _new(self, acquisition: Acquisition, rng: np.random.Generator) -> Iterator[Pattern]:
         context = self._context
         # Telling whether a pattern is new costs a pass over the whole group.
         most = max(500_000_000 // (context.symmetry.order * context.space.size), 30)
-        return next(filter(context.is_new, self._candidates(acquisition, rng)[:most]), None)
+        return filter(context.is_new, self._candidates(acquisition, rng)[:most])
 
     def _depth(self, pattern: Pattern) -> int:
         """Of the node that the trial adds to the tree: the first on its path that has none."""

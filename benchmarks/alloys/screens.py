@@ -1,0 +1,63 @@
+"""What a cheap objective saves, beside computing its shortlist in order."""
+
+import argparse
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.alloys.problems import ALLOYS, Energies
+from benchmarks.alloys.runs import calculations, guided
+from mdts_workflows import Search
+
+KINDS = ("unrelaxed", "negated", "noise")
+
+
+def screen_rows(energies, kind, seed, folder):
+    """The results of the screen's own search, as `Search(screen=function)` gets them."""
+    path = Path(folder) / f"{energies.name} {kind} {seed}.pickle"
+    if not path.exists():
+        rng, sign = np.random.default_rng(seed), -1 if kind == "negated" else 1
+
+        def cheap(structure):
+            if kind == "noise":
+                return rng.normal()
+            return sign * energies.relaxer([site.specie.symbol for site in structure], relax=False)
+
+        screen = Search(energies.problem, symmetry="crystal", seed=seed, screen=cheap).screen
+        path.write_bytes(pickle.dumps([(r.labels, r.value) for r in screen.ranking(10**6)]))
+    return pickle.loads(path.read_bytes())
+
+
+def shortlist(energies, seed, screen):
+    for labels, _ in screen:
+        yield energies(energies.problem.encode(labels))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
+    parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
+    parser.add_argument("--alloys", nargs="*", default=list(ALLOYS))
+    parser.add_argument("--seeds", type=int, default=7)
+    parser.add_argument("--screens", type=int, default=2, help="that the seeds take turns with")
+    parser.add_argument("--limit", type=int, default=80)
+    given = parser.parse_args()
+    Path(given.runs).mkdir(parents=True, exist_ok=True)
+    columns = [(guided, None), (shortlist, KINDS[0]), *((guided, kind) for kind in KINDS)]
+    print("| Alloy | No screen | Shortlist |", " | ".join(KINDS), "|")
+    table = []
+    for name in given.alloys:
+        energies = Energies(name, given.data, given.runs)
+
+        def count(method, kind, seed, energies=energies):
+            rows = kind and screen_rows(energies, kind, seed % given.screens, given.runs)
+            return min(calculations(method, energies, seed, given.limit, screen=rows), given.limit)
+
+        table.append([np.median([count(*c, seed) for seed in range(given.seeds)]) for c in columns])
+        print(f"| {name} |", " | ".join(f"{count:g}" for count in table[-1]), "|", flush=True)
+    print("| Geometric mean |", " | ".join(f"{m:.1f}" for m in np.exp(np.log(table).mean(0))), "|")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""What the model and the course of a search say about patterns that are not yet computed."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.goals.base import Goal, Marked
+from mdts_workflows.goals.improvement import log_chance
+from mdts_workflows.goals.table import Table
+from mdts_workflows.model.threads import one_thread
+from mdts_workflows.search.across.strategy import GuidedAcrossCells
+from mdts_workflows.search.guided.acquisition import Acquisition
+from mdts_workflows.search.guided.strategy import Guided
+from mdts_workflows.search.strategy import SearchContext, Strategy
+
+CONTENDERS = 150
+DRAWS = 2000
+TAIL = 3  # the chance that the model errs x times more than it thinks falls as this power
+
+
+@runtime_checkable
+class Scout(Protocol):
+    def contenders(
+        self, acquisition: Acquisition, rng: np.random.Generator
+    ) -> tuple[Pattern, Floats]:
+        """Untried patterns that may gain, and their correlations."""
+
+
+def scout_for(context: SearchContext, strategy: Strategy) -> Scout:
+    """The strategy itself if it can serve, so that its caches do."""
+    if isinstance(strategy, Scout):
+        return strategy
+    guided = GuidedAcrossCells(context) if context.models.is_on_lattice else Guided(context)
+    guided.observe(sorted(context.history.records))
+    return guided
+
+
+@dataclass(frozen=True)
+class Evidence:
+    results: int
+    needed: int
+    """How many of them it took to come within the margin of where the search now is."""
+    skill: float
+    """The share of the results' variance that was foreseen."""
+    by_model: float
+
+
+def evidence(context: SearchContext, scout: Scout, table: Table, margin: float) -> Evidence:
+    """`table` is what the goal judges, and has a feasible row."""
+    goal = context.goal
+    judged = table.rows(goal.feasible(table))
+    rng = np.random.default_rng([context.seed, len(context.history), 2])
+    with one_thread():
+        acquisition = Acquisition(context.models, context.history, goal, expects_pending=False)
+        patterns, correlations = scout.contenders(acquisition, rng)
+        pending = context.models.look_up(
+            np.array(sorted(context.history.pending)[-CONTENDERS:], int)
+        )
+        by_model = [
+            _by_model(context, judged, margin, *rows, rng)
+            for rows in ((patterns, correlations), pending)
+        ]
+    rows = np.flatnonzero(goal.complete(table))
+    needed = (
+        np.searchsorted(
+            rows, np.flatnonzero(goal.feasible(table))[_needed(goal, judged, margin) - 1]
+        )
+        + 1
+    )
+    return Evidence(len(rows), int(needed), acquisition.posteriors[0].skill, max(by_model))
+
+
+def _by_model(
+    context: SearchContext,
+    judged: Table,
+    margin: float,
+    patterns: Pattern,
+    correlations: Floats,
+    rng: np.random.Generator,
+) -> float:
+    """The share of joint draws in which one of these patterns gains, with heavy tails."""
+    if not len(patterns):
+        return 0.0
+    goal, models = context.goal, context.models
+    surrogate, aim = models.of(goal.outputs[0]), goal.aim(judged)
+    assert isinstance(aim, Marked)
+    posterior = surrogate.posterior()
+    features = posterior.fit.describe(patterns, correlations)
+    mean, variance = posterior.predict(features)
+    is_noisy = (context.history.errors > 0).any()
+    misfit = 0.0 if is_noisy else posterior.kernel.noise
+    atoms = models.lattice.atoms(correlations) if goal.needs_atoms else {}
+    gain, deviation = aim.gains(
+        surrogate.sign * surrogate.in_units(mean)[:, None],
+        posterior.fit.scale * np.sqrt(variance + misfit)[:, None],
+        atoms,
+    )
+    allowed = np.zeros(len(patterns))
+    for limit in goal.limits:
+        model = models.of(limit.output)
+        centre, spread = model.posterior().predict(
+            model.posterior().fit.describe(patterns, correlations)
+        )
+        bounds = np.sort(model.standardised(np.array(limit.bounds(model.values()))))
+        allowed += log_chance(*(bounds[:, None] - centre) / np.sqrt(spread))
+    lead = (gain - margin) / deviation
+    rows = np.argsort(-(lead + allowed), kind="stable")[:CONTENDERS]
+    covariance = posterior.covariance(features[rows]) + misfit * np.eye(len(rows))
+    weights, axes = np.linalg.eigh(covariance)
+    draws = rng.standard_normal((DRAWS, len(rows))) @ (axes * np.sqrt(weights.clip(0))).T
+    draws /= np.sqrt(variance[rows] + misfit)
+    draws[np.log(rng.random(draws.shape)) > allowed[rows]] = 0
+    # Each draw gains once the model's errors are so many times what it thinks.
+    if (lead[rows] + allowed[rows]).max() > 0:
+        return 1.0
+    reach = (draws / np.maximum(-lead[rows], 1e-9)).max(axis=1) * posterior.doubt
+    return float(np.mean(reach.clip(0, 1e6) ** TAIL / (1 + reach.clip(0, 1e6) ** TAIL)))
+
+
+def _needed(goal: Goal, judged: Table, margin: float) -> int:
+    front = judged.rows(goal.behind(judged) == 0)
+    signed = goal.signed(front)
+
+    def is_near(count: int) -> bool:
+        aim = goal.aim(judged.rows(slice(count)))
+        assert isinstance(aim, Marked)
+        return bool(aim.gains(signed, 0 * signed, front.atoms)[0].max() <= margin)
+
+    return bisect_left(range(1, len(judged)), True, key=is_near) + 1

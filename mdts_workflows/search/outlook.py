@@ -1,0 +1,71 @@
+"""How likely it is that some pattern beats the best, or the hull, by more than a margin.
+
+A model that is fitted to a dozen results is too sure of itself, and its candidates are only those
+that playouts reach. So its own chance is weighed with how long the search has gone without a gain.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdts_workflows.goals.table import Table
+from mdts_workflows.search.strategy import SearchContext, Strategy
+
+UNLIKELY = 0.1  # the chance below which `stop_within` stops
+LEAST_RESULTS = 5
+LEAST_SKILL = 0.4
+# Of the log odds: a constant; the model's own; and the log of the results over those needed.
+WEIGHTS = (1.0, 0.5, -1.5)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`chance` is NaN if nothing can be said, and `why` then tells the reason."""
+
+    chance: float
+    margin: float = 0.0
+    why: str = ""
+
+    def sentence(self, mark: str, unit: str) -> str:
+        if math.isnan(self.chance):
+            return f"The search cannot tell whether more calculations would help: {self.why}."
+        if self.why:
+            return f"More calculations cannot help: {self.why}."
+        verdict = (
+            "are unlikely to"
+            if self.chance < UNLIKELY
+            else "may"
+            if self.chance < 0.6
+            else "would probably"
+        )
+        share = f"about {min(max(self.chance, 0.01), 0.99):.0%}"
+        amount = f"{self.margin:.2g} {unit}".strip()
+        return (
+            f"More calculations {verdict} help: the chance that some pattern beats {mark} "
+            f"by more than {amount} is {share}."
+        )
+
+
+def outlook_of(
+    context: SearchContext, strategy: Strategy, table: Table, margin: float | None
+) -> Outlook:
+    """`table` is what the goal judges. No `margin` is a fiftieth of how much the results differ."""
+    from mdts_workflows.search.evidence import evidence, scout_for
+
+    goal, history = context.goal, context.history
+    if not history.pending and context.unseen.is_empty():
+        return Outlook(0.0, why="every distinct pattern has been tried")
+    if goal.complete(table).sum() < LEAST_RESULTS:
+        return Outlook(math.nan, why="there are too few results")
+    if not goal.feasible(table).any():
+        return Outlook(math.nan, why="no result is within the limits")
+    if margin is None:
+        shortfall = goal.shortfall(table)
+        margin = float(f"{np.quantile(shortfall[np.isfinite(shortfall)], 0.95) / 50:.1g}")
+    found = evidence(context, scout_for(context, strategy), table, margin)
+    if found.skill < LEAST_SKILL:
+        return Outlook(math.nan, why="the results so far show no regularity that its model can use")
+    by_model = min(max(found.by_model, 1e-4), 0.99)
+    terms = 1, math.log(by_model / (1 - by_model)), math.log(found.results / found.needed)
+    return Outlook(1 / (1 + math.exp(-np.dot(WEIGHTS, terms))), margin)
