@@ -60,7 +60,7 @@ def test_the_lowest_energy_a_site_wins_everywhere(lab):
     database = ("--launchpad", lab.launchpad_file)
     assert f"{least:.7g} eV a site" in mdts("status", "demo", *database)
     assert "value a site" in mdts("best", "demo", *database)
-    assert "supercells of up to 4 primitive cells" in campaign.report().read_text()
+    assert "supercells of 2, 4 primitive cells" in campaign.report().read_text()
 
     rows = list(csv.DictReader(campaign.export("all.csv")[0].read_text().splitlines()))
     for row, atoms in zip(rows, ase.io.read(campaign.export("all.extxyz")[0], ":"), strict=True):
