@@ -5,7 +5,7 @@ problem:
   structure: gallium_arsenide.xyz
   supercell: [1, 1, 10]
   sublattices:
-    - sites: {indices: 8-71, species: Ga}   # the first and last cells are the leads
+    - sites: {index: 8-71, species: Ga}   # the first and last cells are the leads
       group: z
       composition: {Ga: 8, Al: 8}           # layers, not atoms
 objective:

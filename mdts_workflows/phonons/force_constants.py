@@ -114,8 +114,10 @@ class ForceConstants:
 
         each = _reported(map(forces, needed), len(needed), supercell, name)
         found = dict(zip(needed, each, strict=True))
+        # What is left at rest is as little symmetric as the rounded positions, so it is not turned.
+        at_rest = np.tile(self.forces(unit), (len(supercell) // len(unit), 1))
         for number, copy in sorted(known.items()):
-            found[number] = copy.forces(found[copy.original])
+            found[number] = at_rest + copy.forces(found[copy.original] - at_rest)
         ordered = [found[number] for number in range(6 * len(unit))]
         return np.array([self._slopes(six) for six in np.split(np.array(ordered), len(unit))])
 

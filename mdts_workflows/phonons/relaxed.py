@@ -31,6 +31,7 @@ _LONGEST_BOND = 3.5  # Å
 _STRETCH = 1.25
 _ESCAPES = 12
 _PUSH = 0.15  # Å along a soft mode
+_TINY = 1e-4  # Å
 _SOFT = 0.25  # of the imaginary frequency that would fail the pattern
 
 
@@ -75,6 +76,11 @@ class Relaxer:
                 saved = time.monotonic()
             return self._forces_at(state)
 
+        # Atoms come to rest beside the kinks of a classical potential, such as its cutoff, and the
+        # usual differences would straddle them. Its forces have no noise, so the step can be tiny.
+        source = self._source
+        if self._transport.reach.exact:
+            source = replace(source, displacement=min(source.displacement, _TINY))
         state = self._state_of(checkpoint.resume())
         for _ in range(_ESCAPES):
             state, force = minimise(forces_at, state, convergence.max_force, convergence.max_steps)
@@ -85,24 +91,14 @@ class Relaxer:
                     f"after max_steps = {convergence.max_steps} of relaxation a force of "
                     f"{force:.3g} eV/Å is left; max_force is {convergence.max_force:g}",
                 )
-            model = model_of(junction := self._junction_at(state), self._source)
-            push = self._softest(model)
-            if push is not None and model.reach.exact and not self._falls(state, push / 100):
-                # A bond may end at a potential's cutoff, whose kink the differences then straddle.
-                finer = replace(self._source, displacement=self._source.displacement / 100)
-                push = self._softest(model := model_of(junction, finer))
-            if push is None:
+            model = model_of(junction := self._junction_at(state), source)
+            if (push := self._softest(model)) is None:
                 break
             # Where the two sides differ, towards the one that falls faster.
             slope = np.vdot(push, self._forces_at(state + push) + self._forces_at(state - push))
             state = state + np.copysign(1, slope) * push
         checkpoint.discard()
         return junction, model
-
-    def _falls(self, state: Floats, step: Floats) -> bool:
-        return bool(
-            np.vdot(step, self._forces_at(state + step) - self._forces_at(state - step)) > 0
-        )
 
     def _softest(self, model: Model) -> Floats | None:
         free = model.core_start + self._in_core

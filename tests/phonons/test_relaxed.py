@@ -88,3 +88,4 @@ def test_a_bond_at_the_potentials_cutoff_is_not_taken_for_a_saddle():
     problem, objective = case("ribbon", holes, relax="cell", frequencies=128)
     labels = ["Vac" if site in (4, 15) else "C" for site in range(16)]
     assert value(objective, problem, labels) == pytest.approx(772, rel=0.03)
+    assert model(objective, problem, labels)[1].reach.exact

@@ -121,7 +121,7 @@ def bonds_of(crystal: Crystal, length: float | None) -> tuple[Ints, Ints, Ints]:
 
 def described(layout: Layout) -> Iterable[str]:
     bonds = f"within {layout.bond_length:g} Å" if layout.bond_length else "to nearest neighbours"
-    if layout.connected:
+    if layout.connected and VACANCY in layout.species:
         yield f"bonds {bonds} hold all atoms together, and run through the cell as the host's do"
     least = layout.min_coordination or {}
     for label, count in ({"atom": least} if isinstance(least, int) else least).items():
