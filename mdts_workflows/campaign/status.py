@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from mdts_workflows.campaign.control.ranking import front
-from mdts_workflows.campaign.control.refinement import notes_on_grid
+from mdts_workflows.campaign.control.refinement import being_refined, notes_on_grid
 from mdts_workflows.campaign.storage.documents import CampaignDocument
 from mdts_workflows.campaign.storage.failures import failures_by_cause
 from mdts_workflows.campaign.storage.leaders import goal_of
@@ -24,6 +24,7 @@ class Status:
     `done` includes the `imported` results, which `spent` of the budget does not. `front` has the
     trials that no other is better than, and `best` is its one member, or None for a goal that has
     no single best. `notes` say why some results do not count. `units` are by output.
+    `refining` has the numbers of leaders that are being computed again on a finer grid.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Status:
     trials_per_hour: float | None
     seconds_left: float | None
     notes: list[str]
+    refining: list[int]
     front: list[Trial] = field(repr=False)
     units: dict[str, str] = field(repr=False)
     judge: Goal = field(repr=False, compare=False)
@@ -57,6 +59,8 @@ class Status:
         to_go = None if budget is None else max(budget - spent, 0) + counts["pending"]
         failures = failures_by_cause(store) if counts["failed"] else []
         goal, leaders = goal_of(campaign), front(store)
+        refining = being_refined(store) if counts["pending"] else []
+        of_grid = notes_on_grid(store, goal, [] if counts["pending"] else leaders, refining)
         return cls(
             name=store.name,
             state=state,
@@ -68,8 +72,8 @@ class Status:
             running_jobs=campaign["progress"].get("running", 0),
             best=leaders[0] if leaders and goal.is_single else None,
             front=leaders,
-            notes=notes_on(store, goal, bool(leaders))
-            + notes_on_grid(store, goal, leaders, bool(counts["pending"])),
+            notes=notes_on(store, goal, bool(leaders)) + of_grid,
+            refining=refining,
             units=campaign["units"],
             judge=goal,
             failures={group.cause: group.count for group in failures},

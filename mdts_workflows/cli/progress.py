@@ -52,6 +52,7 @@ class ProgressDisplay:
         )
         self._next_look = self._last_line = time.monotonic()
         self._front: set[int] = set()
+        self._refining: set[int] = set()
 
     def __enter__(self) -> Self:
         # First, since installing the database draws a bar of its own.
@@ -76,6 +77,11 @@ class ProgressDisplay:
         finished = status.spent - status.pending
         text = f"{status.running_jobs} running, {status.failed} failed, best {best_value(status)}"
         self._bar.update(self._task, completed=finished, total=status.budget, description=text)
+        if set(status.refining) - self._refining:
+            self._line(f"  refining trials {', '.join(map(str, status.refining))} on a finer grid")
+        self._refining = set(status.refining)
+        if status.refining:  # the best is among them, so any other would mislead
+            return
         new = [trial for trial in status.front if trial.number not in self._front]
         self._front = {trial.number for trial in status.front}
         if new and status.best:

@@ -41,11 +41,10 @@ def being_refined(store: Store) -> list[int]:
     return sorted(trial["number"] for trial in found)
 
 
-def notes_on_grid(store: Store, goal: Goal, front: Sequence[Trial], is_busy: bool) -> list[str]:
+def notes_on_grid(store: Store, goal: Goal, front: Sequence[Trial], away: list[int]) -> list[str]:
     """Which leaders are away being refined, or else which tie with the best."""
-    if is_busy:
-        away = being_refined(store)
-        return [f"{_named(away)} being refined on a finer grid, and not ranked."] if away else []
+    if away:
+        return [f"{_named(away)} being refined on a finer grid, and not ranked."]
     if not (front and goal.is_single and grid_error(front[0].properties, goal.outputs[0])):
         return []
     tied = _tied([trial.document for trial in ranking(store, CONTENDERS)], goal)
