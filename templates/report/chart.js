@@ -24,7 +24,8 @@ class Chart extends Figure {
   constructor(box, spec, fileName, links) {
     const opens = spec.layers.some((layer) => layer.opens?.some((entry) => entry !== null));
     const keys = `Arrow keys go through the points${opens ? ", Enter opens one" : ""}; +, − and 0 zoom.`;
-    super(box, fileName, spec.hint || (opens ? "Choose a point to open its structure." : ""), keys);
+    const which = spec.layers.some((layer) => layer.opens?.includes(null)) ? "one of the best" : "a point";
+    super(box, fileName, spec.hint || (opens ? `Choose ${which} to open it.` : "Point at a mark to read it."), keys);
     Object.assign(this, { spec, links, ranges: null, current: null, opened: null, targets: [] });
     this.addTools();
     const { svg } = this;
@@ -128,6 +129,7 @@ class Chart extends Figure {
       isDown = true;
       if (layer.is_read && this.isInside(x, y)) this.targets.push({ x, y, layer, n });
     });
+    if (layer.spans) d = layer.spans === "x" ? `M${frame.left} ${frame.y(layer.y[0])}H${frame.right}` : `M${frame.x(layer.x[0])} ${frame.top}V${frame.bottom}`;
     if (layer.fill && d) add(group, "path", { d: `${d}V${frame.y(0)}H${frame.x(layer.x[0])}z`, fill: layer.fill });
     add(group, "path", { d, ...strokeOf(layer), "stroke-linejoin": "round" });
   }
@@ -148,13 +150,16 @@ class Chart extends Figure {
     });
   }
 
-  // Each at the first free place round its point. One with none is left out.
+  // Each at the outermost free place round its point. One with none is left out.
   labels(group, layer) {
     const taken = this.targets.filter((target) => target.layer.size > 8).map(({ x, y }) => [x - 4, x + 4, y - 4, y + 4]);
     layer.texts.forEach((text, n) => {
       const [x, y, half] = [this.frame.x(layer.x[n]), this.frame.y(layer.y[n]), widthOf(text, 11) / 2];
       if (!this.isInside(x, y)) return;
-      const spot = [[0, 14], [0, -14], [half + 8, 0], [-half - 8, 0], [half + 3, 13], [-half - 3, 13]]
+      const away = [x - this.frame.x(layer.centre[0]), y - this.frame.y(layer.centre[1])];
+      const outwards = ([dx, dy]) => (dx * away[0] + dy * away[1]) / Math.hypot(dx, dy);
+      const spot = [[0, 16], [0, -16], [half + 10, 0], [-half - 10, 0], [half + 4, 14], [-half - 4, 14]]
+        .sort((a, b) => outwards(b) - outwards(a))
         .map(([dx, dy]) => [x + dx - half, x + dx + half, y + dy - 6, y + dy + 6])
         .find(([a, b, c, d]) => this.isInside(a, c) && this.isInside(b, d) && taken.every(([e, f, g, h]) => b + 2 < e || a > f + 2 || d < g || c > h));
       if (!spot) return;

@@ -96,8 +96,8 @@ class Viewer extends Figure {
   }
 
   get corners() {
-    const { cell } = this.scene;
-    return Array.from({ length: 8 }, (_, bits) => [0, 1, 2].map((k) => cell.reduce((sum, vector, axis) => sum + (((bits >> axis) & 1) - 0.5) * vector[k], 0)));
+    const { cell, origin } = this.scene;
+    return Array.from({ length: 8 }, (_, bits) => [0, 1, 2].map((k) => cell.reduce((sum, vector, axis) => sum + ((bits >> axis) & 1) * vector[k], origin[k])));
   }
 
   draw() {
@@ -106,7 +106,7 @@ class Viewer extends Figure {
     this.begin(Math.round(Math.min(340, Math.max(280, 0.62 * width))));
     const top = this.legend(scene.legend.map(([name, colour, isVacant]) => [name, (parent, x, y) => this.drawSlices(parent, [[colour, 1]], isVacant, x, y, 6)]));
     const reach = (k) => Math.max(...[...corners, ...scene.atoms].map((point) => Math.abs(dot(this.fitted[k], point)) + (point[3] ?? 0)));
-    const scale = this.magnified * Math.min((width / 2 - 22) / reach(0), ((this.height - top) / 2 - 20) / reach(1), 60);
+    const scale = this.magnified * Math.min((width / 2 - 22) / reach(0), ((this.height - top) / 2 - 20) / reach(1), 42);
     const middle = [width / 2, (this.height + top) / 2];
     const project = (point) => {
       const [x, y, z] = this.axes.map((axis) => scale * (dot(axis, point) - dot(axis, this.centre)));
@@ -119,7 +119,7 @@ class Viewer extends Figure {
     this.isPlain = Boolean(this.grip) && scene.atoms.length > QUICK_ABOVE;
     this.balls = scene.atoms.map((atom) => ({ at: project(atom), radius: scale * atom[3], site: atom[4] }));
     const group = add(svg, "g", { class: "scene", "text-anchor": "middle" });
-    const pieces = [...this.balls.map((ball) => [ball.at[2], () => this.drawBall(group, ball)]), ...this.sticks(group, scale), ...this.edges(group, corners.map(project), Math.min(0.6 * scale, 20) + 8)];
+    const pieces = [...this.balls.map((ball) => [ball.at[2], () => this.drawBall(group, ball)]), ...this.sticks(group, scale), ...this.edges(group, corners.map(project))];
     pieces.sort((a, b) => a[0] - b[0]).forEach(([, paint]) => paint());
     svg.append(svg.querySelector(".key"));
     this.pointer = add(svg, "g", { class: "pointer" });
@@ -141,12 +141,14 @@ class Viewer extends Figure {
   }
 
   // In short pieces, which pass behind some atoms and before others. Each axis's outermost is named.
-  edges(group, corners, aside) {
+  edges(group, corners) {
     return [0, 1, 2].flatMap((axis) => {
       const edges = corners.flatMap((corner, bits) => ((bits >> axis) & 1 ? [] : [[corner, corners[bits | (1 << axis)]]]));
       const along = [0, 1].map((k) => edges[0][1][k] - edges[0][0][k]), length = Math.hypot(...along);
       const normal = [along[1], -along[0]].map((part) => (part / length) * Math.sign(along[0] - along[1] || 1) * -1);
       const [x, y] = edges.map(([a, b]) => mix(a, b, 0.5)).sort((a, b) => (b[0] - a[0]) * normal[0] + (b[1] - a[1]) * normal[1])[0];
+      const isFree = (gap) => this.balls.every(({ at, radius }) => Math.hypot(x + gap * normal[0] - at[0], y + gap * normal[1] - at[1]) > radius + 6);
+      const aside = [11, 18, 25, 32, 39].find(isFree) ?? 0;
       const name = () => add(group, "text", { x: x + aside * normal[0], y: y + aside * normal[1] + 4, fill: FAINT, "font-style": "italic", stroke: "white", "stroke-width": 3, "paint-order": "stroke" }, "abc"[axis]);
       const pieces = edges.flatMap(([a, b]) => Array.from({ length: 8 }, (_, n) => {
         const [start, end] = [mix(a, b, n / 8), mix(a, b, (n + 1) / 8)];

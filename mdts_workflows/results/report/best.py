@@ -4,7 +4,7 @@ import numpy as np
 
 from mdts_workflows.results.report.charts import MOST_POINTS
 from mdts_workflows.results.report.findings import Answer, Findings, Panel
-from mdts_workflows.results.report.front import front_panels
+from mdts_workflows.results.report.front import add_the_rest, front_panels
 from mdts_workflows.results.report.gallery import Gallery
 from mdts_workflows.results.report.plots import trace_plot
 from mdts_workflows.results.wording import extreme
@@ -19,8 +19,9 @@ _NOISY = (
 def best_answer(found: Findings, gallery: Gallery) -> Answer:
     quantity, best = found.quantities[0], found.leaders[0]
     for rank, trial in enumerate(found.leaders[:_MOST_TRIALS], 1):
-        facts = "; ".join(each.stated(trial) for each in found.quantities)
-        gallery.add_trial(trial, "Best" if rank == 1 else f"Rank {rank}", facts)
+        gallery.add_trial(trial, "Best" if rank == 1 else f"Rank {rank}", found.stated(trial))
+    if len(found.quantities) > 1:
+        add_the_rest(found, gallery)
     rows = found.leaders[:_MOST_TRIALS]
     columns = {"Rank": [str(rank) for rank in range(1, len(rows) + 1)]}
     columns["Trial"] = [str(trial.number) for trial in rows]

@@ -58,6 +58,7 @@ class Line(Layer):
     dashed: bool = False
     fill: str | None = None
     is_read: bool = False  # its points can be pointed at
+    spans: Literal["x", "y"] | None = None  # it is then a rule across the frame
     kind: str = "line"
 
 
@@ -76,6 +77,7 @@ class Boxes(Layer):
 @dataclass(frozen=True)
 class Labels(Layer):
     texts: Sequence[str] = ()
+    centre: tuple[float, float] = (0, 0)  # which they keep away from
     kind: str = "labels"
 
 

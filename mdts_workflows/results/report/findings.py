@@ -20,6 +20,7 @@ from mdts_workflows.goals.table import Table
 from mdts_workflows.results.report.charts import Chart
 from mdts_workflows.results.report.methods import versions_used
 from mdts_workflows.results.report.quantities import Quantity
+from mdts_workflows.results.report.sites import MOST_TRIALS
 from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
 from mdts_workflows.search.search import Search
 
@@ -55,7 +56,7 @@ class Findings:
         self.store, self.definition = store, Definition.from_store(store)
         self.problem, self.goal = self.definition.problem, self.definition.goal
         self.status = Status.of(store)
-        self.leaders = ranking(store, 30 if self.goal.is_single else LEADERS_KEPT)
+        self.leaders = ranking(store, MOST_TRIALS if self.goal.is_plain else LEADERS_KEPT)
         columns = named_columns(store, _COLUMNS)
         self.versions = versions_used(columns.pop("versions"))
         self.trials = frame_of(columns)
@@ -90,6 +91,9 @@ class Findings:
         front = self.status.front
         rows = np.linspace(0, len(front) - 1, min(len(front), _MOST_OF_A_FRONT)).round()
         return [front[int(row)] for row in rows]
+
+    def stated(self, trial: Trial) -> str:
+        return "; ".join(quantity.stated(trial) for quantity in self.quantities)
 
     def found_after(self, trials: Sequence[Trial]) -> str:
         """When the last of these was found."""

@@ -7,6 +7,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT
+from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.limits import superlative
 from mdts_workflows.goals.table import Table
@@ -24,9 +26,9 @@ NOISY = "The values are noisy: the dots are measurements, and the model's estima
 def front_answer(found: Findings, gallery: Gallery) -> Answer:
     status, rows = found.status, found.front
     on_front = {trial.number for trial in status.front}
-    for trial in [*rows, *(each for each in found.leaders if each.number not in on_front)]:
-        facts = "; ".join(each.stated(trial) for each in found.quantities)
-        gallery.add_trial(trial, "On the front" if trial.number in on_front else "Beaten", facts)
+    for trial in rows:
+        gallery.add_trial(trial, "On the front", found.stated(trial))
+    add_the_rest(found, gallery)
     behind = pd.Series(100 * found.goal.shortfall(found.table), found.numbers)
     approach = approach_plot(found.trace, behind, "Behind the front (%)", gallery.of_trial)
     note = "What a result would have to gain in every output, as a share of that output's range."
@@ -47,6 +49,20 @@ def front_answer(found: Findings, gallery: Gallery) -> Answer:
     )
 
 
+def add_the_rest(found: Findings, gallery: Gallery) -> None:
+    """The other points of a front's plot: the best first, then those outside the limits."""
+    on_front = {trial.number for trial in found.status.front}
+    for trial in found.leaders:
+        name = "On the front" if trial.number in on_front else "Beaten"
+        gallery.add_trial(trial, name, found.stated(trial))
+    outside = found.numbers[np.isinf(found.goal.shortfall(found.table))]
+    for stored in found.store.numbered(
+        outside[: LEADERS_KEPT - len(found.leaders)].tolist()
+    ).values():
+        trial = Trial.from_document(stored)
+        gallery.add_trial(trial, "Outside the limits", found.stated(trial))
+
+
 def front_panels(found: Findings, entries: Entries) -> list[Panel]:
     """One for each two sought outputs, and for the first against each that is only limited."""
     goal, named = found.goal, {quantity.output: quantity for quantity in found.quantities}
@@ -55,9 +71,8 @@ def front_panels(found: Findings, entries: Entries) -> list[Panel]:
         *_extremes(found),
         f"The front is in {len(goal.signs)} outputs, so a member may look beaten in two."
         * (len(goal.signs) > 2),
-        "Shaded values are outside the limits." * bool(goal.limits),
         f"The {len(entries)} best open; `mdts export` writes any."
-        * (len(entries) < len(found.done) and not goal.is_single),
+        * (0 < len(entries) < goal.complete(found.table).sum()),
         NOISY * found.is_noisy,
     ]
     return [
@@ -86,7 +101,7 @@ def _front_plot(found: Findings, x: Quantity, y: Quantity, entries: Entries) -> 
     rows = pd.DataFrame({"x": table.column(across), "y": table.column(up), "number": found.numbers})
     outside = trial_dots(rows[goal.complete(table) & ~is_feasible], "outside the limits", entries)
     layers = [
-        *_limits(goal, table, across, up, rows),
+        *_limits(goal, table, across, up),
         replace(outside, shape="ring", size=0.8 * outside.size),
         trial_dots(rows[is_feasible & ~is_front], "beaten", entries),
     ]
@@ -99,7 +114,7 @@ def _front_plot(found: Findings, x: Quantity, y: Quantity, entries: Entries) -> 
     return Chart(layers, Axis(x.title), Axis(y.title))
 
 
-def _limits(goal: Goal, table: Table, across: str, up: str, rows: pd.DataFrame) -> Iterator[Layer]:
+def _limits(goal: Goal, table: Table, across: str, up: str) -> Iterator[Layer]:
     """Shades what is ruled out. The axes reach a limit that lies near the results, or cuts them."""
     name = "limit"
     for limit in (limit for limit in goal.limits if limit.output in (across, up)):
@@ -112,15 +127,13 @@ def _limits(goal: Goal, table: Table, across: str, up: str, rows: pd.DataFrame) 
             is_far = not 2 * least - most <= bound <= 2 * most - least
             if is_far and (bound < least if start is None else bound > most):
                 continue
-            other = rows["y" if is_across else "x"]
-            span = numbers([other.min(), other.max()])
             shaded = Boxes(
                 [None], [None], "", _RULED_OUT, is_backdrop=True, x_end=[None], y_end=[None]
             )
             if is_across:
                 yield replace(shaded, x=[start], x_end=[end])
-                yield Line([bound] * 2, span, name, FAULT, dashed=True)
+                yield Line([bound], [None], name, FAULT, dashed=True, spans="y")
             else:
                 yield replace(shaded, y=[start], y_end=[end])
-                yield Line(span, [bound] * 2, name, FAULT, dashed=True)
+                yield Line([None], [bound], name, FAULT, dashed=True, spans="x")
             name = ""

@@ -43,6 +43,8 @@ class Gallery:
 
     def add_trial(self, trial: Trial, rank: str, facts: str) -> None:
         """Unless the page is full, or its other trials have structures and this has none."""
+        if trial.number in self.of_trial:
+            return
         if self.entries and self.has_structures != has_structure(trial):
             return
         stored = trial.document["relaxed_structure"] or trial.document["structure"]
@@ -90,7 +92,9 @@ class Gallery:
         comment: str,
     ) -> None:
         layout = self.problem.in_cell(cell).layout
-        entry["scene"] = trial_scene(layout, labels, structure, self.colours)
+        # A crystal's smallest cell is too little of it to show its order.
+        least_height = 0 if self.problem.cells is None or len(structure) > 32 else 6
+        entry["scene"] = trial_scene(layout, labels, structure, self.colours, least_height)
         # VASP wants a POTCAR for each block, so an element has one.
         by_element = structure.get_sorted_structure(key=lambda site: site.specie.symbol)
         entry["files"] = [

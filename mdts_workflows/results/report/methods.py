@@ -24,8 +24,14 @@ _SPGLIB = (
 )
 
 
+def uses_tree(definition: Definition) -> bool:
+    """`guided` has none over many cells or on a hull."""
+    is_on_lattice = definition.problem.cells is not None or definition.goal.needs_atoms
+    return definition.search.strategy_name in (("mdts",) if is_on_lattice else ("mdts", "guided"))
+
+
 def citations(definition: Definition) -> list[str]:
-    cited = [_MDTS] if definition.search.strategy_name in ("mdts", "guided") else []
+    cited = [_MDTS] if uses_tree(definition) else []
     cited += [*definition.objectives.citations(), _FIREWORKS]
     if definition.problem.layout.crystal:
         cited += [_PYMATGEN] + [_SPGLIB] * (definition.symmetry != "none")

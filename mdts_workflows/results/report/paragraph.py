@@ -9,6 +9,8 @@ import numpy as np
 
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.status import Status
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.hull import Hull
 from mdts_workflows.inputs.stored_file import without_contents
 from mdts_workflows.problem.description import (
     constraints_in_words,
@@ -20,6 +22,7 @@ from mdts_workflows.problem.host.spans import spans
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.problem.symmetry.spacegroup import space_group_name
+from mdts_workflows.results.report.methods import uses_tree
 from mdts_workflows.results.report.quantities import Quantity, subscript
 from mdts_workflows.results.wording import best_value
 
@@ -44,6 +47,7 @@ def paragraph(definition: Definition, status: Status, versions: Mapping[str, str
         _copies(problem, definition.symmetry),
         definition.objectives.summary(),
         _search(definition, release),
+        _outside_phases(definition.goal),
         *_outcome(definition, status),
     ]
     return " ".join(filter(None, sentences))
@@ -57,7 +61,8 @@ def _host(problem: Problem, layout: Layout) -> str:
     from pymatgen.core.lattice import Lattice
 
     atoms = Counter(label for label in crystal.labels if label != VACANCY)
-    formula = " ".join(
+    space = "" if "".join(atoms).isalpha() else " "
+    formula = space.join(
         label + subscript(str(count)) * (count > 1) for label, count in atoms.items()
     )
     lattice = Lattice(crystal.lattice)
@@ -131,9 +136,7 @@ def _copies(problem: Problem, symmetry: str) -> str:
 def _search(definition: Definition, release: str) -> str:
     search = definition.search
     strategy = _STRATEGIES.get(search.strategy_name, f"the strategy {search.strategy_name}")
-    if search.strategy_name == "guided" and (
-        definition.problem.cells or definition.goal.needs_atoms
-    ):
+    if search.strategy_name == "guided" and not uses_tree(definition):
         strategy = "Bayesian optimisation with a Gaussian process on the parent lattice"
     stored = without_contents(search.model_dump(mode="json", exclude_defaults=True))
     left_out = ("goal", "subject_to", "strategy", "symmetry", "extensive")
@@ -142,9 +145,16 @@ def _search(definition: Definition, release: str) -> str:
         f"{key} {json.dumps(each, ensure_ascii=False)}" for key, each in given.items()
     )
     return (
-        f"We sought {sought(definition)} by {strategy} ({settings}), using mdts-workflows "
-        f"{release} and FireWorks."
+        f"With mdts-workflows {release} and FireWorks, we used {strategy} ({settings}) to seek "
+        f"{sought(definition)}."
     )
+
+
+def _outside_phases(goal: Goal) -> str:
+    if not isinstance(goal, Hull) or not goal.phases:
+        return ""
+    energies = (f"{energy} eV for {name}" for name, (_, energy) in goal.phases.items())
+    return f"The outside phases' total energies were {_listed(energies)}."
 
 
 def sought(definition: Definition) -> str:

@@ -46,9 +46,16 @@ class Ball:
 
 
 def trial_scene(
-    layout: Layout, labels: Sequence[str], structure: "Structure", colours: Mapping[str, str]
+    layout: Layout,
+    labels: Sequence[str],
+    structure: "Structure",
+    colours: Mapping[str, str],
+    least_height: float = 0,
 ) -> Document:
-    """The variable sites stand out, and vacancies are drawn where the host has their sites."""
+    """The variable sites stand out, and vacancies are drawn where the host has their sites.
+
+    Where the cell is thinner than `least_height`, in Å, its neighbour is drawn too.
+    """
     balls = _host_balls(layout, [{label: 1.0} for label in labels], labels)
     is_atom = np.array([ball.label != VACANCY for ball in balls], bool)
     if layout.crystal and is_atom.sum() == len(structure):
@@ -60,7 +67,8 @@ def trial_scene(
         fractions = structure.frac_coords
         colours = assign_colours(sorted(set(elements)), are_elements=True)
     lattice = structure.lattice
-    return _scene(Crystal(lattice.matrix, fractions, [], periodic=lattice.pbc), balls, colours)
+    crystal = Crystal(lattice.matrix, fractions, [], periodic=lattice.pbc)
+    return _scene(crystal, balls, colours, least_height)
 
 
 def overlay_scene(layout: Layout, shares: Floats, colours: Mapping[str, str]) -> Document:
@@ -88,12 +96,15 @@ def _host_balls(
     return balls
 
 
-def _scene(crystal: Crystal, balls: Sequence[Ball], colours: Mapping[str, str]) -> Document:
+def _scene(
+    crystal: Crystal, balls: Sequence[Ball], colours: Mapping[str, str], least_height: float = 0
+) -> Document:
     """`crystal` has a site for each ball."""
     turn, crystal = _view(crystal), _without_vacuum(crystal)
-    owners, fractions = _with_images(crystal.fractions, crystal.lattice, crystal.periodic)
+    repeats = 1 + (crystal.heights < least_height) * crystal.periodic
+    owners, fractions = _with_images(crystal, repeats)
     vectors = crystal.lattice @ turn
-    points = (fractions - 0.5) @ vectors
+    points = (fractions - repeats / 2) @ vectors
     elements = np.array([split_label(ball.label).element for ball in balls])[owners]
     radii = covalent_radii[[atomic_numbers.get(element, 0) for element in elements]]
     drawn = np.where(elements == VACANCY, 0.55, np.clip(0.25 + 0.33 * radii, 0.4, 0.75))
@@ -122,6 +133,7 @@ def _scene(crystal: Crystal, balls: Sequence[Ball], colours: Mapping[str, str]) 
         ],
         "bonds": _bonds(points, owners, elements, radii),
         "cell": vectors.round(3).tolist(),
+        "origin": (-repeats / 2 @ vectors).round(3).tolist(),
         "legend": [(name, *look) for name, look in legend.items()],
     }
 
@@ -136,14 +148,12 @@ def _without_vacuum(crystal: Crystal) -> Crystal:
     return replace(whole, lattice=kept[:, None] * crystal.lattice, fractions=fractions)
 
 
-def _with_images(
-    fractions: Floats, lattice: Floats, periodic: Sequence[bool]
-) -> tuple[Ints, Floats]:
-    margin = _ON_FACE * np.linalg.norm(np.linalg.inv(lattice), axis=0)
-    inside = fractions - np.floor(fractions + margin) * periodic
-    shifts = np.array(list(product(*([0, 1] if wraps else [0] for wraps in periodic))))
+def _with_images(crystal: Crystal, repeats: Ints) -> tuple[Ints, Floats]:
+    margin = _ON_FACE / crystal.heights
+    inside = crystal.fractions - np.floor(crystal.fractions + margin) * crystal.periodic
+    shifts = np.array(list(product(*map(range, 1 + repeats * crystal.periodic))))
     images = inside[:, None] + shifts
-    owners, copies = np.nonzero(((images < 1 + margin) | (shifts == 0)).all(axis=2))
+    owners, copies = np.nonzero(((images < repeats + margin) | (shifts == 0)).all(axis=2))
     return owners, images[owners, copies]
 
 
