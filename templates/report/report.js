@@ -37,8 +37,8 @@ const links = {
 };
 
 for (const [id, spec] of Object.entries(data.charts)) charts.push(new Chart(byId(id), spec, `${data.stem}-${id}`, links));
-if (data.overlay) (viewers.overlay = new Viewer(byId("overlay"), links)).show(data.overlay, `${data.stem}-overlay`);
-if (byId("structure")) viewers.shown = new Viewer(byId("structure"), links);
+if (data.overlay) (viewers.overlay = new Viewer(byId("overlay"), links, true)).show(data.overlay, `${data.stem}-overlay`);
+if (byId("structure")) viewers.shown = new Viewer(byId("structure"), links, !data.has_cells);
 if (data.entries.length) showEntry(0);
 for (const row of rows) row.addEventListener("click", () => links.open(Number(row.dataset.entry)));
 byId("host")?.addEventListener("click", () => download(data.host, `${data.stem}-host.cif`));

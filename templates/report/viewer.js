@@ -7,16 +7,16 @@ const unit = (a) => a.map((part) => part / Math.hypot(...a));
 const mix = (a, b, share) => a.map((part, k) => part + share * (b[k] - part));
 
 class Viewer extends Figure {
-  constructor(box, links) {
+  constructor(box, links, hasNumbers) {
     const keys = "Arrow keys rotate; n and p go through the sites; +, − and 0 zoom.";
     super(box, "", "Drag to rotate. Point at an atom to name it.", keys);
-    Object.assign(this, { links, scene: null, position: null, hasNumbers: true });
+    Object.assign(this, { links, scene: null, position: null, hasNumbers });
     [..."abc"].forEach((name, axis) => button(this.tools, name, `Look along ${name}`, () => this.lookAlong(axis)));
     const numbers = button(this.tools, "123", "Show the sites' numbers", () => {
       numbers.ariaPressed = this.hasNumbers = !this.hasNumbers;
       this.draw();
     });
-    numbers.ariaPressed = true;
+    numbers.ariaPressed = hasNumbers;
     this.addTools();
     const { svg } = this;
     // A finger that starts up or down scrolls the page, and so does the wheel without Ctrl.

@@ -7,10 +7,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import ase.io
+import numpy as np
 import pytest
+from ase.build import bulk
 from playwright.sync_api import sync_playwright
 
-from mdts_workflows import Campaign, MdtsError
+from mdts_workflows import Campaign, MdtsError, Problem, Sublattice
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
@@ -225,7 +227,7 @@ def test_a_front_with_a_limit_opens_its_points(opened, lab):
         assert page.inner_text("#answer") == "3 of 5 results"
         assert layer(page, "front-0", "the front")["y"] == [1, 4, 6]
         assert layer(page, "front-0", "outside the limits")["y"] == [9]
-        assert layer(page, "front-1", "limit")["x"] == [7, 7]
+        assert layer(page, "front-1", "limit")["x"] == [7]
         for key in ("ArrowLeft", "ArrowLeft", "Enter"):
             page.press("#front-0 svg", key)
         assert page.inner_text("#shown") == "On the front: trial 1"
@@ -235,6 +237,65 @@ def test_a_front_with_a_limit_opens_its_points(opened, lab):
     with opened(with_known(lab, header, rows, strategy="random", **settings)) as page:
         assert "the nearest is 5" in page.inner_text(".alert")
         assert marks(page, "front-0", "outside the limits").count() == 5
+
+
+def in_cells(lab, name, host, composition, energy, **search):
+    """Its function has the number of each element's atoms, and of all as `n`."""
+    (lab.folder / f"{name}.py").write_text(
+        "def energy(structure):\n"
+        "    Li, O, Cu, Au, Pd = (structure.composition[e] for e in 'Li O Cu Au Pd'.split())\n"
+        "    n = len(structure)\n"
+        f"    return {energy}\n"
+    )
+    problem = Problem(host, Sublattice(sites=[0], composition=composition), cells=4)
+    objective = {"kind": "python", "function": f"{name}:energy", "unit": "eV"}
+    search |= {"strategy": "exhaustive", "pack": search["budget"]}
+    campaign = Campaign(name, problem, objective, launchpad=lab.launchpad_file, **search)
+    campaign.submit()
+    lab.drain()
+    return campaign
+
+
+def test_a_cathodes_hull_is_per_cell_and_opens_its_predictions(opened, lab):
+    host, goal = bulk("LiO", "rocksalt", a=4.2), {"hull": {"phases": {"Li": -2, "LiO4": -1.5}}}
+    energy = "-6 * Li - 0.4 * Li * (1 - Li / O)"
+    with (
+        in_cells(lab, "cathode", host, ["Li", "Vac"], energy, goal=goal, budget=10) as campaign,
+        opened(campaign, **PHONE) as page,
+    ):
+        stable = layer(page, "hull", "ground state")
+        points = sorted(zip(stable["x"], stable["y"], strict=True))
+        expected = [(x, -400 * x * (1 - x)) for x in (0, 1 / 3, 1 / 2, 2 / 3, 1)]
+        assert np.unique(np.round(points, 4), axis=0) == pytest.approx(np.array(expected), abs=1e-3)
+        assert layer(page, "hull", "outside phase")["x"] == pytest.approx([0.25])
+        page.touchscreen.tap(*middle(marks(page, "hull", "predicted").first))
+        assert page.inner_text("#shown").endswith("predicted: not computed")
+        assert len(ase.io.read(saved(page, "#files button:text('CIF')")[1], format="cif")) in (5, 7)
+
+
+def test_a_ternary_hull_has_its_tie_lines(opened, lab):
+    energy = "-0.4 * min(Cu, Au) + 0.1 * Pd * (n - Pd) + 0.01 * max(n - 2, 0)"
+    elements = ["Cu", "Au", "Pd"]
+    with (
+        in_cells(lab, "ternary", bulk("Cu"), elements, energy, goal="hull", budget=14) as campaign,
+        opened(campaign) as page,
+    ):
+        assert layer(page, "hull", "tie lines")["x"].count(None) == 5  # CuAu cuts it in two
+        assert page.inner_text("#shown").startswith("CuAu, a ground state")
+        assert "formation energy -200.0 meV/atom" in page.inner_text("#facts")
+        page.mouse.click(*middle(marks(page, "hull", "ground state").first))
+        assert "formation energy 0.0 meV/atom" in page.inner_text("#facts")
+
+
+def test_totals_of_many_cells_are_shown_per_site(opened, lab):
+    settings = {"budget": 4, "extensive": True}
+    shares = {"Cu": "50%", "Au": "50%"}
+    with (
+        in_cells(lab, "alloy", bulk("Cu"), shares, "-n - 1", **settings) as campaign,
+        opened(campaign, **PHONE) as page,
+    ):
+        assert page.inner_text("#answer") == "-1.5 eV a site"
+        assert set(layer(page, "trace", "each result")["y"]) == {-1.5, -1.25}
 
 
 def test_spectra_stand_against_the_lead(opened, lab):

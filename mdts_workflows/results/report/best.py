@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdts_workflows.results.report.charts import MOST_POINTS
-from mdts_workflows.results.report.findings import Answer, Findings, Panel
+from mdts_workflows.results.report.findings import Answer, Findings, Panel, note_of
 from mdts_workflows.results.report.front import add_the_rest, front_panels
 from mdts_workflows.results.report.gallery import Gallery
 from mdts_workflows.results.report.plots import trace_plot
@@ -31,8 +31,8 @@ def best_answer(found: Findings, gallery: Gallery) -> Answer:
     if not found.is_noisy:
         gaps = (quantity.measured(trial) - quantity.measured(best) for trial in rows[1:])
         columns["From the best"] = ["", *(f"{gap:+.3g}" for gap in gaps)]
-    sample = f"The dots are an even sample of {MOST_POINTS:,} results. The line uses all. "
-    note = sample * (len(found.done) > MOST_POINTS) + _NOISY * found.is_noisy
+    sample = f"The dots are an even sample of {MOST_POINTS:,} results. The line uses all."
+    note = note_of({sample: len(found.done) > MOST_POINTS, _NOISY: found.is_noisy})
     heading = f"{extreme(found.goal).capitalize()} {quantity.noun}"
     by_count, by_time = (
         trace_plot(found.trace, quantity.title, gallery.of_trial, against_time)

@@ -20,7 +20,8 @@ class Range:
     Outside phases still count for what lies `above` the hull. Energies are in eV an atom.
     """
 
-    def __init__(self, goal: Hull, table: Table) -> None:
+    def __init__(self, goal: Hull, table: Table, cells: Floats) -> None:
+        """`cells` is by row: how many of the host's cells its structure has."""
         self.diagram = diagram = goal.diagram(table)
         self.ends = Hull(output=goal.outputs[0]).diagram(table).end_members
         self.corners = diagram.fractions[self.ends]
@@ -28,6 +29,19 @@ class Range:
         self.dimensions = self._axes.shape[1]
         self._hull = Envelope(diagram.fractions, diagram.energies)
         self._mixture = Envelope(self.corners, diagram.energies[self.ends])
+        shares, by_atom = (
+            diagram.fractions[: len(table)],
+            cells / np.sum([*table.atoms.values()], 0),
+        )
+        self._cells_by_atom = np.linalg.lstsq(shares, by_atom)[0]
+        self.fills_sites = bool(np.ptp(by_atom) > 1e-9) and np.allclose(
+            shares @ self._cells_by_atom, by_atom
+        )
+        """Whether atoms come and go in a framework, as in a cathode or on a surface."""
+
+    def atoms_in_a_cell(self, fractions: Floats) -> Floats:
+        """If it `fills_sites`."""
+        return np.asarray(1 / (fractions @ self._cells_by_atom))
 
     def holds(self, fractions: Floats) -> Mask:
         return Envelope(self.corners, np.zeros(len(self.ends))).level(fractions) < 1e-6

@@ -48,6 +48,7 @@ def gather(store: Store) -> Document:
         "species": [(label, colours[label]) for label in problem.species],
         "entries": gallery.entries,
         "charts": {panel.id: panel.chart for panel in [*answer.panels, *panels]},
+        "has_cells": problem.cells is not None,
         "host": _host_file(found),
     }
     preference = None
@@ -65,7 +66,6 @@ def gather(store: Store) -> Document:
         "gallery": gallery,
         "preference": preference,
         "colours": colours,
-        "has_cells": problem.cells is not None,
         "tally": problem.tally(definition.symmetry),
         "usage": usage,
         "failures": failures_by_cause(store),

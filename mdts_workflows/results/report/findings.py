@@ -1,6 +1,6 @@
 """A campaign as the report reads it, once, and the parts that a goal's answer is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,6 +49,11 @@ class Answer:
     table_title: str = ""
     rows: Sequence[Trial] = ()
     columns: dict[str, list[str]] = field(default_factory=dict)
+
+
+def note_of(sentences: Mapping[str, object]) -> str:
+    """Those whose condition holds."""
+    return " ".join(sentence for sentence, holds in sentences.items() if holds)
 
 
 class Findings:

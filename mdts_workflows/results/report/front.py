@@ -14,7 +14,7 @@ from mdts_workflows.goals.limits import superlative
 from mdts_workflows.goals.table import Table
 from mdts_workflows.results.report.charts import Axis, Boxes, Chart, Layer, Line, numbers, thinned
 from mdts_workflows.results.report.colours import ACCENT, FAULT
-from mdts_workflows.results.report.findings import Answer, Findings, Panel
+from mdts_workflows.results.report.findings import Answer, Findings, Panel, note_of
 from mdts_workflows.results.report.gallery import Gallery
 from mdts_workflows.results.report.plots import Entries, approach_plot, trial_dots
 from mdts_workflows.results.report.quantities import Quantity
@@ -67,22 +67,23 @@ def front_panels(found: Findings, entries: Entries) -> list[Panel]:
     """One for each two sought outputs, and for the first against each that is only limited."""
     goal, named = found.goal, {quantity.output: quantity for quantity in found.quantities}
     limited = [(name, goal.outputs[0]) for name in goal.outputs if name not in goal.signs]
-    notes = [
-        *_extremes(found),
-        f"The front is in {len(goal.signs)} outputs, so a member may look beaten in two."
-        * (len(goal.signs) > 2),
-        f"The {len(entries)} best open; `mdts export` writes any."
-        * (0 < len(entries) < goal.complete(found.table).sum()),
-        NOISY * found.is_noisy,
-    ]
+    count, is_partial = len(goal.signs), 0 < len(entries) < goal.complete(found.table).sum()
+    note = note_of(
+        {
+            **dict.fromkeys(_extremes(found), True),
+            f"The front is in {count} outputs, so a member may look beaten in two.": count > 2,
+            f"The best {len(entries)} open; `mdts export` writes any.": is_partial,
+            NOISY: found.is_noisy,
+        }
+    )
     return [
         Panel(
-            f"front-{count}",
+            f"front-{number}",
             f"{named[up].heading} against {named[across].noun}",
             _front_plot(found, named[across], named[up], entries),
-            " ".join(filter(None, notes)) * (count == 0),
+            "" if number else note,
         )
-        for count, (across, up) in enumerate([*combinations(goal.signs, 2), *limited])
+        for number, (across, up) in enumerate([*combinations(goal.signs, 2), *limited])
     ]
 
 

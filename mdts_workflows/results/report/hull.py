@@ -9,7 +9,7 @@ from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.goals.hull import Hull
 from mdts_workflows.results.report.charts import MOST_POINTS
 from mdts_workflows.results.report.compositions import Range, formula_of
-from mdts_workflows.results.report.findings import Answer, Findings, Panel
+from mdts_workflows.results.report.findings import Answer, Findings, Panel, note_of
 from mdts_workflows.results.report.front import NOISY
 from mdts_workflows.results.report.gallery import Gallery
 from mdts_workflows.results.report.hull_plots import ABOVE, FORMATION, edge_on, from_above
@@ -23,16 +23,19 @@ _MEV = 1000
 
 def hull_answer(found: Findings, goal: Hull, gallery: Gallery) -> Answer:
     is_feasible, status = goal.feasible(found.table), found.status
-    within = Range(goal, found.table.rows(is_feasible))
-    results = _results(found, found.done[is_feasible], within)
+    done, cells = found.done[is_feasible], found.problem.cells
+    sizes = (
+        done["sites"].to_numpy(float) / len(cells.parent.crystal) if cells else np.ones(len(done))
+    )
+    within = Range(goal, found.table.rows(is_feasible), sizes)
+    results = _results(found, done, within)
     rows = found.front or found.leaders[:10]
     # The lowest ground state opens first: a pure element makes a dull picture.
     for trial in sorted(rows, key=lambda trial: results.at[trial.number, "formation"]):
         _add(gallery, trial, results)
     untried, searched = _untried(found, within, gallery)
     for trial in found.leaders:
-        if trial.number not in gallery.of_trial:
-            _add(gallery, trial, results)
+        _add(gallery, trial, results)
     points = pd.DataFrame([*_computed(results, gallery), *_outside(within), *untried])
     approach = approach_plot(found.trace, results["above"], ABOVE, gallery.of_trial)
     listed = results.loc[[trial.number for trial in rows]]
@@ -150,31 +153,36 @@ def _diagrams(
     if not within.dimensions:
         return []
     ends = ", ".join(map(formula_of, results.loc[results["is_end"], "atoms"]))
-    notes = [
-        f"Formation energies are against the end members: {ends}.",
-        f"The hull also counts {subscript(', '.join(within.diagram.phases))}."
-        * bool(within.diagram.phases),
-        "Each composition shows its lowest result." * (within.dimensions == 2),
-        f"With {within.dimensions} independent compositions the hull is seen from each element, so "
-        "a ground state need not look lowest." * (within.dimensions > 2),
-        f"Diamonds are the untried crystals that the model puts nearest to the hull, of "
-        f"{searched:,} looked at." * bool((points["kind"] == "predicted").any()),
-        f"The {MOST_POINTS:,} nearest to the hull are drawn." * (len(results) > MOST_POINTS),
-        NOISY * found.is_noisy,
-    ]
+    phases, count = subscript(", ".join(within.diagram.phases)), within.dimensions
+    note = note_of(
+        {
+            f"Formation energies are against the end members: {ends}.": True,
+            f"The hull also counts {phases}.": phases,
+            "Each composition shows its lowest result.": count == 2,
+            f"With {count} independent compositions the hull is seen from each element, so a "
+            "ground state need not look lowest.": count > 2,
+            "Diamonds are the untried crystals that the model puts nearest to the hull, of "
+            f"{searched:,} looked at.": "predicted" in points["kind"].tolist(),
+            f"The {MOST_POINTS:,} nearest to the hull are drawn.": len(results) > MOST_POINTS,
+            NOISY: found.is_noisy,
+        }
+    )
     columns, elements = within.varying(), within.diagram.elements
+    cell = "cell" if found.problem.cells is None else "primitive cell"
     if within.dimensions == 1:
-        panels = [Panel("hull", "The convex hull", edge_on(points, within, columns[-1]))]
+        panels = [Panel("hull", "The convex hull", edge_on(points, within, columns[-1], cell))]
     elif within.dimensions == 2:
         panels = [Panel("hull", "The phase diagram", from_above(points, within))]
     else:
         panels = [
             Panel(
-                f"hull-{n}", f"The hull, by the share of {elements[n]}", edge_on(points, within, n)
+                f"hull-{n}",
+                f"The hull, by the share of {elements[n]}",
+                edge_on(points, within, n, cell),
             )
             for n in columns
         ]
-    return [replace(panels[0], note=" ".join(filter(None, notes))), *panels[1:]]
+    return [replace(panels[0], note=note), *panels[1:]]
 
 
 def _parity(results: pd.DataFrame) -> list[Panel]:

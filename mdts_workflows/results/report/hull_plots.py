@@ -24,22 +24,34 @@ FORMATION, ABOVE = "Formation energy (meV/atom)", "Above the hull (meV/atom)"
 _PREDICTED = "#d9822b"
 
 
-def edge_on(points: pd.DataFrame, within: Range, column: int) -> Chart:
-    """Formation energy against one element's share.
+def edge_on(points: pd.DataFrame, within: Range, column: int, cell: str) -> Chart:
+    """Formation energy against one element's share, or against its number in the host's `cell`.
 
-    `points` has the diagram's `row`, `kind`, `fractions`, `formula`, `formation`, `above`, `note`
-    and `entry` in the gallery.
+    `points` has `kind`, `fractions`, `formula`, `formation`, `above`, `is_end`, `note` and the
+    `entry` in the gallery.
     """
-    points = points.assign(x=[row[column] for row in points["fractions"]], y=points["formation"])
-    layers = _marks(points)
+    element, fractions = within.diagram.elements[column], np.stack(points["fractions"].tolist())
+    across, up, atoms = f"{element}'s share of the atoms", FORMATION, np.ones(len(points))
+    if within.fills_sites:  # so that the axis is the x of LiₓCoO₂, or a coverage
+        across, up = f"{element} atoms in a {cell}", f"Formation energy (meV/{cell})"
+        atoms = within.atoms_in_a_cell(fractions)
+    points = points.assign(x=fractions[:, column] * atoms, y=points["formation"] * atoms)
+    if within.fills_sites:
+        points["note"] += [f"; {energy:.1f} meV/{cell}" for energy in points["y"]]
+    points["level"] = points["y"] - points["above"] * atoms
+    low, high = points["y"].min(), points["y"].max()
+    span = high - low or 1
+    if within.dimensions > 1:  # those without the element lie in a heap
+        points.loc[points["x"] < 1e-9, "formula"] = None
+    layers = _marks(points, (points["x"].mean(), high + span))
     if within.dimensions == 1:
         known = points[points["kind"] != "predicted"].drop_duplicates("x").sort_values("x")
-        level = Line(
-            numbers(known["x"]), numbers(known["y"] - known["above"]), "", ACCENT, width=1.6
-        )
-        layers.insert(0, level)
-    element = within.diagram.elements[column]
-    return Chart(layers, Axis(f"{element}'s share of the atoms"), Axis(FORMATION))
+        layers.insert(0, Line(numbers(known["x"]), numbers(known["level"]), "", ACCENT, width=1.6))
+        low = min(low, known["level"].min())
+    # With room under the lowest for its formula.
+    return Chart(
+        layers, Axis(across), Axis(up, (low - 0.16 * (high - low or 1), high + 0.06 * span))
+    )
 
 
 def from_above(points: pd.DataFrame, within: Range) -> Chart:
@@ -60,11 +72,11 @@ def from_above(points: pd.DataFrame, within: Range) -> Chart:
     corners = within.in_plane(within.corners)
     around = corners[np.argsort(np.arctan2(*(corners - corners.mean(axis=0)).T))]
     outline = np.vstack([around, around[:1]])
-    worst = points.loc[points["kind"] == "computed", "above"].max()
+    worst = max(points.loc[points["kind"] == "computed", "above"], default=0)
     layers = [
         Line(numbers(outline[:, 0]), numbers(outline[:, 1]), colour=MUTED),
         Line(numbers(strokes[:, 0]), numbers(strokes[:, 1]), "tie lines", ACCENT),
-        *_marks(points, worst),
+        *_marks(points, tuple(corners.mean(axis=0)), worst),
     ]
     margin = 0.09 * np.ptp(corners, axis=0).max()
     (left, bottom), (right, top) = corners.min(axis=0) - margin, corners.max(axis=0) + margin
@@ -77,7 +89,7 @@ def from_above(points: pd.DataFrame, within: Range) -> Chart:
     )
 
 
-def _marks(points: pd.DataFrame, palest: float = 0) -> list[Layer]:
+def _marks(points: pd.DataFrame, centre: tuple[float, float], palest: float = 0) -> list[Layer]:
     def dots(rows: pd.DataFrame, name: str, colour: str) -> Dots:
         opens = [None if pd.isna(entry) else int(entry) for entry in rows["entry"]]
         x, y = numbers(rows["x"]), numbers(rows["y"])
@@ -90,6 +102,7 @@ def _marks(points: pd.DataFrame, palest: float = 0) -> list[Layer]:
     )
     shades = [shade(round(0.8 - 0.8 * above / palest, 2)) for above in computed["above"] if palest]
     named = pd.concat([points[points["is_end"]], stable, outside]).drop_duplicates("formula")
+    named = named.dropna(subset="formula")
     return [
         replace(
             dots(predicted, "predicted", _PREDICTED), shape="diamond", size=12 if palest else 8
@@ -97,5 +110,7 @@ def _marks(points: pd.DataFrame, palest: float = 0) -> list[Layer]:
         replace(dots(computed, "computed", MUTED), colours=shades or None),
         replace(dots(outside, "outside phase", INK), shape="square", size=9),
         replace(dots(stable, "ground state", shade(1)), size=10, is_marked=True),
-        Labels(numbers(named["x"]), numbers(named["y"]), texts=named["formula"].tolist()),
+        Labels(
+            numbers(named["x"]), numbers(named["y"]), texts=named["formula"].tolist(), centre=centre
+        ),
     ]

@@ -1,5 +1,6 @@
 """What an output is called on an axis, and how it is compared between cells."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,7 @@ from mdts_workflows.goals.table import VALUE
 from mdts_workflows.objectives.base import Objective
 
 _NOUNS = {"energy": "energy", "conductance": "conductance", "ewald": "electrostatic energy"}
+_VERB = re.compile(r"^(calc|calculate|compute|evaluate|get|main|objective|run)(_|$)")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def _noun(objective: Objective) -> str:
     if getattr(objective, "references", None):
         return "formation energy"
     if function := getattr(objective, "function", None):
-        name = function.name.rpartition(":")[2]
+        name = _VERB.sub("", function.name.rpartition(":")[2]) or VALUE
     else:
         name = _NOUNS.get(objective.kind) or getattr(objective, "value", VALUE)
     return str(name).replace("_", " ").strip()
