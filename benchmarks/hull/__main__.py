@@ -65,11 +65,13 @@ def main():
 
     def tuned(peer):
         seeds = range(100, 103)
-        return min(SETTINGS, key=lambda s: score([peer_medians(peer, s, n, seeds) for n in TUNING]))
+        return min(
+            SETTINGS[peer], key=lambda s: score([peer_medians(peer, s, n, seeds) for n in TUNING])
+        )
 
     settings, seeds = {peer: tuned(peer) for peer in given.peers}, range(given.seeds)
     print(settings)
-    print("| Table | Crystals | guided |", " | ".join(given.peers), "|")
+    print("| Table | Crystals |", " | ".join(["guided"] * bool(given.batch) + given.peers), "|")
     for name in given.tables:
         ours = partial(guided, batch=given.batch)
         found = [medians(ours, tables[name], seeds, given.limit)] if given.batch else []

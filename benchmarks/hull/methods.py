@@ -68,8 +68,8 @@ def _starts(table, seed, count):
     return [*table.end_members, *islice(others, count)]
 
 
-def icet_loop(table, seed, clusters, starts, **fit):
-    """Fit; compute the predicted ground state that lies deepest below the known hull; again.
+def icet_loop(table, seed, clusters, starts, small_first=False, **fit):
+    """Fit; compute the predicted ground state that lies deepest, or has the smallest cell; again.
 
     If none is new, compute the ordering that is predicted nearest to the hull.
     """
@@ -78,7 +78,8 @@ def icet_loop(table, seed, clusters, starts, **fit):
         means, _ = _regression(table, clusters, rows, **fit)
         above = means - table.level(np.arange(len(means)), means)
         above[rows] = np.inf
-        rows.append(int(np.lexsort([means - table.level(rows), above.round(9)])[0]))
+        keys = [means - table.level(rows), small_first * table.sites, above.round(9)]
+        rows.append(int(np.lexsort(keys)[0]))
         yield rows[-1]
 
 
@@ -95,7 +96,14 @@ def expected_improvement(table, seed, clusters, starts, **fit):
 
 
 PEERS = {"icet loop": icet_loop, "expected improvement": expected_improvement}
-SETTINGS = [
+_FITS = [
     {"starts": starts, "most_order": order, "decay": decay, "ridge": ridge}
     for starts, order, decay, ridge in product((2, 5), (3, 4), (2, 4, 6), (1e-4, 1e-2))
 ]
+SETTINGS = {
+    "icet loop": [
+        *_FITS,
+        *(fit | {"small_first": True} for fit in _FITS if fit["most_order"] == 4),
+    ],
+    "expected improvement": _FITS,
+}
