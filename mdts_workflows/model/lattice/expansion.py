@@ -43,11 +43,14 @@ class Terms:
 class Expansion:
     """A *row* is one orbit with one choice of species; `table` turns their counts into terms."""
 
-    def __init__(self, parent: Parent) -> None:
+    def __init__(self, parent: Parent, charges: Floats) -> None:
+        """`charges` are by species, and all alike if they are not known."""
         self.parent, self._sites = parent, len(parent.sites)
         self.digit = _digits(parent)
         self.radix = int(self.digit.max()) + 1
         self._choices, self._kind = np.unique(parent.allowed, axis=0, return_inverse=True)
+        self._contrasts = [charges[held] - charges[held].mean() for held in self._choices]
+        self.has_charges = any(np.ptp(contrast) > 0 for contrast in self._contrasts)
         clusters = Clusters(parent, NEIGHBOURS[2])
         self.spacing = clusters.spacing
         self.orbits: list[Orbit] = []
@@ -97,14 +100,23 @@ class Expansion:
         return Terms(kind, numbers, weights, functions, self._size(first), count / self._sites)
 
     def _electrostatics(self) -> Iterator[Terms]:
-        """Coulomb's law for any charges, damped so that the sum over the pairs converges."""
+        """Coulomb's law, damped so that its sum converges; for any charges, if none are known."""
         pairs = {n: orbit for n, orbit in enumerate(self.orbits) if orbit.order == 2}
         reach = max((orbit.edges[0] for orbit in pairs.values()), default=0)
         for kinds in sorted({self._kinds(orbit) for orbit in pairs.values()}):
             numbers = [n for n, orbit in pairs.items() if self._kinds(orbit) == kinds]
             lengths = np.array([pairs[n].edges[0] for n in numbers])
             weights = erfc(2 * lengths / reach) * self.spacing / lengths / self._sites
-            yield Terms("charges", numbers, weights, self._functions(kinds, _swaps_within(kinds)))
+            functions = self._functions(kinds, _swaps_within(kinds))
+            if self.has_charges:
+                functions = np.kron(*map(self._charge_by_digit, kinds))[:, None]
+            yield Terms("charges", numbers, weights, functions)
+
+    def _charge_by_digit(self, kind: int) -> Floats:
+        """Less the site's mean charge, in units of the widest contrast between two species."""
+        charges = np.zeros(self.radix)
+        charges[self.digit[self._choices[kind]]] = self._contrasts[kind]
+        return np.asarray(charges / max(map(np.ptp, self._contrasts)))
 
     def _size(self, orbit: Orbit) -> float:
         """Ligands of one fixed atom count as nearest neighbours: they act through its bonds."""

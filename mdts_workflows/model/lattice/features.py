@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Ints, Pattern
+from mdts_workflows.model.chemistry import traits_of
 from mdts_workflows.model.lattice.expansion import Expansion
 from mdts_workflows.model.lattice.tiling import Members, Network, Springs
 from mdts_workflows.model.supercell.counting import Incidence, count_features
@@ -33,7 +34,7 @@ class LatticeFeatures:
             self._cells = cells = problem.cells
             largest = cells.layout(cells.by_size[max(cells.by_size)][0])
         self.parent = parent = self._cells.parent
-        self.expansion = expansion = Expansion(parent)
+        self.expansion = expansion = Expansion(parent, traits_of(problem).charge)
         self.species = len(parent.species)
         self.width = self.species + expansion.table.shape[1] + 1
         self.ranges = np.zeros(self.species)
@@ -41,11 +42,6 @@ class LatticeFeatures:
         for part in largest.sublattices:
             for label, (least, most) in part["composition"].items():
                 self.ranges[parent.species.index(label)] += (most - least) / len(largest.positions)
-
-        ions = any(split_label(label).charge for label in parent.species)
-        self.has_charges = ions or bool(
-            parent.unit.charges or "charge" in parent.crystal.properties
-        )
 
         table = expansion.table
         self._arrays = table.indptr.astype(np.int64), table.indices.astype(np.uint32), table.data

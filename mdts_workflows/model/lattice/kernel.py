@@ -34,6 +34,7 @@ WIDTH, COMMON_WIDTH = 0.8, 3.0  # of the logarithm of each size, and of a factor
 # The power of a cluster's size by which its interaction falls.
 DECAY = {"pairs": 3.0, "triplets": 5.0, "quadruplets": 6.0}
 SMOOTHNESS = 1.6  # of the range of the composition
+IONIC = 3.0  # the size of the electrostatics, and what is expected of it, where charges are stated
 ORDERING, RELAXING = 0.4, 0.05  # what is expected of those two parts, in the same unit
 
 
@@ -87,7 +88,7 @@ class Prior:
         self._sharpness += self._falling("triplets", 4) / 4 + self._falling("quadruplets", 4) / 8
         self._sharpness[: self.species] = 0.08 / ranges**2
         self._sharpness += 1e-9  # `slopes` needs a variance for every feature
-        sizes = SIZES | {"charges": 1.0} if features.has_charges else SIZES
+        sizes = SIZES | {"charges": IONIC} if expansion.has_charges else SIZES
         # Orderings spread about half as widely as the nearest pairs' coefficient.
         self._centre = 2 * np.log(2 * np.array(list(sizes.values())))
         spread = 4 * (WIDTH**2 * np.eye(len(sizes)) + COMMON_WIDTH**2)
@@ -96,6 +97,8 @@ class Prior:
         likeness *= parts["nearest"]
         self._leaning = ORDERING * likeness / (np.linalg.norm(likeness) or 1)
         self._leaning[-1] = -RELAXING
+        if expansion.has_charges:
+            self._leaning[parts["charges"] > 0] = IONIC
 
     def typical(self) -> LatticeKernel:
         return self._kernel(np.exp(self._centre))

@@ -34,12 +34,10 @@ class Annealer:
         self._limits = lru_cache(64)(_limits)
         self._multiples = lru_cache(256)(self._multiples_of)
 
-    def candidates(
-        self, acquisition: Acquisition | None, listed: list[Candidates], rng: np.random.Generator
-    ) -> Candidates:
+    def candidates(self, acquisition: Acquisition | None, rng: np.random.Generator) -> Candidates:
         """New crystals, each in its smallest cell."""
         seen: set[str] = set()
-        leaders = self._leaders(acquisition, listed, rng)
+        leaders = self._leaders(acquisition, rng)
         found = self._new(self._annealed(acquisition, leaders, rng), seen)
         for _ in range(ROUNDS if acquisition else 0):
             parents = _best(acquisition, found, PARENTS)
@@ -47,15 +45,12 @@ class Annealer:
             found = Candidates.joined(self._lattice, [found, self._new(mutants, seen)])
         return found
 
-    def _leaders(
-        self, acquisition: Acquisition | None, listed: list[Candidates], rng: np.random.Generator
-    ) -> list[Crystal]:
+    def _leaders(self, acquisition: Acquisition | None, rng: np.random.Generator) -> list[Crystal]:
         if acquisition is None:
             return []
         history = self._context.history
         numbers = acquisition.leaders(rng)[:LEADERS].tolist()
-        tried = [(int(history.cells[number]), history.pattern(number)) for number in numbers]
-        return tried + [each for part in listed for each in _best(acquisition, part, LEADERS // 3)]
+        return [(int(history.cells[number]), history.pattern(number)) for number in numbers]
 
     def _annealed(
         self, acquisition: Acquisition | None, leaders: list[Crystal], rng: np.random.Generator

@@ -28,7 +28,7 @@ class Pool:
             tried = context.history.number_of_key
             parts = [listed[np.array([key not in tried for key in self._keys], bool)]]
         if self._annealer is not None:
-            parts.append(self._annealer.candidates(acquisition, parts[:1], rng))
+            parts.append(self._annealer.candidates(acquisition, rng))
         return parts[0] if len(parts) == 1 else Candidates.joined(self._lattice, parts)
 
     @cached_property
