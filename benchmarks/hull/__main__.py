@@ -71,11 +71,16 @@ def main():
 
     settings, seeds = {peer: tuned(peer) for peer in given.peers}, range(given.seeds)
     print(settings)
-    print("| Table | Crystals |", " | ".join(["guided"] * bool(given.batch) + given.peers), "|")
+    print(
+        "| Table | Crystals |",
+        " | ".join(["guided"] * bool(given.batch) + given.peers),
+        "| Hindsight |",
+    )
     for name in given.tables:
         ours = partial(guided, batch=given.batch)
         found = [medians(ours, tables[name], seeds, given.limit)] if given.batch else []
         found += [peer_medians(peer, setting, name, seeds) for peer, setting in settings.items()]
+        found.append([tables[name].with_hindsight(tolerance) for tolerance in TOLERANCES])
         cells = [f"**{score(row):.1f}** ({', '.join(f'{n:g}' for n in row)})" for row in found]
         print("|", " | ".join([name, f"{len(tables[name].frames):,}", *cells]), "|", flush=True)
 

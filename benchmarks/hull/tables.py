@@ -81,6 +81,15 @@ class Table:
         """The most that the hull of these rows lies above the table's."""
         return (self.level(rows) - self._hull).max()
 
+    def with_hindsight(self, tolerance):
+        """How many rows are left of the hull's when none more can be spared."""
+        rows = np.flatnonzero(self.energies - self._hull < 1e-9).tolist()
+        while True:
+            error, spared = min((self.error([r for r in rows if r != row]), row) for row in rows)
+            if error > tolerance:
+                return len(rows)
+            rows.remove(spared)
+
     @cached_property
     def _hull(self):
         return self.level(np.arange(len(self.frames)))

@@ -46,6 +46,10 @@ class Surrogate:
         self._posterior: tuple[int, Posterior] | None = None
         self._estimates: tuple[int, Floats] | None = None
 
+    @property
+    def is_total(self) -> bool:
+        return self._sites is not None
+
     def values(self) -> Floats:
         """By trial: the output as it is modelled, or NaN."""
         return self._trials.values_of(self.output) / self._divisors

@@ -14,6 +14,7 @@ from mdts_workflows.errors import InputError, blaming, suggest
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.table import VALUE, Table
 from mdts_workflows.search.outlook import UNLIKELY, Outlook, outlook_of
+from mdts_workflows.search.predictions import predictions
 from mdts_workflows.search.record import Candidate, Known, Record, Result
 from mdts_workflows.search.screen import SCREEN_BUDGET, ScreenLike, run_screen, screen_settings
 from mdts_workflows.search.settings import LiveSettings, SearchSettings
@@ -279,14 +280,13 @@ class Search:
         return self._results(self.goal.ranking(table)[:count].tolist(), table)
 
     def predict(
-        self, labels: Iterable[Sequence[str]], output: str | None = None, cell: int | None = None
+        self, labels: Iterable[Any], output: str | None = None, cell: int | None = None
     ) -> tuple[Floats, Floats]:
-        """The model's mean and standard deviation for each list of labels.
+        """The model's mean and standard deviation for each list of labels, or each structure.
 
-        `output` is by default the goal's first. With `cells`, the labels are of the supercell that
-        `cell` numbers, which may be larger than any that is searched; a total is for all of it.
+        `output` is by default the goal's first. With `cells`, a structure may be any supercell,
+        however large, and a total is for all of it; labels need the number of their `cell`.
         """
-        patterns = np.array([self.problem.encode(row, cell) for row in labels], np.int8)
         output = output or self.goal.outputs[0]
         if np.isnan(self.history.values_of(output)).all():
             results = [r for r in self.history.records.values() if r.state == "done"]
@@ -294,9 +294,7 @@ class Search:
                 raise InputError("nothing can be predicted before the first result")
             names = {VALUE, *results[-1].outputs}
             raise InputError(f"no result has an output named '{output}'; {suggest(output, names)}")
-        if not len(patterns):
-            return np.zeros(0), np.zeros(0)
-        return self._context.models.of(output).predict(patterns, cell or 0)
+        return predictions(self.problem, self._context.models.of(output), labels, cell)
 
     def tree(self, max_nodes: int = 30) -> dict[str, Any]:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits.

@@ -81,8 +81,10 @@ def test_small_cells_predict_a_large_one():
     cell = search.problem.cells.of(np.diag([4, 4, 3])).number
     labels = np.random.default_rng(0).choice(["Cu", "Au"], 48)
     (mean,), (deviation,) = search.predict([labels], cell=cell)
-    miss = abs(mean - ising(search.problem.build(labels, cell)))
-    assert miss < 3 * deviation < 48 * 0.005
+    structure = search.problem.build(labels, cell)
+    assert abs(mean - ising(structure)) < 3 * deviation < 48 * 0.005
+    means, _ = search.predict([structure, bulk("Au", a=4.0, cubic=True), structure * (1, 1, 2)])
+    assert means == pytest.approx([mean, 4 * ATOM["Au"], 2 * mean], abs=0.005)
 
 
 def test_a_batch_is_spread_along_the_hull():
