@@ -109,7 +109,7 @@ class Expansion:
             weights = erfc(2 * lengths / reach) * self.spacing / lengths / self._sites
             functions = self._functions(kinds, _swaps_within(kinds))
             if self.has_charges:
-                functions = np.kron(*map(self._charge_by_digit, kinds))[:, None]
+                functions = np.outer(*map(self._charge_by_digit, kinds)).reshape(-1, 1)
             yield Terms("charges", numbers, weights, functions)
 
     def _charge_by_digit(self, kind: int) -> Floats:

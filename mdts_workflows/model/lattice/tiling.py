@@ -85,7 +85,8 @@ class Network:
             misfits = (kinds == kind) - stiffness @ (kinds == kind)
             forces = self._stretches.T @ (misfits * self._roots[:, None])
             freed += (forces * self._stiffness.solve(forces)).sum(axis=0)
-        return np.asarray(4 * freed / (self._roots**2).sum())
+        # The solver's last digits depend on the batch, which a resumed search does not repeat.
+        return np.asarray(4 * freed / (self._roots**2).sum()).round(10)
 
     @cached_property
     def _stretches(self) -> csc_array:
