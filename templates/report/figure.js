@@ -1,6 +1,9 @@
 // What charts and viewers share: an SVG that fits its box, a caption, and buttons.
 // Users' text only ever becomes a text node.
-const INK = "#1c2733", FAINT = "#5f6f80", RULE = "#9aa7b4", POINTER = "#c8442c";
+const INK = "#1c2733",
+  FAINT = "#5f6f80",
+  RULE = "#9aa7b4",
+  POINTER = "#c8442c";
 const FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif";
 const PAPER = { whole: 680, half: 325 }; // px, on A4 within the margins
 
@@ -40,7 +43,12 @@ function download(content, name) {
 }
 
 function button(parent, text, meaning, action) {
-  const node = add(parent, "button", { type: "button", title: meaning, "aria-label": meaning }, text);
+  const node = add(
+    parent,
+    "button",
+    { type: "button", title: meaning, "aria-label": meaning },
+    text,
+  );
   node.addEventListener("click", action);
   return node;
 }
@@ -50,7 +58,13 @@ class Figure {
   constructor(box, fileName, hint, keys) {
     Object.assign(this, { box, fileName, hint, keys });
     this.svg = box.appendChild(document.createElementNS("http://www.w3.org/2000/svg", "svg"));
-    const look = { tabindex: "0", role: "application", "font-family": FONT, "font-size": "12", fill: INK };
+    const look = {
+      tabindex: "0",
+      role: "application",
+      "font-family": FONT,
+      "font-size": "12",
+      fill: INK,
+    };
     look["aria-label"] = `${box.closest("section").querySelector("h2").textContent}. ${keys}`;
     for (const [name, value] of Object.entries(look)) this.svg.setAttribute(name, value);
     const bar = add(box, "div", { class: "bar" });
@@ -66,9 +80,13 @@ class Figure {
     });
     this.svg.addEventListener("focus", () => this.svg.matches(":focus-visible") && this.say(keys));
     this.svg.addEventListener("blur", () => this.caption.value === keys && this.say());
-    addEventListener("beforeprint", () => this.resize(PAPER[box.matches(".pair > :only-child") ? "whole" : "half"]));
+    addEventListener("beforeprint", () =>
+      this.resize(PAPER[box.matches(".pair > :only-child") ? "whole" : "half"]),
+    );
     addEventListener("afterprint", () => this.resize(box.clientWidth));
-    new ResizeObserver(() => matchMedia("print").matches || this.resize(box.clientWidth)).observe(box);
+    new ResizeObserver(() => matchMedia("print").matches || this.resize(box.clientWidth)).observe(
+      box,
+    );
   }
 
   addTools() {
@@ -103,7 +121,8 @@ class Figure {
     const group = add(this.svg, "g", { class: "key" });
     let [x, y] = [2, 10];
     for (const [name, sign] of entries) {
-      const text = shortened(name, this.width - 26), width = 32 + widthOf(text);
+      const text = shortened(name, this.width - 26),
+        width = 32 + widthOf(text);
       if (x > 2 && x + width - 12 > this.width) [x, y] = [2, y + 17];
       sign(group, x + 8, y);
       add(group, "text", { x: x + 20, y: y + 4 }, text);

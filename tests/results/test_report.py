@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 from mdts_workflows import Campaign, MdtsError, Problem, Sublattice
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
-PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
+PHONE = 390  # px wide
 
 # Texts of charts that leave their picture, and numbers on axes that overprint.
 MISPLACED = """() => [...document.querySelectorAll(".chart svg")].flatMap((svg) => {
@@ -33,33 +33,36 @@ MISPLACED = """() => [...document.querySelectorAll(".chart svg")].flatMap((svg) 
 
 
 @pytest.fixture(scope="module")
-def browser(program):
+def tab(program):
+    """One for all tests, since a new one costs more than a report; and what went wrong in it."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
+        browser = playwright.chromium.launch(
             executable_path=program("chromium"), args=["--disable-gpu"]
         )
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a campaign's report. Fails on a request, dialog or error, or on text out of place."""
-
-    @contextmanager
-    def open_report(campaign, **device):
-        path, faults = campaign.report(tmp_path / "report.html"), []
-        device = device or {"viewport": {"width": 1280, "height": 1100}}
-        page = browser.new_page(offline=True, **device)
+        page, faults = browser.new_page(offline=True, has_touch=True), []
         page.set_default_timeout(120_000)
         page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or faults.append(r.url))
         page.on("console", lambda m: m.type in ("error", "trace") and faults.append(m.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.dismiss()))
-        page.goto(path.as_uri())
+        yield page, faults
+
+
+@pytest.fixture
+def opened(tab, tmp_path):
+    """Opens a campaign's report. Fails on a request, dialog or error, or on text out of place."""
+    page, faults = tab
+
+    @contextmanager
+    def open_report(campaign, width=1280):
+        faults.clear()
+        page.emulate_media(media="screen")
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(campaign.report(tmp_path / "report.html").as_uri())
         assert not faults
         assert page.evaluate(MISPLACED) == []
-        assert page.evaluate("document.documentElement.scrollWidth") == device["viewport"]["width"]
+        assert page.evaluate("document.documentElement.scrollWidth") == width
         yield page
-        page.close()
         assert not faults
 
     return open_report
@@ -153,7 +156,7 @@ def test_an_alloy_by_mouse(opened, alloy):
 
 
 def test_an_alloy_by_finger_by_keyboard_and_on_paper(opened, alloy):
-    with opened(alloy, **PHONE) as page:
+    with opened(alloy, PHONE) as page:
         last = marks(page, "trace", "each result").last
         page.touchscreen.tap(*middle(last))
         number = layer(page, "trace", "each result")["trials"][-1]
@@ -167,6 +170,12 @@ def test_an_alloy_by_finger_by_keyboard_and_on_paper(opened, alloy):
             assert scene(page) != first
             page.press("#structure svg", "0")
             assert scene(page) == first
+        finger, (x, y) = page.context.new_cdp_session(page), middle(page.locator("#structure svg"))
+        for kind, moved in (("Start", [0]), ("Move", [30]), ("Move", [60]), ("End", [])):
+            points = [{"x": x + each, "y": y} for each in moved]
+            finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+        assert scene(page) != first
+        page.press("tr[data-entry='0'] button", "Enter")
         page.press("#structure svg", "n")
         assert page.inner_text("#structure output") == "Site 0: Cu, not varied"
 
@@ -179,7 +188,7 @@ def test_an_alloy_by_finger_by_keyboard_and_on_paper(opened, alloy):
 
 
 def test_users_text_stays_text(opened, hostile):
-    with opened(hostile, **PHONE) as page:
+    with opened(hostile, PHONE) as page:
         assert page.title() == page.inner_text("h1") == hostile.name
         assert "</pre><script>" in page.inner_text("#failures")
         legend = page.locator("#sites .key text").all_text_contents()
@@ -195,16 +204,16 @@ def test_users_text_stays_text(opened, hostile):
 
 def test_empty_then_running_then_halted(opened, lab):
     campaign = lab.submit(budget=20, parallel=1)
-    with opened(campaign, **PHONE) as page:
+    with opened(campaign, PHONE) as page:
         assert "No result yet" in page.inner_text("main")
     lab.launch(steps=True)
-    with opened(campaign, **PHONE) as page:
+    with opened(campaign, PHONE) as page:
         assert page.inner_text(".state") == "running"
         assert page.locator("#chain li").count() == 12
     campaign = lab.submit("failing", budget=20, parallel=5, pack=5)
     lab.set("fail")
     lab.drain()
-    with opened(campaign, **PHONE) as page:
+    with opened(campaign, PHONE) as page:
         assert campaign.status().reason.split("`")[0].strip()[:40] in page.inner_text(".alert")
         assert "no convergence" in page.inner_text("#failures")
         assert "trace" not in drawn(page)
@@ -213,7 +222,7 @@ def test_empty_then_running_then_halted(opened, lab):
 def test_a_noisy_campaign_is_ranked_by_estimates(opened, lab):
     rows = [(labels, labels.index("b") + n % 3, 1) for n, labels in enumerate(patterns(12))]
     campaign = with_known(lab, "labels,value,uncertainty", rows)
-    with opened(campaign, **PHONE) as page:
+    with opened(campaign, PHONE) as page:
         assert float(page.inner_text("#answer")) == pytest.approx(campaign.best.estimate, rel=1e-6)
         assert "Estimate" in page.inner_text("#ranking")
 
@@ -233,6 +242,12 @@ def test_a_front_with_a_limit_opens_its_points(opened, lab):
         assert page.inner_text("#shown") == "On the front: trial 1"
         page.mouse.click(*middle(marks(page, "front-0", "beaten")))
         assert page.inner_text("#facts") == "cost 3; gap 3; size 5"
+        x, y = middle(marks(page, "front-0", "beaten"))
+        page.mouse.move(x - 20, y - 15)
+        page.mouse.down()
+        page.mouse.move(x + 20, y + 15)
+        page.mouse.up()
+        assert [marks(page, "front-0", name).count() for name in ("beaten", "the front")] == [1, 0]
     settings["subject_to"] = {"size": [None, 4]}
     with opened(with_known(lab, header, rows, strategy="random", **settings)) as page:
         assert "the nearest is 5" in page.inner_text(".alert")
@@ -261,7 +276,7 @@ def test_a_cathodes_hull_is_per_cell_and_opens_its_predictions(opened, lab):
     energy = "-6 * Li - 0.4 * Li * (1 - Li / O)"
     with (
         in_cells(lab, "cathode", host, ["Li", "Vac"], energy, goal=goal, budget=10) as campaign,
-        opened(campaign, **PHONE) as page,
+        opened(campaign, PHONE) as page,
     ):
         stable = layer(page, "hull", "ground state")
         points = sorted(zip(stable["x"], stable["y"], strict=True))
@@ -292,7 +307,7 @@ def test_totals_of_many_cells_are_shown_per_site(opened, lab):
     shares = {"Cu": "50%", "Au": "50%"}
     with (
         in_cells(lab, "alloy", bulk("Cu"), shares, "-n - 1", **settings) as campaign,
-        opened(campaign, **PHONE) as page,
+        opened(campaign, PHONE) as page,
     ):
         assert page.inner_text("#answer") == "-1.5 eV a site"
         assert set(layer(page, "trace", "each result")["y"]) == {-1.5, -1.25}

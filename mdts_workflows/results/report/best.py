@@ -32,7 +32,13 @@ def best_answer(found: Findings, gallery: Gallery) -> Answer:
         gaps = (quantity.measured(trial) - quantity.measured(best) for trial in rows[1:])
         columns["From the best"] = ["", *(f"{gap:+.3g}" for gap in gaps)]
     sample = f"The dots are an even sample of {MOST_POINTS:,} results. The line uses all."
-    note = note_of({sample: len(found.done) > MOST_POINTS, _NOISY: found.is_noisy})
+    note = note_of(
+        {
+            sample: len(found.done) > MOST_POINTS,
+            _NOISY: found.is_noisy,
+            "The line follows only results within the limits.": found.goal.limits,
+        }
+    )
     heading = f"{extreme(found.goal).capitalize()} {quantity.noun}"
     by_count, by_time = (
         trace_plot(found.trace, quantity.title, gallery.of_trial, against_time)

@@ -19,7 +19,7 @@ from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.goals.table import Table
 from mdts_workflows.results.report.charts import Chart
 from mdts_workflows.results.report.methods import versions_used
-from mdts_workflows.results.report.quantities import Quantity
+from mdts_workflows.results.report.quantities import Quantity, counted
 from mdts_workflows.results.report.sites import MOST_TRIALS
 from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
 from mdts_workflows.search.search import Search
@@ -104,4 +104,4 @@ class Findings:
         """When the last of these was found."""
         computed = [trial.number for trial in trials if not trial.imported]
         count = self.trace["evaluation"][self.trace["number"].isin(computed)].max()
-        return f"after {count:,} evaluation{'s' * int(count != 1)}" if computed else "imported"
+        return f"after {counted(int(count), 'evaluation')}" if computed else "imported"

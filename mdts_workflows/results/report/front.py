@@ -17,7 +17,7 @@ from mdts_workflows.results.report.colours import ACCENT, FAULT
 from mdts_workflows.results.report.findings import Answer, Findings, Panel, note_of
 from mdts_workflows.results.report.gallery import Gallery
 from mdts_workflows.results.report.plots import Entries, approach_plot, trial_dots
-from mdts_workflows.results.report.quantities import Quantity
+from mdts_workflows.results.report.quantities import Quantity, counted
 
 _RULED_OUT = "#fbefec"
 NOISY = "The values are noisy: the dots are measurements, and the model's estimates chose the best."
@@ -37,7 +37,7 @@ def front_answer(found: Findings, gallery: Gallery) -> Answer:
     return Answer(
         "On the Pareto front",
         f"{len(on_front):,}",
-        f"of {status.done:,} results",
+        f"of {counted(status.done, 'result')}",
         f"the latest {found.found_after(status.front)}",
         front_panels(found, gallery.of_trial),
         [Panel("approach", "When the front was found", approach, note)],

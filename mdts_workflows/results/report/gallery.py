@@ -62,6 +62,8 @@ class Gallery:
             entry["files"].append(("XYZ", f"{entry['stem']}.extxyz", extxyz))
         else:
             entry["labels"] = self.problem.encode(trial.labels)[:_MOST_LABELS].tolist()
+            if len(trial.labels) > _MOST_LABELS:
+                entry["facts"] += f"; these are the first {_MOST_LABELS} positions"
 
     def add_predicted(self, labels: Sequence[str], cell: int, title: str, facts: str) -> int | None:
         """Returns its place, if there is room."""

@@ -15,7 +15,7 @@ from mdts_workflows.results.report.gallery import Gallery
 from mdts_workflows.results.report.hull_plots import ABOVE, FORMATION, edge_on, from_above
 from mdts_workflows.results.report.parity import parity_panels
 from mdts_workflows.results.report.plots import approach_plot
-from mdts_workflows.results.report.quantities import Quantity, subscript
+from mdts_workflows.results.report.quantities import Quantity, counted, subscript
 from mdts_workflows.results.report.untried import nearest_untried
 
 _MEV = 1000
@@ -49,7 +49,7 @@ def hull_answer(found: Findings, goal: Hull, gallery: Gallery) -> Answer:
     return Answer(
         "Ground states",
         f"{len(status.front):,}",
-        f"of {status.done:,} results",
+        f"of {counted(status.done, 'result')}",
         f"the latest {found.found_after(status.front)}"
         if status.front
         else "outside phases undercut all",
@@ -152,7 +152,8 @@ def _diagrams(
 ) -> list[Panel]:
     if not within.dimensions:
         return []
-    ends = ", ".join(map(formula_of, results.loc[results["is_end"], "atoms"]))
+    corners = results.loc[results["is_end"], "atoms"]
+    ends = ", ".join(map(formula_of, corners.iloc[:8])) + ", …" * (len(corners) > 8)
     phases, count = subscript(", ".join(within.diagram.phases)), within.dimensions
     note = note_of(
         {
@@ -163,6 +164,7 @@ def _diagrams(
             "ground state need not look lowest.": count > 2,
             "Diamonds are the untried crystals that the model puts nearest to the hull, of "
             f"{searched:,} looked at.": "predicted" in points["kind"].tolist(),
+            "Only results within the limits count; predictions ignore them.": found.goal.limits,
             f"The {MOST_POINTS:,} nearest to the hull are drawn.": len(results) > MOST_POINTS,
             NOISY: found.is_noisy,
         }

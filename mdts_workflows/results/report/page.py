@@ -12,7 +12,7 @@ from mdts_workflows.results import wording
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.report.content import gather
 
-_SCRIPTS = ("figure.js", "axes.js", "chart.js", "viewer.js", "report.js")
+_SCRIPTS = ("figure.js", "axes.js", "marks.js", "chart.js", "balls.js", "viewer.js", "report.js")
 
 
 def write_report(store: Store, path: Path) -> Path:

@@ -23,7 +23,7 @@ from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.problem.symmetry.spacegroup import space_group_name
 from mdts_workflows.results.report.methods import uses_tree
-from mdts_workflows.results.report.quantities import Quantity, subscript
+from mdts_workflows.results.report.quantities import Quantity, counted, subscript
 from mdts_workflows.results.wording import best_value
 
 _STRATEGIES = {
@@ -74,7 +74,7 @@ def _host(problem: Problem, layout: Layout) -> str:
     ]
     if open_axes := np.array(list("abc"))[~np.array(crystal.periodic)].tolist():
         shape.append(f"not periodic along {_listed(open_axes)}")
-    host = f"cell of {_counted(len(crystal), 'site')} ({'; '.join(filter(None, shape))})"
+    host = f"cell of {counted(len(crystal), 'site')} ({'; '.join(filter(None, shape))})"
     if (cells := problem.cells) is None:
         return f"The host was a {host}."
     if isinstance(cells.extent, int):
@@ -167,19 +167,15 @@ def sought(definition: Definition) -> str:
 def _outcome(definition: Definition, status: Status) -> Iterator[str]:
     finished = status.spent - status.pending
     failed = f", of which {status.failed:,} failed and were not scored" if status.failed else ""
-    known = f", beside {_counted(status.imported, 'known result')}" if status.imported else ""
+    known = f", beside {counted(status.imported, 'known result')}" if status.imported else ""
     were = "was" if finished == 1 else "were"
-    yield f"In all, {_counted(finished, 'calculation')} {were} run{failed}{known}."
+    yield f"In all, {counted(finished, 'calculation')} {were} run{failed}{known}."
     if status.best:
         noun = Quantity.of(definition, status.judge.outputs[0]).noun
         yield f"The best {noun} was {best_value(status)}."
     elif status.front:
         where = "hull" if status.judge.needs_atoms else "front"
         yield f"The {where} holds {len(status.front):,} of the results."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _listed(words: Iterable[str]) -> str:
