@@ -18,6 +18,7 @@ from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.bulk import collecting_rarely
 from mdts_workflows.campaign.storage.columns import named_columns, read_columns
 from mdts_workflows.campaign.storage.leaders import goal_of
+from mdts_workflows.campaign.storage.screen import screen_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial, check_state, now
 from mdts_workflows.campaign.storage.unjudged import notes_on, unknown_output
@@ -59,6 +60,10 @@ class Campaign:
         problem: Which labels may go on which sites.
         objective: An objective such as `Energy`, its settings as a mapping, or a function.
         objectives: In its place, several by name. Each name is an output for `goal` to seek.
+        screen: A cheap objective that is computed first and guides the search; a mapping of that
+            `objective` and its own `budget`, `pack`, `parallel`, `queue` and `head_start`; or
+            earlier results of any physics, as a path or `{"campaign": name}`.
+        screen_budget: The screen's `budget`, by default 100.
         launchpad: A FireWorks `LaunchPad` or its file. By default FireWorks' own configuration,
             or else a private database in the current folder.
         queue: The `queue:` section: category, priority, resources, offline, lost_after, retries.
@@ -76,6 +81,10 @@ class Campaign:
         target: Stop at a value this good.
         patience: Stop after this many results without a gain.
         wall_time: Stop this long after `run` or `submit`: seconds, or a text such as "12 h".
+        stop_within: Stop once no pattern is likely to be better by more than this, in the value's
+            unit; for a hull, in eV an atom.
+        patterns: Compute these and search no further: lists of labels, another campaign's trials,
+            or `{"campaign": name, "best": 5}`.
         parallel: Jobs kept in the queue. By default, as many as there are workers.
         pack: Trials in one job.
         known: Results to start from: a CSV or extended XYZ file, an ASE database, a folder of
@@ -101,6 +110,8 @@ class Campaign:
         objective: ObjectiveLike | None = None,
         *,
         objectives: Mapping[str, ObjectiveLike] | None = None,
+        screen: ObjectiveLike | str | Path | None = None,
+        screen_budget: int | None = None,
         launchpad: LaunchPadLike = None,
         queue: Mapping[str, Any] | None = None,
         goal: str | Mapping[str, str] = "min",
@@ -116,6 +127,10 @@ class Campaign:
         target: float | None = None,
         patience: int | None = None,
         wall_time: float | str | None = None,
+        stop_within: float | None = None,
+        patterns: Sequence[Sequence[str] | Trial | Mapping[str, Any]]
+        | Mapping[str, Any]
+        | None = None,
         parallel: int | None = None,
         pack: int = 1,
         known: KnownSource | Sequence[KnownSource] = (),
@@ -138,6 +153,8 @@ class Campaign:
             "target": target,
             "patience": patience,
             "wall_time": wall_time,
+            "stop_within": stop_within,
+            "patterns": patterns,
             "parallel": parallel,
             "pack": pack,
             "known": known,
@@ -145,7 +162,11 @@ class Campaign:
             **unknown,
         }
         keys = {"objective": objective, "objectives": objectives}
-        self._begin(name, launchpad, Definition.from_python(name, problem, keys, settings, queue))
+        if screen_budget is not None:
+            stated = screen if isinstance(screen, Mapping) else {"objective": screen}
+            screen = {**stated, "budget": screen_budget}
+        definition = Definition.from_python(name, problem, keys, settings, queue, screen)
+        self._begin(name, launchpad, definition)
 
     def _begin(self, name: str, launchpad: LaunchPadLike, stated: Definition | None) -> Self:
         self.name, self._launchpad, self._stated = name, launchpad, stated
@@ -229,6 +250,13 @@ class Campaign:
         return dict(self.definition.objectives)
 
     @property
+    def screen(self) -> Self | None:
+        """The stored campaign that computes its screen, for reading; None if there is none."""
+        if (store := self._find_store()) is None or (screen := screen_of(store)) is None:
+            return None
+        return self.open(screen.name, self.database.launchpad)
+
+    @property
     def folder(self) -> Path:
         """Where local workers calculate."""
         word = re.sub(r"[^\w-]+", "_", self.name).strip("_") or "_"
@@ -271,10 +299,11 @@ class Campaign:
         self._start(workers or 1, budget=budget, parallel=parallel, **settings)
         store, database = self.store, self.database
         slots = self.definition.search.parallel or workers or 1
+        ids = [each.id for each in (store, screen_of(store)) if each]
         local = LocalWorkers(
             min(slots, usable_cores() if workers is None else workers),
             self.folder,
-            {**chosen, "launchpad": database.launchpad_settings(), "campaign_id": store.id},
+            {**chosen, "launchpad": database.launchpad_settings(), "campaign_ids": ids},
         )
         controller = Controller(store, database.launchpad, resident=True)
         run_to_end(controller, local, database.revive, progress or (lambda: None))
@@ -308,14 +337,22 @@ class Campaign:
         fworker: FWorkerLike = None,
         *,
         cell: int | None = None,
+        screen: bool = False,
     ) -> list[Document]:
         """Compute these lists of labels here, storing nothing. A failed one has a `failure`.
 
         With `cells`, `cell` is the number of the supercell that they are of, as a trial has it.
+        With `screen`, the screen's objective computes them.
         """
         from mdts_workflows.campaign.definition.by_hand import evaluate
 
-        return evaluate(self.definition, patterns, load_fworker(fworker)["env"], cell)
+        definition = self.definition
+        if screen:
+            stored = None if definition.is_as_stated else self.screen
+            if not (computed := stored.definition if stored else definition.computed_screen):
+                raise InputError(f"{definition.source}: it has no screen that can be computed")
+            definition = computed
+        return evaluate(definition, patterns, load_fworker(fworker)["env"], cell)
 
     def pause(self) -> None:
         """Queue nothing more and hold what has not started. Running jobs finish, and count."""
@@ -334,11 +371,16 @@ class Campaign:
         return self.step()
 
     def retry(self, numbers: Sequence[int] = (), cancelled: bool = False) -> list[int]:
-        """Queue these trials again, or else all failed ones, and the cancelled if asked."""
-        from mdts_workflows.campaign.control.commands import retry
+        """Queue these trials again, or else all failed ones, and the cancelled if asked.
+
+        While the campaign waits for its screen, "all" takes in the screen's.
+        """
+        from mdts_workflows.campaign.control.commands import awaited_screen, retry
 
         states = ["failed", "cancelled"] if cancelled or numbers else ["failed"]
         retried = retry(self._controller, states, [int(number) for number in numbers])
+        if not numbers and (screen := awaited_screen(self._controller)):
+            retried += retry(screen, states, [])
         self._controller.step(propose=False)
         return retried
 
@@ -441,6 +483,15 @@ class Campaign:
             return search.predict(rows, output)
         mean, deviation = search.predict([[label for row in rows for label in row]], output)
         return float(mean[0]), float(deviation[0])
+
+    def chance_of_better(self, margin: float | None = None) -> float:
+        """That some pattern beats the best, or the hull, by more than `margin`; NaN if unknown.
+
+        Args:
+            margin: In the value's unit; for a hull, in eV an atom. By default `stop_within`, or
+                else a small share of how much the results differ.
+        """
+        return self._search().chance_of_better(margin)
 
     def best_structures(self, k: int | None = None) -> list[Structure]:
         """The best `k` structures, or else the front's; relaxed, if an objective relaxes them."""
@@ -549,19 +600,27 @@ class Campaign:
         self._stated = self.definition.with_settings(**settings)
         self._save()
         if workers is not None:
-            self.store.update(workers=workers, started_at=now())
+            for store in filter(None, [self.store, screen_of(self.store)]):
+                store.update(workers=workers, started_at=now())
         (resume if workers is None else restart)(self._controller)
 
     def _save(self) -> None:
+        from mdts_workflows.campaign.control.earlier import gather_patterns, gather_screen
+        from mdts_workflows.campaign.control.given import queue_given
         from mdts_workflows.campaign.control.known import follow_known
+        from mdts_workflows.campaign.control.screen import follow_screen
         from mdts_workflows.campaign.definition.known import gather_known
 
         definition = self.definition
         definition.check_can_run()
         known = gather_known(definition, self.database.db)
+        earlier = gather_screen(definition, self.database.db)
+        given = gather_patterns(definition, self.database.db)
         store = definition.save(self.database.db)
         if self._store is None or self._store.id != store.id:
             self._let_go()
             self._store = store
-        follow_known(self._controller, known, definition.lists_all_known)
+        follow_known(self._controller, known, definition.is_as_stated)
+        follow_screen(self._controller, definition, earlier)
+        queue_given(self._controller, definition, given)
         self._is_saved = True

@@ -1,13 +1,16 @@
 """How far a campaign has come."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from mdts_workflows.campaign.control.ranking import front
 from mdts_workflows.campaign.control.refinement import being_refined, notes_on_grid
-from mdts_workflows.campaign.storage.documents import CampaignDocument
+from mdts_workflows.campaign.storage.documents import CampaignDocument, Screen
 from mdts_workflows.campaign.storage.failures import failures_by_cause
+from mdts_workflows.campaign.storage.halting import first_error
 from mdts_workflows.campaign.storage.leaders import goal_of
+from mdts_workflows.campaign.storage.outlook import current_outlook
+from mdts_workflows.campaign.storage.screen import Screened, screen_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.campaign.storage.unjudged import notes_on
@@ -18,12 +21,27 @@ RATE_WINDOW = 50  # the latest results, from which the rate is taken
 
 
 @dataclass(frozen=True)
+class ScreenStatus:
+    """`source` names earlier results, and is None for a screen that is computed."""
+
+    source: str | None
+    has_ended: bool
+    done: int
+    budget: int | None = None
+    pending: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
 class Status:
     """`state` is "running", "finished", "paused", "halted" or "waiting", and `reason` says why.
 
     `done` includes the `imported` results, which `spent` of the budget does not. `front` has the
     trials that no other is better than, and `best` is its one member, or None for a goal that has
     no single best. `notes` say why some results do not count. `units` are by output.
+
+    `outlook` says in a sentence how likely more budget is to help, and `chance_of_better` is its
+    figure; each is None where there is nothing up to date to say. The `screen` is counted apart.
     `refining` has the numbers of leaders that are being computed again on a finer grid.
     """
 
@@ -45,6 +63,9 @@ class Status:
     trials_per_hour: float | None
     seconds_left: float | None
     notes: list[str]
+    outlook: str | None
+    chance_of_better: float | None
+    screen: ScreenStatus | None
     refining: list[int]
     front: list[Trial] = field(repr=False)
     units: dict[str, str] = field(repr=False)
@@ -53,14 +74,21 @@ class Status:
     @classmethod
     def of(cls, store: Store) -> Self:
         campaign, counts = store.campaign(), store.counts()
-        spent = sum(counts[state] for state in SPENDING) - counts["imported"]
+        spent = _spent(counts)
         budget, rate = campaign["search"]["budget"], _trials_per_second(store)
         state, reason = _state(campaign, counts["pending"], spent)
+        screen, running = None, campaign["progress"].get("running", 0)
+        if stated := campaign.get("screen"):
+            screen, its_jobs, its_state = _screen(store, stated)
+            if not screen.has_ended and state not in ("paused", "halted"):
+                (state, reason), running = its_state, running + its_jobs
         to_go = None if budget is None else max(budget - spent, 0) + counts["pending"]
         failures = failures_by_cause(store) if counts["failed"] else []
         goal, leaders = goal_of(campaign), front(store)
         refining = being_refined(store) if counts["pending"] else []
         of_grid = notes_on_grid(store, goal, [] if counts["pending"] else leaders, refining)
+        ended = counts["done"] + counts["failed"] + counts["cancelled"]
+        outlook = current_outlook(campaign, [t.number for t in leaders], ended)
         return cls(
             name=store.name,
             state=state,
@@ -69,7 +97,10 @@ class Status:
             unit=campaign["unit"],
             budget=budget,
             spent=spent,
-            running_jobs=campaign["progress"].get("running", 0),
+            running_jobs=running,
+            outlook=outlook["sentence"] if outlook else None,
+            chance_of_better=outlook["chance"] if outlook else None,
+            screen=screen,
             best=leaders[0] if leaders and goal.is_single else None,
             front=leaders,
             notes=notes_on(store, goal, bool(leaders)) + of_grid,
@@ -86,7 +117,38 @@ class Status:
         """In plain JSON types."""
         plain = {key: value for key, value in vars(self).items() if key != "judge"}
         best, leaders = self.best and self.best.in_brief(), [t.in_brief() for t in self.front]
-        return {**plain, "best": best, "front": leaders}
+        return {
+            **plain,
+            "best": best,
+            "front": leaders,
+            "screen": self.screen and asdict(self.screen),
+        }
+
+
+def _spent(counts: dict[str, int]) -> int:
+    return sum(counts[state] for state in SPENDING) - counts["imported"]
+
+
+def _screen(store: Store, stated: Screen) -> tuple[ScreenStatus, int, tuple[str, str | None]]:
+    """Also its running jobs, and the state of a campaign that waits for it."""
+    has_ended = stated["ended"] is not None
+    if stated["source"] or not (screen := screen_of(store)):
+        missing = "its screen was deleted or not wholly stored; run its campaign file again"
+        copied = ScreenStatus(stated["source"], has_ended, Screened(store).count())
+        return copied, 0, ("halted", missing)
+    campaign, counts = screen.campaign(), screen.counts()
+    state, reason = _state(campaign, counts["pending"], _spent(counts))
+    if state == "finished" and not counts["done"]:
+        why = first_error(screen) or "it has no result"
+        state, reason = "halted", f"{why}. Mend the cause and `mdts retry`, or take `screen` out."
+    elif state == "finished":
+        state, reason = "waiting", "all is computed; `mdts run` or `mdts step` goes on"
+    budget = campaign["search"]["budget"]
+    status = ScreenStatus(
+        None, has_ended, counts["done"], budget, counts["pending"], counts["failed"]
+    )
+    reason = f"in its screen, {reason}" if reason else "its screen comes first"
+    return status, campaign["progress"].get("running", 0), (state, reason)
 
 
 def _state(campaign: CampaignDocument, pending: int, spent: int) -> tuple[str, str | None]:

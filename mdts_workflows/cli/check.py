@@ -1,12 +1,13 @@
 """What `mdts check` prints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from shutil import get_terminal_size
 from textwrap import fill
 from typing import Any
 
+from mdts_workflows.campaign.control.earlier import gather_patterns, gather_screen
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.definition.file import CampaignFile
 from mdts_workflows.campaign.definition.preview import Cost, Row, describe_campaign, try_calculation
@@ -15,7 +16,7 @@ from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.cluster.launchers import check_launchers
 from mdts_workflows.database.connection import connect
 from mdts_workflows.database.launchpad_file import configured_launchpad
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.results.wording import duration, one_line
 
 INDENT = 20
@@ -36,20 +37,44 @@ def print_check(file: Path, calculate: bool, launchpad: Path | None, fworker: Pa
         raise
     _print([("Campaign", definition.name)])
     _print(describe_campaign(definition))
+    gather_patterns(definition, None)
+    if earlier := gather_screen(definition, None):
+        _print(("", line) for line in earlier[0].describe())
+    screen = definition.computed_screen
+    if calculate and screen:
+        with blaming(screen.source):
+            _print(
+                (f"Screen's {name.split()[0].lower()}" if name else "", text)
+                for name, text in _tried(screen, fworker)
+            )
     if calculate:
-        rows = try_calculation(definition, load_fworker(fworker)["env"])
-        _print(_cost(row, definition) if isinstance(row, Cost) else row for row in rows)
-    launchpad = launchpad or configured_launchpad()
+        _print(_tried(definition, fworker))
+    _check_queueing(definition, file.parent, launchpad or configured_launchpad())
+
+
+def _check_queueing(definition: Definition, folder: Path, launchpad: Path | None) -> None:
+    screen = definition.computed_screen
     with connect(launchpad, create=False) if launchpad else nullcontext() as database:
         if database:
             if store := Store.find(database.db, definition.name):
                 definition.check_matches(store)
             _print([("Database", database.description + "; holds this campaign" * bool(store))])
-        queue = definition.queue
-        found = check_launchers(
-            file.parent, database, queue.resources, queue.category, queue.offline
-        )
-        _print(("Launcher", f"{name}: {text}") for name, text in found)
+            if definition.screen and definition.screen.campaign:
+                gather_screen(definition, database.db)
+            gather_patterns(definition, database.db)
+        queues = {"Launcher": definition.queue}
+        if screen and screen.queue != definition.queue:
+            queues["Screen's launcher"] = screen.queue
+        for title, queue in queues.items():
+            found = check_launchers(
+                folder, database, queue.resources, queue.category, queue.offline
+            )
+            _print((title, f"{name}: {text}") for name, text in found)
+
+
+def _tried(definition: Definition, fworker: Path | None) -> Iterator[Row]:
+    for row in try_calculation(definition, load_fworker(fworker)["env"]):
+        yield _cost(row, definition) if isinstance(row, Cost) else row
 
 
 def _cost(cost: Cost, definition: Definition) -> Row:

@@ -75,6 +75,7 @@ def evaluate(
     cell: Annotated[
         int | None, typer.Option(help="With `cells`, the labels' cell, as `mdts best` shows it.")
     ] = None,
+    screen: Annotated[bool, typer.Option("--screen", help="With the screen's objective.")] = False,
     as_json: Json = False,
     fworker: Fworker = None,
 ) -> None:
@@ -85,8 +86,9 @@ def evaluate(
 
     patterns = [re.findall(r"[^,;\s]+", pattern) for pattern in labels]
     campaign = Campaign.from_file(file)
-    results = campaign.evaluate(patterns, fworker, cell=cell)
-    shown = shown_outputs(campaign.definition.search.judge, campaign.objectives)
+    results = campaign.evaluate(patterns, fworker, cell=cell, screen=screen)
+    definition = (screen and campaign.definition.computed_screen) or campaign.definition
+    shown = shown_outputs(definition.search.judge, definition.objectives)
     if as_json:
         print(json.dumps(results))
     for result in [] if as_json else results:

@@ -8,12 +8,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from mdts_workflows.api import Campaign
 from mdts_workflows.campaign.definition.outputs import listed
-from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.status import ScreenStatus, Status
 from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.cli.summary import ranking_text
 from mdts_workflows.results.display import MOST_SHOWN
 from mdts_workflows.results.structures import has_structure
-from mdts_workflows.results.wording import best_value, counts, one_line, placement
+from mdts_workflows.results.wording import best_value, counts, one_line, placement, screen_text
 
 LOG_SECONDS = 60  # between lines when nothing improves and the output is a file
 
@@ -52,6 +52,7 @@ class ProgressDisplay:
         )
         self._next_look = self._last_line = time.monotonic()
         self._front: set[int] = set()
+        self._has_shown_screen = False
         self._refining: set[int] = set()
 
     def __enter__(self) -> Self:
@@ -74,6 +75,12 @@ class ProgressDisplay:
         status = self._campaign.status()
         # Looking must stay a small part of the controller's time, however large the campaign.
         self._next_look = start + max(0.1, 20 * (time.monotonic() - start))
+        if status.screen and not status.screen.has_ended:
+            self._show_screen(status.screen)
+            return
+        if status.screen and not self._has_shown_screen:
+            self._has_shown_screen = True
+            self._line(f"  screen: {screen_text(status.screen)}")
         finished = status.spent - status.pending
         text = f"{status.running_jobs} running, {status.failed} failed, best {best_value(status)}"
         self._bar.update(self._task, completed=finished, total=status.budget, description=text)
@@ -92,6 +99,12 @@ class ProgressDisplay:
         elif not self._console.is_terminal and start - self._last_line > LOG_SECONDS:
             self._line(f"  {finished:,} of {status.budget or 'unlimited'} finished; {text}")
 
+    def _show_screen(self, screen: ScreenStatus) -> None:
+        text, finished = f"screen: {screen_text(screen)}", screen.done + screen.failed
+        self._bar.update(self._task, completed=finished, total=screen.budget, description=text)
+        if not self._console.is_terminal and time.monotonic() - self._last_line > LOG_SECONDS:
+            self._line(f"  {text}")
+
     def _line(self, text: str) -> None:
         self._console.print(text)
         self._last_line = time.monotonic()
@@ -109,6 +122,8 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
             print(f"and {len(status.front) - MOST_SHOWN:,} more, which `mdts best` lists")
         if all(map(has_structure, status.front)):
             print(f"Written to {campaign.export(campaign.folder / 'front.extxyz', front=True)[0]}")
+    if status.outlook:
+        print(one_line(status.outlook))
 
 
 def _print_best(campaign: Campaign, status: Status, best: Trial) -> None:

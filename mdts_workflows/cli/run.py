@@ -14,6 +14,23 @@ Workers = Annotated[
     int | None,
     typer.Option(min=0, help="Local workers; 0 leaves the computing to rlaunch or qlaunch."),
 ]
+BestOf = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Compute only that campaign's best patterns.")
+]
+BestCount = Annotated[
+    int | None, typer.Option("-k", "--best", min=1, help="How many of them. Default: its front.")
+]
+Labels = Annotated[
+    list[str] | None, typer.Option(help="Compute only this pattern, as in Si,Ge,Ge,Si. Repeatable.")
+]
+
+
+def _patterns(best_of: str | None, k: int | None, labels: list[str] | None) -> object:
+    if best_of and labels:
+        raise typer.BadParameter("give --best-of or --labels, not both")
+    if k and not best_of:
+        raise typer.BadParameter("-k goes with --best-of")
+    return {"campaign": best_of, "best": k} if best_of else labels or None
 
 
 @app.command()
@@ -23,6 +40,9 @@ def run(
     budget: Budget = None,
     seed: Seed = None,
     parallel: Parallel = None,
+    best_of: BestOf = None,
+    k: BestCount = None,
+    labels: Labels = None,
     launchpad: Launchpad = None,
     fworker: Fworker = None,
 ) -> None:
@@ -31,7 +51,12 @@ def run(
     from mdts_workflows.cli.progress import ProgressDisplay, print_outcome
 
     with Campaign.from_file(
-        file, launchpad, budget=budget, seed=seed, parallel=parallel
+        file,
+        launchpad,
+        budget=budget,
+        seed=seed,
+        parallel=parallel,
+        patterns=_patterns(best_of, k, labels),
     ) as campaign:
         limit = campaign.definition.search.parallel
         if workers and limit and limit < workers:
@@ -51,6 +76,9 @@ def submit(
     budget: Budget = None,
     seed: Seed = None,
     parallel: Parallel = None,
+    best_of: BestOf = None,
+    k: BestCount = None,
+    labels: Labels = None,
     launchpad: Launchpad = None,
 ) -> None:
     """Queue a campaign and return; rlaunch or qlaunch alone finishes it."""
@@ -58,14 +86,19 @@ def submit(
     from mdts_workflows.cli.progress import headline
 
     with Campaign.from_file(
-        file, launchpad, budget=budget, seed=seed, parallel=parallel
+        file,
+        launchpad,
+        budget=budget,
+        seed=seed,
+        parallel=parallel,
+        patterns=_patterns(best_of, k, labels),
     ) as campaign:
         status = campaign.submit()
         database = campaign.database
         print(headline(status))
         if database.is_private:
             print("The private database is left running; `mdts db stop` stops it.")
-        if status.pending:
+        if status.pending or (status.screen and status.screen.pending):
             path = shlex.quote(str(database.launchpad_file))
             print(f"Start the calculations with `rlaunch -l {path} rapidfire`,")
             print("or on a cluster with launchers/follow.sh, which `mdts init --launchers` writes.")

@@ -49,7 +49,7 @@ class _Trials:
     def __init__(self, physics: dict[str, Any], env: dict[str, Any]) -> None:
         self._physics, self._env = physics, env
         self._files = FileWatch(physics)
-        self._objectives: dict[tuple[str, str], Objective] = {}
+        self._objectives: dict[str, Objective] = {}
         self._relaxed: tuple[object, dict[str, Any]] = None, {}  # a trial, and its memo
         self.is_spent = False  # a set-up that failed may have left modules half imported
 
@@ -59,7 +59,7 @@ class _Trials:
             with users_code():
                 self.is_spent = True
                 problem = self._problem.in_cell(request["cell"])
-                objective = self._objective(request["method"], request["objective"])
+                objective = self._objective(request["objective"])
                 self.is_spent = False
                 structure = problem.build(request["labels"])
             stored = structure_document(structure)
@@ -80,6 +80,7 @@ class _Trials:
             previous_directory=Path(request["previous"]) if request["previous"] else None,
             known_files=request["known_files"],
             refinement=request["refinement"],
+            head_start=request["head_start"],
         )
         try:
             with _working_in(context.path), self._files.guarding(context), users_code():
@@ -108,12 +109,12 @@ class _Trials:
     def _problem(self) -> Problem:
         return Problem.from_dict(self._physics["problem"])
 
-    def _objective(self, method: str, name: str) -> Objective:
-        if (method, name) not in self._objectives:
-            objective = parse_objective(objectives_of(self._physics, method)[name])
+    def _objective(self, name: str) -> Objective:
+        if name not in self._objectives:
+            objective = parse_objective(objectives_of(self._physics)[name])
             objective.prepare()
-            self._objectives[method, name] = objective
-        return self._objectives[method, name]
+            self._objectives[name] = objective
+        return self._objectives[name]
 
 
 @contextmanager

@@ -50,21 +50,22 @@ class Evaluator:
         known_files: Mapping[str, str] | None = None,
         *,
         cell: int = 0,
-        method: str = "",
         last_directory: str | Path | None = None,
         refinement: int = 0,
+        head_start: dict[str, Any] | None = None,
     ) -> Calculation:
         """A failed calculation is a result too.
 
         `previous_directory` is that of an attempt that was cut short. `last_directory` is that of
         the latest attempt however it ended, whose finished objectives are not computed again.
         """
-        request = _request(labels, directory, cell, method)
+        request = _request(labels, directory, cell)
         request["previous"] = (
             str(Path(previous_directory).absolute()) if previous_directory else None
         )
         request["known_files"], request["refinement"] = dict(known_files or {}), refinement
-        objectives = objectives_of(self._physics, method)
+        request["head_start"] = head_start
+        objectives = objectives_of(self._physics)
 
         def compute(name: str) -> Calculation:
             return self._ask(_for(name, request), objectives[name].get("time_limit"))
@@ -75,13 +76,13 @@ class Evaluator:
         return compute_in_turn(objectives, compute, Path(request["directory"]), finished)
 
     def diagnose(
-        self, labels: Sequence[str], directory: str | Path, *, cell: int = 0, method: str = ""
+        self, labels: Sequence[str], directory: str | Path, *, cell: int = 0
     ) -> list[tuple[str, str]]:
         """The objectives' extra rows for `mdts check`. Raises if they cannot be computed."""
-        request = _request(labels, directory, cell, method)
+        request = _request(labels, directory, cell)
         request["task"] = "diagnose"
         rows = []
-        for objective in objectives_of(self._physics, method):
+        for objective in objectives_of(self._physics):
             result = self._ask(_for(objective, request), None)
             if failure := result.failure:
                 raise (WorkerError if failure["retry"] else CalculationError)(failure["message"])
@@ -143,14 +144,14 @@ class Evaluator:
         return result
 
 
-def _request(labels: Sequence[str], directory: str | Path, cell: int, method: str) -> Request:
+def _request(labels: Sequence[str], directory: str | Path, cell: int) -> Request:
     return Request(
         id=os.urandom(8).hex(),
         task="compute",
         cell=cell,
-        method=method,
         objective=VALUE,
         refinement=0,
+        head_start=None,
         labels=list(labels),
         directory=str(Path(directory).absolute()),
         previous=None,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def objectives_of(physics: Mapping[str, Any], method: str = "") -> dict[str, dict[str, Any]]:
-    """A method's objectives by name. "" is the campaign's own; any other has a key of its name."""
-    objectives: dict[str, dict[str, Any]] = physics[method or "objectives"]
+def objectives_of(physics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By name."""
+    objectives: dict[str, dict[str, Any]] = physics["objectives"]
     return objectives

@@ -1,15 +1,15 @@
 """What the Evaluator asks of its child."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 
 class Request(TypedDict):
     id: str  # each reply repeats it
     task: Literal["compute", "diagnose"]
     cell: int
-    method: str
-    objective: str  # its name among the method's
+    objective: str  # its name
     refinement: int  # how many times its grid is made finer
+    head_start: dict[str, Any] | None  # the pattern as a screen relaxed it
     labels: list[str]
     directory: str
     previous: str | None  # the directory of an attempt that was cut short

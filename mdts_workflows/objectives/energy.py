@@ -90,7 +90,8 @@ class Energy(ReferencedEnergy):
             return self._outcome(self._calculated(start, None, context), structure, references)
         try:
             head_start = self._head_start(start, context)
-            atoms = self.relax.run(start, self.calculator, context, head_start)
+            atoms = self._from_screen(start, context) if head_start is None else None
+            atoms = atoms or self.relax.run(start, self.calculator, context, head_start)
         except LeftItsPattern as failure:
             if found := new_ordering(failure.relaxed, context, self.relax.cell):
                 outcome = self._outcome(failure.relaxed, structure, references)
@@ -107,6 +108,18 @@ class Energy(ReferencedEnergy):
             properties={**results, **({"references": references} if references else {})},
             structure=to_structure(atoms, structure) if self.relax else None,
         )
+
+    def _from_screen(self, ideal: Atoms, context: TrialContext) -> Atoms | None:
+        """Relaxed from the screen's geometry. If that fails, the pattern may not be to blame."""
+        from mdts_workflows.objectives.head_start import displaced_like
+
+        start = context.head_start and displaced_like(ideal, context.head_start)
+        if not (start and self.relax):
+            return None
+        try:
+            return self.relax.run(ideal, self.calculator, context.below("head-start"), start)
+        except CalculationError:
+            return None
 
     def _head_start(self, ideal: Atoms, context: TrialContext) -> Atoms | None:
         """What an earlier objective made of this pattern with the same calculator and `relax`.

@@ -20,6 +20,7 @@ from mdts_workflows.results.wording import (
     one_line,
     placement,
     rate,
+    screen_text,
 )
 
 MOST_SHOWN = 20  # of a front, where nobody asked for it
@@ -33,7 +34,9 @@ def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
         ("Progress", f"{status.spent - status.pending:,}{budget} finished"),
         ("Trials", counts(status)),
     ]
-    if status.pending:
+    if status.screen:
+        rows.append(("Screen", screen_text(status.screen)))
+    if status.pending or (status.screen and status.screen.pending):
         rows.append(("Jobs", f"{status.running_jobs:,} running at the last step"))
     if status.trials_per_hour:
         rows.append(("Rate", rate(status.trials_per_hour)))
@@ -47,6 +50,8 @@ def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
         rows.append((extreme(goal).capitalize(), best_value(status) + which))
     else:
         rows.append(("Front", _front_text(status)))
+    if status.outlook:
+        rows.append(("Outlook", one_line(status.outlook)))
     rows += [("Note", one_line(note)) for note in status.notes]
     for index, group in enumerate(failures_by_cause(store) if status.failed else ()):
         example = f"trial {group.numbers[0]}: {one_line(group.message, 200)}"

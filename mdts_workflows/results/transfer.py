@@ -1,6 +1,7 @@
 """Moving a campaign between databases.
 
-A dump is gzip around a line with the format's version, then BSON: the campaign, and its trials.
+A dump is gzip around a line with the format's version, then BSON: the campaign, its trials, and
+its screen's trials.
 """
 
 import gzip
@@ -33,7 +34,7 @@ _RAW = CodecOptions(RawBSONDocument)  # structures pass through without being de
 
 def dump(store: Store, path: Path) -> int:
     """Returns the number of trials. It takes no lease, so the campaign may be running."""
-    campaign, trials = copy_out(store)
+    campaign, trials, screened = copy_out(store)
     if path.is_file() and path.stat().st_size and _version_of(path) is None:
         raise InputError(f"{path} exists and is not a dump; remove it or choose another name")
     count = 0
@@ -42,6 +43,7 @@ def dump(store: Store, path: Path) -> int:
         for batch in trials:
             file.write(batch)
             count += len(bson.decode_all(batch, _RAW))
+        file.writelines(screened)
     return count
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from mdts_workflows.campaign.status import Status
+from mdts_workflows.campaign.status import ScreenStatus, Status
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.figures import figures, grid_error
@@ -44,6 +44,15 @@ def counts(status: Status) -> str:
     others = {state: getattr(status, state) for state in ("pending", "failed", "cancelled")}
     rest = "".join(f", {number:,} {state}" for state, number in others.items() if number)
     return f"{status.done:,} done{imported}{rest}"
+
+
+def screen_text(screen: ScreenStatus) -> str:
+    if screen.source:
+        return one_line(f"{screen.done:,} results from {screen.source}")
+    others = {"pending": screen.pending, "failed": screen.failed}
+    rest = "".join(f", {number:,} {state}" for state, number in others.items() if number)
+    budget = "" if screen.has_ended or not screen.budget else f", of a budget of {screen.budget:,}"
+    return f"{screen.done:,} done{rest}{budget}"
 
 
 def placement(labels: Sequence[str], problem: Document) -> str:

@@ -28,7 +28,6 @@ class Record:
     outputs: dict[str, float] = field(default_factory=dict)
     errors: dict[str, float] = field(default_factory=dict)
     cell: int = 0
-    method: str = ""
 
 
 class Known(NamedTuple):

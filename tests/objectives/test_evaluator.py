@@ -247,7 +247,7 @@ def test_a_worker_file_is_hashed_and_a_different_one_is_refused(tmp_path):
     assert built.from_file(tmp_path / "1" / "structure.json") == built
 
 
-def test_each_request_names_its_cell_and_method(tmp_path):
+def test_each_request_names_its_cell(tmp_path):
     def function(name):
         return {
             "value": parse_objective({"kind": "python", "function": name}).model_dump(mode="json")
@@ -257,9 +257,7 @@ def test_each_request_names_its_cell_and_method(tmp_path):
     physics = {
         "problem": problem,
         "objectives": function("builtins:len"),
-        "screen": function("sys:getsizeof"),
     }
     with Evaluator(physics) as evaluator:
-        values = [evaluator.evaluate("ab", tmp_path, method=m).value for m in ("", "screen", "")]
-        assert values == [2, sys.getsizeof(("a", "b")), 2]
+        assert evaluator.evaluate("ab", tmp_path).value == 2
         assert "no cell 1" in evaluator.evaluate("ab", tmp_path, cell=1).failure["message"]

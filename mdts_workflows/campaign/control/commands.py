@@ -6,12 +6,15 @@ from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.control.queue import WAITING_STATES
 from mdts_workflows.campaign.control.requeue import requeue
 from mdts_workflows.campaign.storage.halting import lost_to_outage
+from mdts_workflows.campaign.storage.screen import is_screening
 from mdts_workflows.errors import InputError
 
 
 def pause(controller: Controller) -> None:
     """Propose nothing more, and hold the Fireworks that have not started."""
     store, queue = controller.store, controller.queue
+    if screen := controller.screen:
+        pause(screen)
     with controller.holding():
         waiting = {j: fw for j, fw in queue.fireworks([]).items() if fw["state"] in WAITING_STATES}
         held = sorted({*controller.lease.campaign["paused_jobs"], *waiting})
@@ -22,13 +25,16 @@ def pause(controller: Controller) -> None:
 
 def restart(controller: Controller) -> None:
     """Resume, with another try for the trials that an outage failed."""
-    if numbers := lost_to_outage(controller.store, controller.store.campaign()):
-        retry(controller, ["failed"], numbers)
+    for each in filter(None, [awaited_screen(controller), controller]):
+        if numbers := lost_to_outage(each.store, each.store.campaign()):
+            retry(each, ["failed"], numbers)
     resume(controller)
 
 
 def resume(controller: Controller) -> None:
     """Undo `pause`, though not the user's own `lpad pause_fws`, and forgive earlier failures."""
+    if controller.store.campaign().get("screen") and (screen := controller.screen):
+        resume(screen)
     with controller.holding() as outcome:
         held = controller.lease.campaign["paused_jobs"]
         for job, firework in controller.queue.fireworks([]).items() if held else ():
@@ -57,5 +63,11 @@ def delete(controller: Controller) -> None:
     store = controller.store
     store.update(deleting=True)
     with controller.holding():
+        if screen := controller.screen:
+            delete(screen)
         controller.queue.delete_all()
         store.remove()
+
+
+def awaited_screen(controller: Controller) -> Controller | None:
+    return controller.screen if is_screening(controller.store.campaign()) else None

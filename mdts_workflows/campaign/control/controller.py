@@ -23,6 +23,8 @@ from mdts_workflows.campaign.storage.halting import ended_outage, reason_to_halt
 from mdts_workflows.campaign.storage.jobs import Jobs
 from mdts_workflows.campaign.storage.leaders import stored_leaders
 from mdts_workflows.campaign.storage.lease import Lease
+from mdts_workflows.campaign.storage.outlook import is_due
+from mdts_workflows.campaign.storage.screen import Screened, is_screening, screen_of
 from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.storage.unjudged import reason_to_wait
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
 LATE_SECONDS = 60  # between looks through the failed trials
 QUICK_SECONDS = 0.1
+_OPEN = ("unsent", "queued", "running", "paused")
 
 
 class Controller:
@@ -42,6 +45,7 @@ class Controller:
         self.store = store
         self.connect(launchpad)
         self.lease = Lease(store, resident)
+        self._screen: Controller | None = None
         self._scheduler_asked = self._looked_for_late = -float("inf")
         self._warm = self._plans_quickly = False
 
@@ -55,6 +59,22 @@ class Controller:
         from mdts_workflows.campaign.control.planner import Planner
 
         return Planner(self.store)
+
+    @property
+    def screen(self) -> Controller | None:
+        """That of the campaign which computes this one's screen. Its lease is taken second."""
+        if (store := screen_of(self.store)) is None:
+            return None
+        if self._screen is None or self._screen.store.id != store.id:
+            self._screen = Controller(store, self.queue.launchpad, self.lease.is_resident)
+        self._screen.connect(self.queue.launchpad)
+        return self._screen
+
+    def leave(self) -> None:
+        """Stop being the resident controller."""
+        self.lease.leave()
+        if self._screen:
+            self._screen.leave()
 
     def step(self, propose: bool = True, blame: bool = True) -> Document:
         """Collect, reconcile and fill the free slots. Returns the campaign's `progress`.
@@ -124,13 +144,16 @@ class Controller:
         if campaign["progress"]["revision"] != revision - 1:  # the last holder ended no step
             self.queue.remove_empty_workflows()
         self._reopen_answered()
+        screening = self._step_screen(propose, blame)
         reconciler = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame)
         slots = reconciler.run()
         if propose and (outage := ended_outage(self.store, campaign)):
             requeue(self.store, self.lease, self.queue, outage)
             slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
         progress = {**campaign["progress"], "revision": revision, "error": None}
-        if not (campaign["paused"] or campaign["refusal"]):
+        progress["screen_closing"] = screening.get("closing", 0)
+        is_held = campaign.get("given") and progress.get("halted")  # all its trials are unsent
+        if not (campaign["paused"] or campaign["refusal"] or is_held):
             self._resubmit(slots)
         if propose or not stored_leaders(campaign, self.store.latest_revision()):
             self._sync()
@@ -146,9 +169,44 @@ class Controller:
                 self._resubmit(slots)
                 self._sync()
                 progress["leaders"] = self.planner.leaders(campaign)
+            self._look_ahead(progress, slots)
             self._plans_quickly = time.monotonic() - started < QUICK_SECONDS
         outcome["progress"] = {**progress, **asdict(slots), "unsent": len(slots.unsent)}
-        return dict(outcome["progress"])
+        both = dict(outcome["progress"])
+        for key in (*_OPEN, "overdue", "closing", "changed") if screening else ():
+            both[key] += screening[key]
+        return both
+
+    def _step_screen(self, propose: bool, blame: bool) -> Document:
+        """The screen's `progress`, for as long as it has jobs. Notes when it has ended."""
+        campaign = self.lease.campaign
+        waits, stated = is_screening(campaign), campaign.get("screen")
+        if not (waits or campaign["progress"].get("screen_closing")) or not (screen := self.screen):
+            return {}
+        progress = screen.step(propose, blame)
+        is_open = progress.get("halted") or any(progress[key] for key in _OPEN)
+        is_over = propose and progress["stop_reason"] and not is_open
+        if stated and waits and is_over and Screened(self.store).count():
+            ended = f"{screen.store.id} {screen.store.latest_revision()}"
+            campaign["screen"] = {**stated, "ended": ended}
+            self.lease.check()
+            self.store.update(screen=campaign["screen"])
+            screen.leave()
+        return progress
+
+    def _look_ahead(self, progress: Document, slots: Slots) -> None:
+        campaign, front, now = self.lease.campaign, progress["leaders"]["front"], self.lease.now
+        if (
+            not front
+            or campaign.get("is_screen")
+            or campaign.get("given")
+            or is_screening(campaign)
+        ):
+            return
+        is_idle = not slots.queued + slots.running
+        is_at_hand = campaign["search"].get("stop_within") is not None  # the search has just asked
+        if is_due(campaign, front, self.planner.ended, now, is_idle or is_at_hand):
+            progress["outlook"] = self.planner.outlook(campaign, now)
 
     def _reopen_answered(self) -> None:
         """A job that was suspended for long may finish after its trial has been given up."""
@@ -186,6 +244,10 @@ class Controller:
         if not halted and planner.search.history.imported[planner.leaders(campaign)["front"]].all():
             halted = reason_to_wait(self.store, campaign)
         found: Document = {"planned": self.lease.revision, "halted": halted}
+        if campaign.get("given"):
+            return {**found, "stop_reason": "the given patterns have been tried"}
+        if is_screening(campaign):
+            return {**found, "stop_reason": None}
         # While its leaders are away, a search that had reached its target would seem not to have.
         if (ended := campaign["progress"].get("stop_reason")) and being_refined(self.store):
             return {**found, "stop_reason": ended}
@@ -197,6 +259,8 @@ class Controller:
         """Whether the search has ended, and some of its leaders now wait for a finer grid."""
         campaign, reason = self.lease.campaign, progress["stop_reason"]
         is_held = campaign["paused"] or campaign["refusal"] or progress["halted"]
+        if campaign.get("is_screen"):  # its order need not be certain
+            return False
         if not reason or "wall time" in reason or is_held or slots.taken or slots.paused:
             return False
         if trials := to_refine(self.store, campaign, progress["leaders"]["ranking"]):
@@ -216,12 +280,14 @@ class Controller:
         self._launch(jobs, slots)
 
     def _launch(self, jobs: list[list[TrialDocument]], slots: Slots) -> None:
-        self._insert([trial for trials in jobs for trial in trials])
+        self.insert([trial for trials in jobs for trial in trials])
         self._submit(jobs, slots)
 
-    def _insert(self, trials: list[TrialDocument]) -> None:
+    def insert(self, trials: list[TrialDocument]) -> None:
         # Numbers are unique, so even a controller that lost its lease cannot pass the budget.
         if trials:
+            if (screen := self.lease.campaign.get("screen")) and screen["head_start"]:
+                Screened(self.store).add_head_starts(trials)
             self.lease.check()
             try:
                 self.store.insert(trials)

@@ -65,7 +65,7 @@ def _differences(
     changes, revision = Changes(controller.store, controller.lease), controller.lease.revision
     new: list[TrialDocument] = []
     for key, (record, row, origin) in known.found.items():
-        result, trial = _calculation(record, row), stored.get(key)
+        result, trial = calculation_of(record, row), stored.get(key)
         if trial is None:
             trial = with_result(controller.planner.known_trial(record, number + len(new)), result)
             trial.update({"imported": True, "known": origin, "revision": revision})
@@ -83,7 +83,7 @@ def _differences(
     return changes, new
 
 
-def _calculation(record: Record, row: Row) -> Calculation:
+def calculation_of(record: Record, row: Row) -> Calculation:
     assert record.value is not None, "a known result has a value"
     result = Calculation.of_value(record.value, record.uncertainty, row.properties)
     result.outputs |= {k: v for k, v in record.outputs.items() if math.isfinite(v)}

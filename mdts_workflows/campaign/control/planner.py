@@ -1,15 +1,24 @@
 """A `Search` that mirrors a campaign's stored trials, and proposes new ones."""
 
+import math
 import time
 from collections.abc import Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import cached_property
 
 from mdts_workflows.campaign.control.contradiction import KnownCheck
 from mdts_workflows.campaign.storage.atoms import AtomCounter
-from mdts_workflows.campaign.storage.documents import CampaignDocument, Leaders, TrialDocument
+from mdts_workflows.campaign.storage.documents import (
+    CampaignDocument,
+    Leaders,
+    Outlook,
+    Screen,
+    TrialDocument,
+)
 from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, judging_settings, leading_rows
+from mdts_workflows.campaign.storage.outlook import basis_of
 from mdts_workflows.campaign.storage.physics import Physics
+from mdts_workflows.campaign.storage.screen import Screened
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
 from mdts_workflows.evaluation.calculation import VALUE, Became
@@ -32,6 +41,8 @@ class Planner:
         self._known_check: KnownCheck | None = None
         self._physics_revision = -1
         self._reordered: dict[int, Became] = {}  # by trial, until its new ordering has a result
+        self._screen: Screen | None = None
+        self._is_screen = False
         self._leaders: Leaders | None = None  # until a result changes
 
     @cached_property
@@ -69,9 +80,15 @@ class Planner:
         settings = {k: v for k, v in campaign["search"].items() if k in SearchSettings.model_fields}
         if campaign["physics_revision"] != self._physics_revision:  # known results may have gone
             self._search, self._physics_revision = None, campaign["physics_revision"]
-        if self._search is None or settings != self._settings:
+        if self._search is None or (settings, campaign.get("screen")) != (
+            self._settings,
+            self._screen,
+        ):
             parsed = SearchSettings.parse({**settings, "symmetry": self._physics["symmetry"]})
-            self._search = Search.from_settings(self._problem, parsed)
+            self._search = Search.from_settings(
+                self._problem, parsed, Screened(self._store).rows(campaign)
+            )
+            self._screen, self._is_screen = campaign.get("screen"), campaign.get("is_screen", False)
             self._settings, self._revision, self._newest = settings, -1, None
             self._leaders = self._known_check = None
             self._reordered = {}
@@ -85,11 +102,7 @@ class Planner:
             if trial["revision"] > self._revision:
                 records.append(self._record(trial))
                 self._reordered.pop(trial["number"], None)
-                if (
-                    (failure := trial.get("failure"))
-                    and "became" in failure
-                    and not trial["method"]
-                ):
+                if (failure := trial.get("failure")) and "became" in failure:
                     self._reordered[trial["number"]] = failure["became"]
             if self._newest is None or trial["number"] > self._newest["number"]:
                 self._newest = trial
@@ -116,7 +129,7 @@ class Planner:
         seconds = (time.perf_counter() - start) / max(len(candidates), 1)
         job, trials = new_id(), []
         for candidate in candidates:
-            trial = self._new_trial(
+            trial = self.new_trial(
                 candidate.number, candidate.labels, candidate.key, candidate.cell
             )
             trial.update({"origin": candidate.origin, "design_seconds": seconds, "job": job})
@@ -150,7 +163,7 @@ class Planner:
 
     def known_trial(self, record: Record, number: int) -> TrialDocument:
         """With no result yet. The search learns of it as of any other, from the database."""
-        trial = self._new_trial(number, record.labels, record.key, record.cell)
+        trial = self.new_trial(number, record.labels, record.key, record.cell)
         if self._problem.layout.crystal:
             trial["structure"] = self._problem.build(record.labels, record.cell).as_dict()
         return trial
@@ -174,7 +187,30 @@ class Planner:
             )
         return {**self._leaders, "revision": self._revision}
 
-    def _new_trial(self, number: int, labels: Sequence[str], key: str, cell: int) -> TrialDocument:
+    @property
+    def ended(self) -> int:
+        """How many trials are no longer pending."""
+        return len(self.search.history) - len(self.search.history.pending)
+
+    def outlook(self, campaign: CampaignDocument, now: datetime) -> Outlook:
+        """It costs about as much as a proposal."""
+        search, start = self.search, time.perf_counter()
+        output = search.goal.outputs[0]
+        unit = campaign["units"].get(output, "")
+        if output in search.goal.extensive:
+            unit = f"{unit} a site".strip()
+        sentence = search.outlook(unit="eV/atom" if search.goal.needs_atoms else unit)
+        chance = search.chance_of_better() if sentence else math.nan
+        return Outlook(
+            sentence=sentence,
+            chance=None if math.isnan(chance) else chance,
+            ended=self.ended,
+            basis=basis_of(campaign, self.leaders(campaign)["front"]),
+            at=now,
+            seconds=time.perf_counter() - start,
+        )
+
+    def new_trial(self, number: int, labels: Sequence[str], key: str, cell: int) -> TrialDocument:
         problem = self._problem
         if problem.cells is None:
             trial = new_trial(self._store.name, number, labels, key, self._count_atoms(labels))
@@ -186,7 +222,7 @@ class Planner:
                 problem.cells[cell].matrix.tolist(),
                 problem.sites(cell),
             )
-        trial["revision"] = self._revision
+        trial["revision"], trial["method"] = self._revision, "screen" if self._is_screen else ""
         return trial
 
     def _record(self, trial: TrialDocument) -> Record:
@@ -194,7 +230,6 @@ class Planner:
         return Record(
             number=trial["number"],
             cell=trial["cell"],
-            method=trial["method"],
             labels=tuple(trial["labels"]),
             key=trial["pattern"],
             origin=trial["origin"],

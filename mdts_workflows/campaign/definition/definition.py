@@ -12,9 +12,12 @@ from pymongo.database import Database
 
 from mdts_workflows.campaign.definition.file import CampaignFile
 from mdts_workflows.campaign.definition.settings import QueueSettings, RunSettings
+from mdts_workflows.campaign.definition.sources import ScreenSettings
+from mdts_workflows.campaign.storage.documents import Screen
 from mdts_workflows.campaign.storage.folder import files_as_found, follow_folder
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.physics import Physics, describe_differences, frozen
+from mdts_workflows.campaign.storage.screen import screen_name
 from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.storage.unjudged import unknown_output
@@ -22,11 +25,16 @@ from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.objectives.base import Objective
+from mdts_workflows.objectives.energy import Energy
 from mdts_workflows.objectives.kinds import ObjectiveKeys
 from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.extensive import goal_for, stated_growth
+from mdts_workflows.search.screen import screen_settings
 from mdts_workflows.search.search import Search
+
+SCREEN_PACK = 10
+SCREEN_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,9 @@ class Definition:
     search: RunSettings
     queue: QueueSettings
     source: str = "Campaign"  # what an error message names
-    lists_all_known: bool = True  # a stored campaign does not keep its `known`
+    screen: ScreenSettings | None = None
+    is_as_stated: bool = True  # a stored one does not keep its `known`, `patterns` or `screen`
+    is_screen: bool = False
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
@@ -45,11 +55,20 @@ class Definition:
         with blaming(str(path)):
             objectives = Objectives.of(file.objective, file.objectives)
         problem = file.build_problem(path)
-        return cls(file.name, problem, objectives, file.search, file.queue, str(path)).checked()
+        screen = ScreenSettings.read(file.screen, str(path), path.absolute().parent)
+        return cls(
+            file.name, problem, objectives, file.search, file.queue, str(path), screen
+        ).checked()
 
     @classmethod
     def from_python(
-        cls, name: str, problem: Problem, keys: Mapping[str, object], search: object, queue: object
+        cls,
+        name: str,
+        problem: Problem,
+        keys: Mapping[str, object],
+        search: object,
+        queue: object,
+        screen: object = None,
     ) -> Self:
         """`keys` has `objective` and `objectives`."""
         if not isinstance(problem, Problem):
@@ -63,6 +82,7 @@ class Definition:
             objectives,
             RunSettings.parse(search, "Campaign"),
             QueueSettings.parse(queue or {}, "Campaign: queue"),
+            screen=ScreenSettings.read(screen, "Campaign"),
         ).checked()
 
     @classmethod
@@ -75,11 +95,12 @@ class Definition:
             RunSettings.parse(campaign["search"], store.name),
             QueueSettings.parse(campaign["queue"], store.name),
             store.name,
-            lists_all_known=False,
+            is_as_stated=False,
         )
 
     def checked(self) -> Self:
-        check_name(self.name, f"{self.source}: name")
+        if not self.is_screen:
+            check_name(self.name, f"{self.source}: name")
         with blaming(self.source):
             self.objectives.check(self.problem)
             return replace(self, problem=self.objectives.implied(self.problem))
@@ -113,6 +134,52 @@ class Definition:
         return stated_growth(self.search) | self.objectives.extensive
 
     @property
+    def seeks_total(self) -> bool:
+        """Whether the goal's first output is known to grow with the cell."""
+        goal = self.search.judge
+        return goal.needs_atoms or self.extensive.get(goal.outputs[0], False)
+
+    @cached_property
+    def computed_screen(self) -> Self | None:
+        """The campaign that computes its screen, on the same problem."""
+        if not (self.screen and self.screen.objective):
+            return None
+        screen, source = self.screen, f"{self.source}: screen"
+        search = screen_settings(self._search_in_full, screen.budget)
+        search |= {"symmetry": self.symmetry, "wall_time": self.search.wall_time}
+        search["pack"] = screen.pack or max(1, min(SCREEN_PACK, search["budget"] // SCREEN_PACK))
+        # Its search learns only between rounds, however many jobs the costly one may have.
+        most = max(1, search["budget"] // (SCREEN_ROUNDS * search["pack"]))
+        search["parallel"] = screen.parallel or (
+            self.search.parallel and min(self.search.parallel, most)
+        )
+        search["unwatched"] = self.search.unwatched
+        own = QueueSettings.parse(screen.queue or {}, f"{source}: queue")
+        return type(self)(
+            screen_name(self.name),
+            self.problem,
+            Objectives.of(screen.objective, None),
+            RunSettings.parse(search, source),
+            self.queue.model_copy(update=own.model_dump(exclude_unset=True)),
+            source,
+            is_screen=True,
+        ).checked()
+
+    @property
+    def stored_screen(self) -> Screen | None:
+        """As it is until it has ended."""
+        if not (screen := self.screen):
+            return None
+        source = screen.campaign and f"the campaign '{screen.campaign}'"
+        computed = self.computed_screen
+        return Screen(
+            source=str(screen.path) if screen.path else source,
+            head_start=screen.head_start,
+            power=self.seeks_total - computed.seeks_total if computed else 0,
+            ended=None,
+        )
+
+    @property
     def _search_in_full(self) -> RunSettings:
         grows = None if self.problem.cells is None else self.extensive
         return self.search.model_copy(update={"extensive": grows})
@@ -129,7 +196,8 @@ class Definition:
 
     def check_can_run(self) -> None:
         search = self.search
-        if (search.budget, search.target, search.patience, search.wall_time) == (None,) * 4:
+        ends = search.budget, search.target, search.patience, search.wall_time, search.stop_within
+        if self.is_as_stated and not search.patterns and set(ends) == {None}:
             raise InputError(f"{self.source}: search.budget: say how many calculations to spend")
         with blaming(f"{self.source}: problem"):
             self.objectives.check_labels(self.problem)
@@ -137,6 +205,23 @@ class Definition:
             self.objectives.check_serve(search.judge, self.problem)
         self.new_search()
         self._settings()
+        if self.screen:
+            with blaming(f"{self.source}: screen"):
+                self._check_screen_serves(self.screen)
+        if self.computed_screen:
+            self.computed_screen.check_can_run()
+
+    def _check_screen_serves(self, screen: ScreenSettings) -> None:
+        relaxes = any(isinstance(each, Energy) and each.relax for each in self.objectives.values())
+        if screen.head_start and not relaxes:
+            raise InputError("head_start: only an energy with `relax` starts from a geometry")
+        if screen.head_start and screen.objective and not screen.objective.relaxation_key:
+            raise InputError("head_start: the screen has no `relax`, and so no geometry to give")
+        if self.search.patterns and (screen.objective or not screen.head_start):
+            raise InputError("with `search.patterns` nothing is searched, so take the screen out")
+        strategy = self.search.strategy
+        if isinstance(strategy, str) and strategy != "guided" and not self.search.patterns:
+            raise InputError(f"the strategy '{strategy}' learns nothing from it; use 'guided'")
 
     def check_matches(self, store: Store) -> None:
         if differences := self.differences_from(store.physics()):
@@ -155,8 +240,11 @@ class Definition:
     def save(self, db: Database[Document]) -> Store:
         """Create the campaign, or bring a stored one's run settings up to date."""
         settings = self._settings()
+        given = bool(self.search.patterns)
+        roles = {"screen": self.stored_screen, "is_screen": self.is_screen, "given": given}
         store = Store.find(db, self.name) or Store.create(
-            db, new_campaign(self.name, self.physics, self.objectives.units, **settings)
+            db,
+            {**new_campaign(self.name, self.physics, self.objectives.units, **settings), **roles},
         )
         store.check_can_continue()
         self.check_matches(store)
@@ -165,6 +253,8 @@ class Definition:
         if is_new and (unknown := unknown_output(store, goal)):
             raise InputError(f"{self.source}: search: {unknown}")
         follow_folder(store, self.physics, self.search.unwatched)
+        if given or self.is_as_stated:
+            store.update(given=given)
         store.update_settings(**settings, physics=self.physics)
         store.update(units=self.objectives.units)
         return store

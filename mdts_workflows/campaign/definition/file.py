@@ -21,6 +21,7 @@ MAX_VALUES = 1_000_000
 class CampaignFile(ObjectiveKeys):
     name: str
     problem: ProblemSettings
+    screen: Any = None
     search: RunSettings = RunSettings()
     queue: QueueSettings = QueueSettings()
 

@@ -95,7 +95,7 @@ def _read_campaign(definition: Definition, earlier: Store) -> Reading:
     if differences := definition.differences_from(physics):
         raise InputError(
             f"the campaign '{earlier.name}' has other physics:{differences}\n"
-            "To be guided by its method, give that as `screen`."
+            "To be guided by its results, write `screen: {campaign: NAME}`."
         )
     if refusal := earlier.campaign()["refusal"]:
         raise InputError(f"the campaign '{earlier.name}': {refusal}")
@@ -110,7 +110,6 @@ def _read_campaign(definition: Definition, earlier: Store) -> Reading:
             is_vouched=not trial["imported"],
         )
         for trial in earlier.results()
-        if not trial["method"]
     ]
     return Reading(f"the campaign '{earlier.name}'", rows)
 
@@ -151,7 +150,7 @@ def _references(
     @cache
     def energies() -> dict[str, float] | str:
         if store:
-            query = store.where(state="done", imported=False, method="")
+            query = store.where(state="done", imported=False)
             query["properties.references"] = {"$exists": True}
             for trial in store.find_trials(query, ["properties.references"], limit=1):
                 return dict(trial["properties"]["references"])

@@ -38,14 +38,26 @@ def describe_campaign(definition: Definition) -> Iterator[Row]:
     yield "Methods text", definition.objectives.summary()
     search = definition.search
     budget = "no budget" if search.budget is None else f"a budget of {search.budget:,}"
-    yield "Search", f"{definition.goal.describe()} by {search.strategy_name}, with {budget}"
+    if patterns := search.patterns:
+        best = f"the best {patterns.best:,}" if patterns.best else "the front"
+        theirs = f"{best} of the campaign '{patterns.campaign}'"
+        yield "Search", f"none: it computes {'the given patterns' if patterns.listed else theirs}"
+    else:
+        yield "Search", f"{definition.goal.describe()} by {search.strategy_name}, with {budget}"
+    if screen := definition.computed_screen:
+        first = f"{screen.search.budget:,} calculations come first, {screen.search.pack:,} in a job"
+        yield "Screen", f"{first}. {screen.objectives.summary()}"
+    elif stored := definition.stored_screen:
+        yield "Screen", f"the results of {stored['source']}"
     for reading in gather_known(definition, None).readings:
         yield from zip(chain(["Known results"], repeat("")), reading.describe(), strict=False)
 
 
 def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cost]:
     """Computes the search's first candidates."""
-    unstopped = definition.search.model_copy(update={"budget": 2, "wall_time": None})
+    unstopped = definition.search.model_copy(
+        update={"budget": 2, "wall_time": None, "stop_within": None}
+    )
     search = replace(definition, search=unstopped).new_search()
     shown, units = shown_outputs(search.goal, definition.objectives), definition.objectives.units
     with local_evaluator(definition, env) as (evaluator, folder):
@@ -76,7 +88,8 @@ def try_calculation(definition: Definition, env: Document) -> Iterator[Row | Cos
 def _cost(definition: Definition, seconds: float) -> Cost:
     search = definition.search
     distinct = definition.problem.tally(definition.symmetry).value
-    calculations = min(distinct, search.budget or distinct, 10**9)
+    given = search.patterns and (len(search.patterns.listed) or search.patterns.best)
+    calculations = min(distinct, given or search.budget or distinct, 10**9)
     rounds = math.ceil(math.ceil(calculations / search.pack) / (search.parallel or 1))
     job = min(search.pack, calculations) * seconds + JOB_SECONDS
     return Cost(calculations, seconds, calculations * seconds, rounds * job)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
+from mdts_workflows.campaign.definition.sources import CampaignName, Count, Patterns
 from mdts_workflows.inputs.settings import Settings, UserPath
 from mdts_workflows.search.settings import SearchSettings
 
@@ -13,7 +14,7 @@ class KnownSource(Settings):
     """A file or folder, or a campaign in the same database. `trusted` vouches for its physics."""
 
     path: UserPath | None = None
-    campaign: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    campaign: CampaignName | None = None
     trusted: bool = False
 
     @model_validator(mode="after")
@@ -26,9 +27,12 @@ class KnownSource(Settings):
 class RunSettings(SearchSettings):
     """The `search:` section: the search itself, and how much of it is queued at once."""
 
-    parallel: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    pack: Annotated[int, Field(ge=1, le=10_000)] = 1
+    parallel: Count | None = None
+    pack: Count = 1
     known: Annotated[tuple[KnownSource, ...], Field(exclude=True)] = ()
+    patterns: Annotated[
+        Patterns | None, BeforeValidator(Patterns.from_list), Field(exclude=True)
+    ] = None
     unwatched: Annotated[tuple[UserPath, ...], Field(exclude=True)] = ()
 
     @field_validator("unwatched", mode="before")

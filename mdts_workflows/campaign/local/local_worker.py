@@ -40,7 +40,7 @@ class LocalWorker:
         launchpad = connect(settings["launchpad"]).launchpad
         fworker = FWorker(
             name=settings["name"],
-            query={"spec.mdts.campaign_id": settings["campaign_id"]},
+            query={"spec.mdts.campaign_id": {"$in": settings["campaign_ids"]}},
             env={**settings["env"], STEP_KEY: False},
         )
         while not self._stop.is_set():

@@ -36,7 +36,7 @@ def run_to_end(
                 workers.stop()
                 # Anything missed here is found by the next step, from the workers' journals.
                 with suppress(PyMongoError, MdtsError), pymongo.timeout(10):
-                    controller.lease.leave()
+                    controller.leave()
                     controller.step(propose=False, blame=False)
 
 

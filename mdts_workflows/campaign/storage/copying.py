@@ -13,6 +13,7 @@ from pymongo.database import Database
 from mdts_workflows.campaign.storage.atoms import AtomCounter
 from mdts_workflows.campaign.storage.bulk import collecting_rarely
 from mdts_workflows.campaign.storage.migrations import from_1
+from mdts_workflows.campaign.storage.screen import screen_name, screen_of
 from mdts_workflows.campaign.storage.store import Store, check_name, new_campaign
 from mdts_workflows.campaign.storage.trial import Document, new_id
 from mdts_workflows.errors import InputError
@@ -24,20 +25,30 @@ _HEAD = ("_id", "campaign", "state", "revision", "job", "fw_id", "worker", "reru
 _PATTERN_FIELD = b"\x02pattern\x00"
 
 
-def copy_out(store: Store) -> tuple[Document, Iterator[bytes]]:
-    """The campaign's document, and batches of its trials as BSON. It may be running."""
+def copy_out(store: Store) -> tuple[Document, Iterator[bytes], Iterator[bytes]]:
+    """The campaign's document, and its trials and its screen's as BSON. It may be running."""
+    campaign = _whole(store)
+    if screen := screen_of(store):
+        campaign["screen_campaign"] = _whole(screen)
+    return campaign, _batches(store, store.name), _batches(store, screen_name(store.name))
+
+
+def _whole(store: Store) -> Document:
     campaign: Document = {**store.campaign(), "physics": store.physics()}
     if campaign["deleting"]:
         raise InputError(
             f"the campaign '{store.name}' is incomplete: it is being loaded or deleted"
         )
-    campaign |= {"lease": {"revision": campaign["lease"]["revision"]}, "resident": None}
+    return campaign | {"lease": {"revision": campaign["lease"]["revision"]}, "resident": None}
+
+
+def _batches(store: Store, name: str) -> Iterator[bytes]:
     reordered = {"$mergeObjects": [dict.fromkeys([*_HEAD, "pattern"]), "$$ROOT"]}
-    stages: list[Document] = [{"$match": store.where()}, {"$sort": {"number": 1}}]
+    stages: list[Document] = [{"$match": {"campaign": name}}, {"$sort": {"number": 1}}]
     trials = store.trials.aggregate_raw_batches(
         [*stages, {"$replaceWith": reordered}], allowDiskUse=True
     )
-    return campaign, cast("Iterator[bytes]", trials)
+    yield from cast("Iterator[bytes]", trials)
 
 
 def copy_in(
@@ -47,6 +58,25 @@ def copy_in(
     check_name(name, "name")
     if is_old := dumped["format_version"] == 1:
         dumped = dumped | from_1.campaign_changes(dumped)
+    dumped = {**dumped, "is_screen": False}
+    screen = dumped.pop("screen_campaign", None)
+    made = [(_create(db, dumped, name), dumped)]
+    try:
+        if screen:
+            made.insert(0, (_create(db, screen, screen_name(name)), screen))
+        with collecting_rarely():
+            names = {dumped["name"]: name, screen_name(dumped["name"]): screen_name(name)}
+            revisions, unsent = _insert_trials(made[-1][0], trials, is_old, names)
+        for store, document in made:
+            _open(store, document, revisions[store.name], len(unsent[store.name]))
+    except BaseException:
+        for store, _ in made:
+            store.remove()
+        raise
+    return made[-1][0]
+
+
+def _create(db: Database[Document], dumped: Document, name: str) -> Store:
     fresh = new_campaign(name, dumped["physics"], dumped["units"], {}, {})
     own: Document = {key: fresh.get(key) for key in ("_id", "name", "lease", "paused_jobs")}
     # Until it is whole, no controller steps it, and `mdts delete` removes it.
@@ -56,31 +86,30 @@ def copy_in(
             f"this database already has a campaign named '{name}'; load this one under another "
             "name (--name), or remove that one with `mdts delete`"
         )
-    try:
-        with collecting_rarely():
-            revision, unsent = _insert_trials(store, trials, is_old)
-        revision = max(revision, dumped["lease"]["revision"])
-        progress = {**dumped["progress"], "revision": revision, "planned": revision, "error": None}
-        progress |= dict.fromkeys(("queued", "running", "paused", "overdue", "closing"), 0)
-        lease = {**own["lease"], "revision": revision}
-        store.update(deleting=False, lease=lease, progress={**progress, "unsent": unsent})
-    except BaseException:
-        store.remove()
-        raise
     return store
 
 
+def _open(store: Store, dumped: Document, revision: int, unsent: int) -> None:
+    revision = max(revision, dumped["lease"]["revision"])
+    progress = {**dumped["progress"], "revision": revision, "planned": revision, "error": None}
+    progress |= dict.fromkeys(("queued", "running", "paused", "overdue", "closing"), 0)
+    lease = {"revision": revision, "holder": None, "until": None}
+    store.update(deleting=False, lease=lease, progress={**progress, "unsent": unsent})
+
+
 def _insert_trials(
-    store: Store, trials: Iterable[RawBSONDocument], is_old: bool
-) -> tuple[int, int]:
-    """Returns the highest revision, and the number of jobs that need a Firework."""
+    store: Store, trials: Iterable[RawBSONDocument], is_old: bool, names: dict[str, str]
+) -> tuple[dict[str, int], dict[str, set[str]]]:
+    """`names` are the new ones. By those: the highest revision, and jobs that need a Firework."""
     jobs: defaultdict[str, str] = defaultdict(new_id)
     batch: list[Any] = []
-    revision, size, unsent = 0, 0, set()
+    revisions, size = dict.fromkeys(names.values(), 0), 0
+    unsent: dict[str, set[str]] = {name: set() for name in revisions}
     count_atoms = AtomCounter(store.physics()["problem"])
     for raw in trials:
         trial, rest = _split(bytes(raw.raw), is_old)
-        trial |= {"_id": new_id(), "campaign": store.name}
+        name = names.get(trial["campaign"], store.name)
+        trial |= {"_id": new_id(), "campaign": name}
         if is_old:
             trial |= from_1.trial_changes(trial, count_atoms)
         trial |= {"fw_id": None, "reruns": 0}
@@ -88,15 +117,15 @@ def _insert_trials(
         trial["attempts"] = [{**attempt, "fw_id": None} for attempt in trial["attempts"]]
         if trial["state"] == "pending":
             trial["worker"] = None
-            unsent.add(trial["job"])
-        revision, size = max(revision, trial["revision"]), size + len(raw.raw)
+            unsent[name].add(trial["job"])
+        revisions[name], size = max(revisions[name], trial["revision"]), size + len(raw.raw)
         batch.append(RawBSONDocument(_document(bson.encode(trial)[4:-1] + rest)) if rest else trial)
         if size > _BATCH_BYTES:
             store.trials.insert_many(batch)
             batch, size = [], 0
     if batch:
         store.trials.insert_many(batch)
-    return revision, len(unsent)
+    return revisions, unsent
 
 
 def _split(raw: bytes, wholly: bool) -> tuple[Document, bytes]:

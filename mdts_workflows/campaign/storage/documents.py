@@ -28,6 +28,7 @@ class TrialDocument(TypedDict):
     state: State
     imported: bool
     known: NotRequired[dict[str, Any]]  # where a known result came from
+    head_start: NotRequired[dict[str, Any]]  # the structure that the screen relaxed
     origin: dict[str, Any]
     prediction: dict[str, float] | None
     design_seconds: float | None
@@ -68,6 +69,24 @@ class Leaders(TypedDict):
     estimates: list[tuple[int, float]]  # by number, under noise
 
 
+class Outlook(TypedDict):
+    """How likely more budget is to help, kept in `progress`."""
+
+    sentence: str | None
+    chance: float | None
+    ended: int  # how many trials had
+    basis: dict[str, Any]  # all else that it depends on
+    at: datetime
+    seconds: float  # that it took
+
+
+class Screen(TypedDict):
+    source: str | None  # of earlier results; None if it is computed
+    head_start: bool
+    power: int  # of a cell's sites, which makes its value grow with the cell as the goal's does
+    ended: str | None  # names the results that the search is given; None until it has ended
+
+
 class CampaignDocument(TypedDict):
     _id: str
     name: str
@@ -80,6 +99,9 @@ class CampaignDocument(TypedDict):
     units: dict[str, str]
     search: dict[str, Any]
     queue: dict[str, Any]
+    screen: NotRequired[Screen | None]
+    is_screen: NotRequired[bool]
+    given: NotRequired[bool]  # it computes given patterns, and does not search
     workers: int
     worker_files: list[tuple[str, str]]
     created_at: datetime

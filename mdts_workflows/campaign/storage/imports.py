@@ -27,7 +27,7 @@ class Imports:
         return list(self._store.find_trials(self._taken, fields))
 
     def first_own(self, count: int) -> list[TrialDocument]:
-        own = self._store.where(state="done", method="", started_at={"$ne": None})
+        own = self._store.where(state="done", started_at={"$ne": None})
         return list(self._store.find_trials(own, _COMPARED, sort=[("number", 1)], limit=count))
 
     def by_pattern(self, patterns: list[str]) -> dict[str, TrialDocument]:

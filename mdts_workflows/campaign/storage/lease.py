@@ -33,7 +33,7 @@ class Lease:
         """A `resident` controller steps in a loop, and jobs leave the stepping to it."""
         self._store = store
         self._holder = {**this_process(), "token": new_id()}
-        self._resident = resident
+        self.is_resident = resident
         self._renewed = 0.0
         self.campaign = cast(CampaignDocument, {})  # as it was when the lease was taken
 
@@ -104,7 +104,7 @@ class Lease:
 
     def leave(self) -> None:
         """Stop being the resident controller."""
-        self._resident = False
+        self.is_resident = False
         self._vacate("resident", self._holder)
 
     def _renew(self) -> bool:
@@ -119,7 +119,7 @@ class Lease:
             "holder": {"$literal": self._holder},
             "until": {"$add": ["$$NOW", int(1000 * LEASE_SECONDS)]},
         }
-        return {"$set": {"lease": term, **({"resident": term} if self._resident else {})}}
+        return {"$set": {"lease": term, **({"resident": term} if self.is_resident else {})}}
 
     def _vacate(self, role: str, holder: Document, outcome: Document | None = None) -> None:
         self._store.campaigns.update_one(

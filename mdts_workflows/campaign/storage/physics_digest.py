@@ -41,6 +41,16 @@ def other_file(digest: str, files: Iterable[tuple[str, str]]) -> str | None:
     return next((name for name, m in _marks(files).items() if theirs.get(m[:6], m) != m), None)
 
 
+def has_same_sites(problem: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Whether a list of labels and a cell's number mean the same in two stored problems."""
+
+    def sites(stored: Mapping[str, Any]) -> str:
+        positions = [part["positions"] for part in stored["sublattices"]]
+        return _hash([positions, stored.get("crystal"), stored.get("cells")])
+
+    return sites(problem) == sites(other)
+
+
 def _marks(files: Iterable[tuple[str, str]]) -> dict[str, str]:
     return {name: _hash(name)[:6] + digest[:6] for name, digest in files if digest != WRITTEN}
 

@@ -35,6 +35,7 @@ from mdts_workflows.evaluation.calculation import VALUE
 from mdts_workflows.evaluation.physics import objectives_of
 
 MAX_NAME = 100
+SCREEN_SUFFIX = ":screen"
 
 TRIAL_INDEXES = [
     IndexModel(["campaign", "number"], unique=True),
@@ -51,7 +52,7 @@ FIREWORK_INDEXES = [
 ]
 _FORMAT_FIELDS = ["name", "format_version", "migrating"]
 # What a search knows of a trial.
-_RECORD_FIELDS = ["number", "cell", "method", "labels", "pattern", "origin", "state", "imported"]
+_RECORD_FIELDS = ["number", "cell", "labels", "pattern", "origin", "state", "imported"]
 _RECORD_FIELDS += ["value", "uncertainty", "outputs", "errors", "seconds", "revision"]
 _RECORD_FIELDS += [f"failure.became.{key}" for key in ("labels", "cell", "result.outputs")]
 
@@ -61,7 +62,8 @@ class CampaignDeleted(MdtsError):
 
 
 def campaign_names(db: Database[Document]) -> list[str]:
-    return sorted(db.mdts_campaigns.distinct("name"))
+    """A screen goes with its campaign, and is not listed."""
+    return sorted(db.mdts_campaigns.distinct("name", {"is_screen": {"$ne": True}}))
 
 
 def ensure_indexes(db: Database[Document]) -> None:
@@ -75,6 +77,8 @@ def check_name(name: object, key: str) -> None:
         raise InputError(f"{key}: must be one line of text, not {name!r}")
     if len(name) > MAX_NAME:
         raise InputError(f"{key}: may have at most {MAX_NAME} characters")
+    if name.endswith(SCREEN_SUFFIX):
+        raise InputError(f"{key}: the ending '{SCREEN_SUFFIX}' is kept for a campaign's screen")
 
 
 def new_campaign(
@@ -198,7 +202,7 @@ class Store:
 
     def remove(self) -> None:
         """The campaign's document goes last, so a removal that was cut short can be repeated."""
-        self.trials.delete_many(self.where())
+        self.trials.delete_many({"campaign": {"$in": [self.name, self.name + SCREEN_SUFFIX]}})
         self.campaigns.delete_one({"_id": self.id})
 
     def where(self, **conditions: Any) -> Document:

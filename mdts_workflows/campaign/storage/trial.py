@@ -61,14 +61,13 @@ def new_trial(
     pattern: str,
     atoms: dict[str, int] | None = None,
     cell: int = 0,
-    method: str = "",
 ) -> TrialDocument:
     trial = {
         "_id": new_id(),
         "campaign": campaign,
         "number": number,
         "cell": cell,
-        "method": method,
+        "method": "",
         "labels": list(labels),
         "pattern": pattern,
         "composition": dict(sorted(Counter(labels).items())),

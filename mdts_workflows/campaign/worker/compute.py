@@ -96,7 +96,7 @@ def calculate(
             previous,
             known_files,
             cell=trial["cell"],
-            method=trial["method"],
+            head_start=trial.get("head_start"),
             refinement=trial.get("refinement") or 0,
             last_directory=last[-1] if last else None,
         )

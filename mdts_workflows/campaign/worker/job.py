@@ -17,7 +17,8 @@ from mdts_workflows.campaign.storage.journal import append, journal_path
 from mdts_workflows.campaign.storage.outage import repeating, retry_during_outage
 from mdts_workflows.campaign.storage.parcel import unpack
 from mdts_workflows.campaign.storage.process import this_process
-from mdts_workflows.campaign.storage.store import CampaignDeleted, Store
+from mdts_workflows.campaign.storage.screen import is_screening
+from mdts_workflows.campaign.storage.store import SCREEN_SUFFIX, CampaignDeleted, Store
 from mdts_workflows.campaign.storage.trial import Document
 from mdts_workflows.campaign.worker.compute import compute_each, evaluator_for, is_costly
 from mdts_workflows.database.client import make_launchpad_plain
@@ -39,15 +40,17 @@ _cheap: set[str] = set()  # campaigns whose last results were not worth a wait f
 
 def run_online(tag: Document, env: Document, launchpad: LaunchPad, fw_id: int) -> Document:
     def attach() -> OnlineJob:
-        if tag["campaign_id"] not in _controllers:
-            store = Store.with_id(launchpad.db, tag["campaign_id"])
-            _controllers[store.id] = Controller(store, launchpad)
-        controller = _controllers[tag["campaign_id"]]
-        controller.connect(launchpad)
-        return OnlineJob(controller, tag, fw_id)
+        return OnlineJob(_controller_of(tag["campaign_id"], launchpad), tag, fw_id)
 
     make_launchpad_plain(launchpad)
     return _summary(retry_during_outage(attach).run(env))
+
+
+def _controller_of(campaign_id: str, launchpad: LaunchPad) -> Controller:
+    if campaign_id not in _controllers:
+        _controllers[campaign_id] = Controller(Store.with_id(launchpad.db, campaign_id), launchpad)
+    _controllers[campaign_id].connect(launchpad)
+    return _controllers[campaign_id]
 
 
 def run_offline(tag: Document, env: Document, parcel: str | None) -> Document:
@@ -124,7 +127,7 @@ class OnlineJob:
         """The results are safe by now, so a step that fails must not fizzle the Firework."""
         for _ in range(STEP_TRIES):
             try:
-                while _all_other_jobs_are_silent(retry_during_outage(self._controller.see_stepped)):
+                while _all_other_jobs_are_silent(retry_during_outage(self._see_stepped)):
                     time.sleep(self._beat)
                 return
             except CampaignDeleted:
@@ -133,6 +136,15 @@ class OnlineJob:
                 logger.exception("The controller's step failed.")
                 fault = {"progress.error": f"{type(error).__name__}: {error}"}
         retry_during_outage(lambda: self._store.update(**fault))
+
+    def _see_stepped(self) -> Document:
+        """The last job of a screen also starts the campaign that waits for it."""
+        progress = self._controller.see_stepped()
+        if self._campaign.get("is_screen") and not progress["queued"] + progress["running"]:
+            served = Store.find(self._store.db, self._store.name.removesuffix(SCREEN_SUFFIX))
+            if served and is_screening(served.campaign()):
+                _controller_of(served.id, self._controller.queue.launchpad).see_stepped()
+        return progress
 
 
 def _check_can_continue(campaign: CampaignDocument) -> None:

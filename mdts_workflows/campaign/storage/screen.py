@@ -1,0 +1,59 @@
+"""A campaign's screen, which is stored under a name of its own so that no query ranks it.
+
+One that is computed is a whole campaign. Earlier results are only copied there as trials.
+"""
+
+from collections.abc import Sequence
+
+from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
+from mdts_workflows.campaign.storage.store import SCREEN_SUFFIX, Store
+from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.search.record import Known
+
+
+def screen_name(name: str) -> str:
+    return name + SCREEN_SUFFIX
+
+
+def screen_of(store: Store) -> Store | None:
+    """The campaign that computes its screen."""
+    return Store.find(store.db, screen_name(store.name))
+
+
+def is_screening(campaign: CampaignDocument) -> bool:
+    """Whether its own trials still wait for the screen."""
+    return (screen := campaign.get("screen")) is not None and screen["ended"] is None
+
+
+class Screened:
+    """The screen's results, computed or copied."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._all = {"campaign": screen_name(store.name)}
+        self._done = {**self._all, "state": "done"}
+
+    def count(self) -> int:
+        return self._store.trials.count_documents(self._done)
+
+    def rows(self, campaign: CampaignDocument) -> list[Known] | None:
+        """For the campaign's search; None unless it has a screen that has ended."""
+        if not (screen := campaign.get("screen")) or is_screening(campaign):
+            return None
+        fields, power = ["labels", "value", "cell", "sites"], screen["power"]
+        return [
+            Known(t["labels"], (t["value"] or 0.0) * t.get("sites", 1) ** power, None, t["cell"])
+            for t in self._store.find_trials(self._done, fields, sort=[("number", 1)])
+        ] or None
+
+    def add_head_starts(self, trials: Sequence[TrialDocument]) -> None:
+        """Each new trial whose pattern the screen relaxed takes that geometry along."""
+        query = {**self._done, "pattern": {"$in": [trial["pattern"] for trial in trials]}}
+        found = self._store.find_trials(query, ["pattern", "relaxed_structure"])
+        relaxed: Document = {each["pattern"]: each["relaxed_structure"] for each in found}
+        for trial in trials:
+            if relaxed.get(trial["pattern"]):
+                trial["head_start"] = relaxed[trial["pattern"]]
+
+    def remove(self) -> None:
+        self._store.trials.delete_many(self._all)
