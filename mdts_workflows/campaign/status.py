@@ -78,7 +78,7 @@ class Status:
         budget, rate = campaign["search"]["budget"], _trials_per_second(store)
         state, reason = _state(campaign, counts["pending"], spent)
         screen, running = None, campaign["progress"].get("running", 0)
-        if stated := campaign.get("screen"):
+        if stated := campaign["screen"]:
             screen, its_jobs, its_state = _screen(store, stated)
             if not screen.has_ended and state not in ("paused", "halted"):
                 (state, reason), running = its_state, running + its_jobs

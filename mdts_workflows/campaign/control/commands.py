@@ -33,7 +33,7 @@ def restart(controller: Controller) -> None:
 
 def resume(controller: Controller) -> None:
     """Undo `pause`, though not the user's own `lpad pause_fws`, and forgive earlier failures."""
-    if controller.store.campaign().get("screen") and (screen := controller.screen):
+    if controller.store.campaign()["screen"] and (screen := controller.screen):
         resume(screen)
     with controller.holding() as outcome:
         held = controller.lease.campaign["paused_jobs"]

@@ -152,7 +152,7 @@ class Controller:
             slots = Reconciler(self.store, self.queue, self.lease, self._find_gone, blame).run()
         progress = {**campaign["progress"], "revision": revision, "error": None}
         progress["screen_closing"] = screening.get("closing", 0)
-        is_held = campaign.get("given") and progress.get("halted")  # all its trials are unsent
+        is_held = campaign["given"] and progress.get("halted")  # all its trials are unsent
         if not (campaign["paused"] or campaign["refusal"] or is_held):
             self._resubmit(slots)
         if propose or not stored_leaders(campaign, self.store.latest_revision()):
@@ -180,7 +180,7 @@ class Controller:
     def _step_screen(self, propose: bool, blame: bool) -> Document:
         """The screen's `progress`, for as long as it has jobs. Notes when it has ended."""
         campaign = self.lease.campaign
-        waits, stated = is_screening(campaign), campaign.get("screen")
+        waits, stated = is_screening(campaign), campaign["screen"]
         if not (waits or campaign["progress"].get("screen_closing")) or not (screen := self.screen):
             return {}
         progress = screen.step(propose, blame)
@@ -196,12 +196,7 @@ class Controller:
 
     def _look_ahead(self, progress: Document, slots: Slots) -> None:
         campaign, front, now = self.lease.campaign, progress["leaders"]["front"], self.lease.now
-        if (
-            not front
-            or campaign.get("is_screen")
-            or campaign.get("given")
-            or is_screening(campaign)
-        ):
+        if not front or campaign["is_screen"] or campaign["given"] or is_screening(campaign):
             return
         is_idle = not slots.queued + slots.running
         is_at_hand = campaign["search"].get("stop_within") is not None  # the search has just asked
@@ -244,7 +239,7 @@ class Controller:
         if not halted and planner.search.history.imported[planner.leaders(campaign)["front"]].all():
             halted = reason_to_wait(self.store, campaign)
         found: Document = {"planned": self.lease.revision, "halted": halted}
-        if campaign.get("given"):
+        if campaign["given"]:
             return {**found, "stop_reason": "the given patterns have been tried"}
         if is_screening(campaign):
             return {**found, "stop_reason": None}
@@ -259,7 +254,7 @@ class Controller:
         """Whether the search has ended, and some of its leaders now wait for a finer grid."""
         campaign, reason = self.lease.campaign, progress["stop_reason"]
         is_held = campaign["paused"] or campaign["refusal"] or progress["halted"]
-        if campaign.get("is_screen"):  # its order need not be certain
+        if campaign["is_screen"]:  # its order need not be certain
             return False
         if not reason or "wall time" in reason or is_held or slots.taken or slots.paused:
             return False
@@ -286,7 +281,7 @@ class Controller:
     def insert(self, trials: list[TrialDocument]) -> None:
         # Numbers are unique, so even a controller that lost its lease cannot pass the budget.
         if trials:
-            if (screen := self.lease.campaign.get("screen")) and screen["head_start"]:
+            if (screen := self.lease.campaign["screen"]) and screen["head_start"]:
                 Screened(self.store).add_head_starts(trials)
             self.lease.check()
             try:

@@ -80,7 +80,7 @@ class Planner:
         settings = {k: v for k, v in campaign["search"].items() if k in SearchSettings.model_fields}
         if campaign["physics_revision"] != self._physics_revision:  # known results may have gone
             self._search, self._physics_revision = None, campaign["physics_revision"]
-        if self._search is None or (settings, campaign.get("screen")) != (
+        if self._search is None or (settings, campaign["screen"]) != (
             self._settings,
             self._screen,
         ):
@@ -88,7 +88,7 @@ class Planner:
             self._search = Search.from_settings(
                 self._problem, parsed, Screened(self._store).rows(campaign)
             )
-            self._screen, self._is_screen = campaign.get("screen"), campaign.get("is_screen", False)
+            self._screen, self._is_screen = campaign["screen"], campaign["is_screen"]
             self._settings, self._revision, self._newest = settings, -1, None
             self._leaders = self._known_check = None
             self._reordered = {}

@@ -27,7 +27,7 @@ def follow_screen(
         return
     stated = definition.stored_screen
     if stated is None:
-        if controller.store.campaign().get("screen"):
+        if controller.store.campaign()["screen"]:
             if screen := controller.screen:
                 pause(screen)
             controller.store.update(screen=None)
@@ -71,7 +71,7 @@ def _copy(
     ]
     copied: Screen = {**stated, "ended": digest([[record.key for record, _ in found], values])}
     with controller.holding() as outcome:
-        if controller.lease.campaign.get("screen") == copied:
+        if controller.lease.campaign["screen"] == copied:
             return
         store.update(screen=stated)  # if this is cut short, nothing is proposed from half of it
         Screened(store).remove()

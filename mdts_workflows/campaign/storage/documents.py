@@ -99,9 +99,9 @@ class CampaignDocument(TypedDict):
     units: dict[str, str]
     search: dict[str, Any]
     queue: dict[str, Any]
-    screen: NotRequired[Screen | None]
-    is_screen: NotRequired[bool]
-    given: NotRequired[bool]  # it computes given patterns, and does not search
+    screen: Screen | None
+    is_screen: bool
+    given: bool  # it computes given patterns, and does not search
     workers: int
     worker_files: list[tuple[str, str]]
     created_at: datetime

@@ -17,7 +17,7 @@ def basis_of(campaign: CampaignDocument, front: list[int]) -> dict[str, Any]:
         **judging_settings(campaign),
         "stop_within": campaign["search"].get("stop_within"),
         "physics_revision": campaign["physics_revision"],
-        "screen": campaign.get("screen"),
+        "screen": campaign["screen"],
         "front": front,
     }
 

@@ -22,7 +22,7 @@ def screen_of(store: Store) -> Store | None:
 
 def is_screening(campaign: CampaignDocument) -> bool:
     """Whether its own trials still wait for the screen."""
-    return (screen := campaign.get("screen")) is not None and screen["ended"] is None
+    return (screen := campaign["screen"]) is not None and screen["ended"] is None
 
 
 class Screened:
@@ -38,7 +38,7 @@ class Screened:
 
     def rows(self, campaign: CampaignDocument) -> list[Known] | None:
         """For the campaign's search; None unless it has a screen that has ended."""
-        if not (screen := campaign.get("screen")) or is_screening(campaign):
+        if not (screen := campaign["screen"]) or is_screening(campaign):
             return None
         fields, power = ["labels", "value", "cell", "sites"], screen["power"]
         return [

@@ -140,7 +140,7 @@ class OnlineJob:
     def _see_stepped(self) -> Document:
         """The last job of a screen also starts the campaign that waits for it."""
         progress = self._controller.see_stepped()
-        if self._campaign.get("is_screen") and not progress["queued"] + progress["running"]:
+        if self._campaign["is_screen"] and not progress["queued"] + progress["running"]:
             served = Store.find(self._store.db, self._store.name.removesuffix(SCREEN_SUFFIX))
             if served and is_screening(served.campaign()):
                 _controller_of(served.id, self._controller.queue.launchpad).see_stepped()

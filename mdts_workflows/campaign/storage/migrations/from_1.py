@@ -33,6 +33,9 @@ def campaign_changes(old: Mapping[str, Any]) -> Document:
         "format_version": 2,
         "migrating": False,
         "refusal": refusal_of(physics),
+        "screen": None,
+        "is_screen": False,
+        "given": False,
         "physics": physics,
         "units": {VALUE: old["unit"]},
         # The first step or reader asks the goal for the leaders.
