@@ -168,7 +168,7 @@ function drawBand(svg, band, frame, y) {
       group,
       "text",
       { x: (left + right) / 2, y: y + 10 },
-      names.find((name) => widthOf(name, 11) <= right - left) ?? "",
+      names.find((name) => widthOf(name, 11) <= right - left - 6) ?? "",
     );
   }
 }

@@ -272,7 +272,8 @@ def in_cells(lab, name, host, composition, energy, **search):
 
 
 def test_a_cathodes_hull_is_per_cell_and_opens_its_predictions(opened, lab):
-    host, goal = bulk("LiO", "rocksalt", a=4.2), {"hull": {"phases": {"Li": -2, "LiO4": -1.5}}}
+    host = bulk("LiO", "rocksalt", a=4.2)
+    goal = {"hull": {"phases": {"Li2": -4, "LiO4": -1.5}, "working_ion": "Li"}}
     energy = "-6 * Li - 0.4 * Li * (1 - Li / O)"
     with (
         in_cells(lab, "cathode", host, ["Li", "Vac"], energy, goal=goal, budget=10) as campaign,
@@ -283,6 +284,9 @@ def test_a_cathodes_hull_is_per_cell_and_opens_its_predictions(opened, lab):
         expected = [(x, -400 * x * (1 - x)) for x in (0, 1 / 3, 1 / 2, 2 / 3, 1)]
         assert np.unique(np.round(points, 4), axis=0) == pytest.approx(np.array(expected), abs=1e-3)
         assert layer(page, "hull", "outside phase")["x"] == pytest.approx([0.25])
+        steps = layer(page, "voltage", "")
+        assert steps["x"] == pytest.approx([0, 1 / 3, 1 / 2, 2 / 3, 1])
+        assert steps["y"][:4] == pytest.approx([4 + 0.4 * n / 6 for n in (4, 1, -1, -4)])
         page.touchscreen.tap(*middle(marks(page, "hull", "predicted").first))
         assert page.inner_text("#shown").endswith("predicted: not computed")
         assert len(ase.io.read(saved(page, "#files button:text('CIF')")[1], format="cif")) in (5, 7)

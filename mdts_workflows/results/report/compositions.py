@@ -23,7 +23,8 @@ class Range:
     def __init__(self, goal: Hull, table: Table, cells: Floats) -> None:
         """`cells` is by row: how many of the host's cells its structure has."""
         self.diagram = diagram = goal.diagram(table)
-        self.ends = Hull(output=goal.outputs[0]).diagram(table).end_members
+        self.own = Hull(output=goal.outputs[0]).diagram(table) if goal.phases else diagram
+        self.ends = self.own.end_members
         self.corners = diagram.fractions[self.ends]
         self._axes = directions(self.corners)
         self.dimensions = self._axes.shape[1]

@@ -17,6 +17,7 @@ from mdts_workflows.results.report.parity import parity_panels
 from mdts_workflows.results.report.plots import approach_plot
 from mdts_workflows.results.report.quantities import Quantity, counted, subscript
 from mdts_workflows.results.report.untried import nearest_untried
+from mdts_workflows.results.report.voltage import voltage_panels
 
 _MEV = 1000
 
@@ -38,6 +39,7 @@ def hull_answer(found: Findings, goal: Hull, gallery: Gallery) -> Answer:
         _add(gallery, trial, results)
     points = pd.DataFrame([*_computed(results, gallery), *_outside(within), *untried])
     approach = approach_plot(found.trace, results["above"], ABOVE, gallery.of_trial)
+    cell = "cell" if cells is None else "primitive cell"
     listed = results.loc[[trial.number for trial in rows]]
     columns = {
         "Trial": [str(trial.number) for trial in rows],
@@ -53,7 +55,10 @@ def hull_answer(found: Findings, goal: Hull, gallery: Gallery) -> Answer:
         f"the latest {found.found_after(status.front)}"
         if status.front
         else "outside phases undercut all",
-        _diagrams(found, points, within, results, searched),
+        [
+            *_diagrams(found, points, within, results, searched, cell),
+            *voltage_panels(goal, within, cell),
+        ],
         [*_parity(results), Panel("approach", "When the ground states were found", approach)],
         "The ground states" if status.front else "Nearest to the hull",
         rows,
@@ -148,7 +153,12 @@ def _point(
 
 
 def _diagrams(
-    found: Findings, points: pd.DataFrame, within: Range, results: pd.DataFrame, searched: int
+    found: Findings,
+    points: pd.DataFrame,
+    within: Range,
+    results: pd.DataFrame,
+    searched: int,
+    cell: str,
 ) -> list[Panel]:
     if not within.dimensions:
         return []
@@ -170,7 +180,6 @@ def _diagrams(
         }
     )
     columns, elements = within.varying(), within.diagram.elements
-    cell = "cell" if found.problem.cells is None else "primitive cell"
     if within.dimensions == 1:
         panels = [Panel("hull", "The convex hull", edge_on(points, within, columns[-1], cell))]
     elif within.dimensions == 2:
