@@ -227,16 +227,18 @@ def _attach(
     _, groups, folds, _, width, _, _ = contact.couplings.shape
     source, phases, area = contact.primitive_row, contact.phases[k], width * width
     origin = (k * groups + group) * folds * area + source[top] * width
-    for column in range(top + 3):
+    for column in range(0, top + 3, 3):
         at = start[edge + top] + 3 * (edge + column)
-        x, y, z = load(work, at), load(work, at + 1), load(work, at + 2)
+        u, v, w = _load_three(work, at), _load_three(work, at + 3), _load_three(work, at + 6)
         for fold in range(folds):
             phase = spread(phases[fold, top] * phases[fold, column].conjugate())
             term = origin + fold * area + source[column]
-            x = minus_product(x, load(contact.hermitian, term), phase)
-            y = minus_product(y, load(contact.hermitian, term + width), phase)
-            z = minus_product(z, load(contact.hermitian, term + 2 * width), phase)
-        _store_three(work, at, (x, y, z))
+            u = _minus_three(u, _load_column(contact.hermitian, term, width), phase)
+            v = _minus_three(v, _load_column(contact.hermitian, term + 1, width), phase)
+            w = _minus_three(w, _load_column(contact.hermitian, term + 2, width), phase)
+        _store_three(work, at, u)
+        _store_three(work, at + 3, v)
+        _store_three(work, at + 6, w)
 
 
 @helper
@@ -321,6 +323,11 @@ def _eliminate(
 @helper
 def _load_three(work: Floats, at: int) -> Any:
     return load(work, at), load(work, at + 1), load(work, at + 2)
+
+
+@helper
+def _load_column(matrix: Floats, at: int, width: int) -> Any:
+    return load(matrix, at), load(matrix, at + width), load(matrix, at + 2 * width)
 
 
 @helper
