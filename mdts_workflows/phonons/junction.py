@@ -77,9 +77,9 @@ class Junction:
         """With these many repeats of each lead counted as core."""
         core = self.left.atoms(0, left) + self.core + self.right.atoms(0, right)
         core.cell = self.core.cell
-        leads = {"left": self.left.moved(left), "right": self.right.moved(right)}
+        near, far = self.left.moved(left), self.right.moved(right)
         absorbed = self.absorbed[0] + left, self.absorbed[1] + right
-        return replace(self, core=core, absorbed=absorbed, **leads)  # type: ignore[arg-type]
+        return replace(self, core=core, left=near, right=far, absorbed=absorbed)
 
     def device_size(self, layers: tuple[int, int]) -> int:
         left, right = self.left.atoms_per_repeat, self.right.atoms_per_repeat

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from threading import Timer
 from typing import TypeVar
 
 QUIET_SECONDS = 5.0  # a step that is over sooner says nothing
@@ -14,13 +15,21 @@ _Item = TypeVar("_Item")
 
 def reported(items: Iterable[_Item], count: int, task: str, unit: str) -> Iterator[_Item]:
     """`items`, which take long to make, with an estimate as soon as there is one."""
-    start = time.monotonic()
-    due = QUIET_SECONDS / 5
-    for done, item in enumerate(items, 1):
-        spent = time.monotonic() - start
-        left = spent * (count - done) / done
-        if spent >= due and left > QUIET_SECONDS:
-            due = spent + min(max(2 * QUIET_SECONDS, spent), _LONGEST_SILENCE)
-            estimate = timedelta(seconds=round(left))
-            print(f"{task}: {done:,} of {count:,} {unit}, about {estimate} left", file=sys.stderr)
-        yield item
+
+    def say(text: str) -> None:
+        print(f"{task}: {text}", file=sys.stderr, flush=True)
+
+    start, due = time.monotonic(), QUIET_SECONDS / 5
+    waiting = Timer(QUIET_SECONDS, say, [f"at the first of {count:,} {unit}"])
+    waiting.start()
+    try:
+        for done, item in enumerate(items, 1):
+            waiting.cancel()
+            spent = time.monotonic() - start
+            left = spent * (count - done) / done
+            if spent >= due and left > QUIET_SECONDS:
+                due = spent + min(max(2 * QUIET_SECONDS, spent), _LONGEST_SILENCE)
+                say(f"{done:,} of {count:,} {unit}, about {timedelta(seconds=round(left))} left")
+            yield item
+    finally:
+        waiting.cancel()

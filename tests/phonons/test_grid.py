@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from mdts_workflows import Problem
 from mdts_workflows.phonons import progress, solver
 from tests.phonons.systems import (
     COARSE,
@@ -54,14 +55,15 @@ def test_the_grid_error_bounds_the_true_one_and_is_no_noise(interface):
     assert 0.1 < np.abs(ratios).max() < 1.5
 
 
-def test_a_long_structure_gets_a_finer_grid():
-    def grid(cells):
-        problem = problem_on(silicon(cells + 2), range(8, 8 + 8 * cells))
-        setup = conductance().setup(trial(problem, "0" * 8 * cells)[1])
-        found = setup.sampling(300).grid(setup.conductor.transport.bulks)
-        return *found.mesh, len(found.bins)
-
-    assert (grid(2), grid(16)) == ((16, 16, 96), (20, 20, 192))
+def test_a_long_stack_gets_a_finer_grid_and_is_within_its_error():
+    layers = {"sites": "8-135", "group": "z", "composition": {"Si": 32, "Ge": 32}}
+    stack = "1010110011001110010011100001111000011110001100011100011000111001"
+    found = conductance().compute(*trial(Problem(silicon(18), layers), stack))
+    assert len(found.properties["frequencies"]) == 192
+    on_40_by_40_by_384 = 29.86
+    assert (
+        abs(found.value - on_40_by_40_by_384) < found.properties["grid_error"] < 0.025 * found.value
+    )
 
 
 def test_several_cores_give_the_same_spectrum(interface, monkeypatch, tmp_path):
@@ -80,3 +82,16 @@ def test_long_steps_say_how_much_is_left(interface, monkeypatch, tmp_path, capsy
     said = capsys.readouterr().err
     assert "Force constants of the pattern: 1 of " in said
     assert "Self-energy of the right lead: 1 of 8 k-points, about 0:0" in said
+
+
+def test_a_first_step_that_takes_long_is_announced(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.01)
+    said = []
+
+    def slow():
+        while not any(said):
+            said.append(capsys.readouterr().err)
+        yield
+
+    list(progress.reported(slow(), 1, "Forces", "calculations"))
+    assert "".join(said).startswith("Forces: at the first of 1 calculations")
