@@ -13,6 +13,7 @@ from pymatgen.core.structure import IStructure
 
 from mdts_workflows.calculators.core.atoms import to_atoms
 from mdts_workflows.calculators.core.workspace import Workspace
+from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.conductance import Conductance
 from mdts_workflows.objectives.heat.host import standing_in
 from mdts_workflows.objectives.heat.result import ConductanceResult
@@ -72,6 +73,8 @@ def phonon_conductance(
     """
     stated = {name: each for name, each in locals().items() if name in _KEYS and each is not None}
     is_live = isinstance(calculator, BaseCalculator)
+    if is_live and phonopy:
+        raise InputError(f"{_NAME}: give a `calculator` or `phonopy`, not both")
     described = None if is_live else Conductance.parse({**stated, "calculator": calculator}, _NAME)
     settings = described or ConductanceSettings.parse(stated, _NAME)
     if isinstance(structure, str | Path):

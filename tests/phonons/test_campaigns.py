@@ -1,13 +1,18 @@
 """What a campaign adds: which patterns are candidates, and the refinement of its leaders."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from mdts_workflows import Campaign, Problem, Search
 from mdts_workflows.campaign.definition.definition import Definition
+from mdts_workflows.campaign.storage.changes import Changes
 from mdts_workflows.campaign.storage.migrations.changed_physics import refusal_of
 from mdts_workflows.campaign.storage.migrations.from_1 import upgraded_physics
 from mdts_workflows.errors import InputError
+from mdts_workflows.evaluation.calculation import Calculation, structure_failure
+from mdts_workflows.evaluation.several import compute_in_turn
 from mdts_workflows.goals.figures import figures
 from mdts_workflows.results.display import ranking_table
 from tests.phonons.systems import COARSE, INPUTS, case, conductance, silicon, value
@@ -119,9 +124,6 @@ def test_leaders_are_refined_until_they_are_told_apart_or_tie(launchpad_file):
 
 
 def test_a_value_stands_if_its_refinement_fails(launchpad_file, monkeypatch):
-    from mdts_workflows.campaign.storage.changes import Changes
-    from mdts_workflows.evaluation.calculation import Calculation, structure_failure
-
     record, failure = Changes.record, Calculation(failure=structure_failure("time limit", "slow"))
     monkeypatch.setattr(
         Changes, "record", lambda me, t, r: record(me, t, failure if "refinement" in t else r)
@@ -133,6 +135,18 @@ def test_a_value_stands_if_its_refinement_fails(launchpad_file, monkeypatch):
         assert (status.done, status.failed, status.best.document["refinement"]) == (4, 0, 1)
         assert len(status.best.properties["frequencies"]) == 8
         assert status.best.document["attempts"][-1]["failure"]["cause"] == "time limit"
+
+
+def test_among_several_objectives_each_output_keeps_its_grid_error():
+    cold = {"grid_errors": {"value": 0.1, "conductance_50K": 0.1}, "conductance_50K": 1.0}
+    parts = {"energy": {}, "cold": cold, "hot": {"grid_errors": {"value": 0.3}}}
+    joined = compute_in_turn(
+        {name: {"kind": "python"} for name in parts},
+        lambda name: Calculation.of_value(1.0, None, parts[name]),
+        Path("trial"),
+        {},
+    )
+    assert joined.properties["grid_errors"] == {"cold": 0.1, "conductance_50K": 0.1, "hot": 0.3}
 
 
 def test_an_unstable_trial_keeps_its_frequency_and_force(launchpad_file):

@@ -166,6 +166,8 @@ def test_a_script_needs_only_a_structure(interface, tmp_path):
         assert found.transmission == pytest.approx(expected.properties["transmission"], abs=0.01)
     with pytest.raises(InputError, match="phonon_conductance: temperature: give up to"):
         phonon_conductance(atoms, ForcesOnly(), temperature=[300, 0])
+    with pytest.raises(InputError, match="not both"):
+        phonon_conductance(atoms, ForcesOnly(), phonopy="phonopy.yaml")
 
 
 def test_symmetry_leaves_one_displacement_of_a_diamond_lattice(interface, monkeypatch, tmp_path):
