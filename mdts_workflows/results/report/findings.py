@@ -97,6 +97,10 @@ class Findings:
         rows = np.linspace(0, len(front) - 1, min(len(front), _MOST_OF_A_FRONT)).round()
         return [front[int(row)] for row in rows]
 
+    def front_title(self, whole: str) -> str:
+        is_sample = len(self.front) < len(self.status.front)
+        return f"{whole}: an even sample of {len(self.front)}" if is_sample else whole
+
     def stated(self, trial: Trial) -> str:
         return "; ".join(quantity.stated(trial) for quantity in self.quantities)
 
@@ -104,4 +108,6 @@ class Findings:
         """When the last of these was found."""
         computed = [trial.number for trial in trials if not trial.imported]
         count = self.trace["evaluation"][self.trace["number"].isin(computed)].max()
-        return f"after {counted(int(count), 'evaluation')}" if computed else "imported"
+        if not computed:
+            return "imported"
+        return f"{'the last ' * (len(trials) > 1)}found after {counted(int(count), 'evaluation')}"

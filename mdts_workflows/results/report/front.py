@@ -12,7 +12,16 @@ from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.limits import superlative
 from mdts_workflows.goals.table import Table
-from mdts_workflows.results.report.charts import Axis, Boxes, Chart, Layer, Line, numbers, thinned
+from mdts_workflows.results.report.charts import (
+    MOST_POINTS,
+    Axis,
+    Boxes,
+    Chart,
+    Layer,
+    Line,
+    numbers,
+    thinned,
+)
 from mdts_workflows.results.report.colours import ACCENT, FAULT
 from mdts_workflows.results.report.findings import Answer, Findings, Panel, note_of
 from mdts_workflows.results.report.gallery import Gallery
@@ -25,7 +34,6 @@ NOISY = "The values are noisy: the dots are measurements, and the model's estima
 
 def front_answer(found: Findings, gallery: Gallery) -> Answer:
     status, rows = found.status, found.front
-    on_front = {trial.number for trial in status.front}
     for trial in rows:
         gallery.add_trial(trial, "On the front", found.stated(trial))
     add_the_rest(found, gallery)
@@ -36,14 +44,12 @@ def front_answer(found: Findings, gallery: Gallery) -> Answer:
     columns |= {each.title: [each.figure(t, "#.7g") for t in rows] for each in found.quantities}
     return Answer(
         "On the Pareto front",
-        f"{len(on_front):,}",
+        f"{len(status.front):,}",
         f"of {counted(status.done, 'result')}",
-        f"the latest {found.found_after(status.front)}",
+        found.found_after(status.front),
         front_panels(found, gallery.of_trial),
         [Panel("approach", "When the front was found", approach, note)],
-        "The front"
-        if len(rows) == len(on_front)
-        else f"An even sample of {len(rows)} of the front",
+        found.front_title("The front"),
         rows,
         columns,
     )
@@ -73,6 +79,7 @@ def front_panels(found: Findings, entries: Entries) -> list[Panel]:
             **dict.fromkeys(_extremes(found), True),
             f"The front is in {count} outputs, so a member may look beaten in two.": count > 2,
             f"The best {len(entries)} open; `mdts export` writes any.": is_partial,
+            f"The other dots are a sample of {MOST_POINTS:,}.": len(found.done) > MOST_POINTS,
             NOISY: found.is_noisy,
         }
     )

@@ -52,15 +52,13 @@ def hull_answer(found: Findings, goal: Hull, gallery: Gallery) -> Answer:
         "Ground states",
         f"{len(status.front):,}",
         f"of {counted(status.done, 'result')}",
-        f"the latest {found.found_after(status.front)}"
-        if status.front
-        else "outside phases undercut all",
+        found.found_after(status.front) if status.front else "outside phases undercut all",
         [
             *_diagrams(found, points, within, results, searched, cell),
             *voltage_panels(goal, within, cell),
         ],
         [*_parity(results), Panel("approach", "When the ground states were found", approach)],
-        "The ground states" if status.front else "Nearest to the hull",
+        found.front_title("The ground states") if status.front else "Nearest to the hull",
         rows,
         columns,
     )
