@@ -112,6 +112,7 @@ def patterns(count):
 
 def test_an_alloy_by_mouse(opened, alloy):
     with opened(alloy) as page:
+        assert page.inner_text(".outlook") == f"Outlook: {alloy.status().outlook}"
         assert drawn(page) == {"trace", "time", "sites", "parity", "tree", "workers"}
         assert layer(page, "trace", "best so far")["y"][-1] == alloy.best.value
 
@@ -315,6 +316,23 @@ def test_totals_of_many_cells_are_shown_per_site(opened, lab):
     ):
         assert page.inner_text("#answer") == "-1.5 eV a site"
         assert set(layer(page, "trace", "each result")["y"]) == {-1.5, -1.25}
+
+
+def test_a_screen_stands_beside_the_results(opened, lab):
+    rows = [(labels, n) for n, labels in enumerate(patterns(6))]
+    (lab.folder / "cheap.csv").write_text(
+        "labels,value\n" + "".join(f"{a},{-n}\n" for a, n in rows[1:])
+    )
+    (lab.folder / "known.csv").write_text("labels,value\n" + "".join(f"{a},{n}\n" for a, n in rows))
+    path = lab.write(strategy="guided", known="known.csv", budget=0)
+    path.write_text(json.dumps({**json.loads(path.read_text()), "screen": "cheap.csv"}))
+    with Campaign.from_file(path, lab.launchpad_file) as campaign:
+        campaign.submit()
+        with opened(campaign, PHONE) as page:
+            assert page.inner_text("#screened").startswith("5 results from")
+            assert layer(page, "screen", "")["x"] == [-1, -2, -3, -4, -5]
+            assert "rank correlation is -1.00" in page.inner_text("main")
+            assert "guided by 5 results from" in page.inner_text(".prose")
 
 
 def test_spectra_stand_against_the_lead(opened, lab):

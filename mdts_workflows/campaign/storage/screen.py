@@ -46,6 +46,14 @@ class Screened:
             for t in self._store.find_trials(self._done, fields, sort=[("number", 1)])
         ] or None
 
+    def by_own_trial(self, campaign: CampaignDocument) -> dict[int, float]:
+        """Its value, as in `rows`, for each of the campaign's results that it has one for."""
+        power = campaign["screen"]["power"] if campaign["screen"] else 0
+        found = self._store.find_trials(self._done, ["pattern", "value", "sites"])
+        cheap = {t["pattern"]: (t["value"] or 0.0) * t.get("sites", 1) ** power for t in found}
+        own = self._store.find_trials(self._store.where(state="done"), ["number", "pattern"])
+        return {t["number"]: cheap[t["pattern"]] for t in own if t["pattern"] in cheap}
+
     def add_head_starts(self, trials: Sequence[TrialDocument]) -> None:
         """Each new trial whose pattern the screen relaxed takes that geometry along."""
         query = {**self._done, "pattern": {"$in": [trial["pattern"] for trial in trials]}}

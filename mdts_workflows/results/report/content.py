@@ -20,9 +20,10 @@ from mdts_workflows.results.report.hull import hull_answer
 from mdts_workflows.results.report.paragraph import paragraph, sought
 from mdts_workflows.results.report.parity import parity_panels
 from mdts_workflows.results.report.scenes import overlay_scene
+from mdts_workflows.results.report.screening import screen_panels
 from mdts_workflows.results.report.usage import Usage, usage_of
 from mdts_workflows.results.structures import file_text
-from mdts_workflows.results.wording import duration
+from mdts_workflows.results.wording import duration, screen_text
 
 _SPECTRUM = ("frequencies", "transmission", "lead_transmission")
 _TREE_NODES = 600
@@ -40,7 +41,12 @@ def gather(store: Store) -> Document:
     answer, usage = _answer(found, gallery), usage_of(found.trials)
     panels = [*answer.progress]
     if found.leaders:
-        panels[:0] = [*_spectra(found), *_parity(found), *_tree(found)]
+        panels[:0] = [
+            *_spectra(found),
+            *screen_panels(found, gallery.of_trial),
+            *_parity(found),
+            *_tree(found),
+        ]
     if usage:
         panels.append(_workers(found, usage))
     data: Document = {
@@ -67,13 +73,14 @@ def gather(store: Store) -> Document:
         "preference": preference,
         "colours": colours,
         "tally": problem.tally(definition.symmetry),
+        "screen": status.screen and screen_text(status.screen),
         "usage": usage,
         "failures": failures_by_cause(store),
         "losses": int(found.trials["losses"].sum()),
-        "paragraph": paragraph(definition, status, found.versions),
-        "citations": methods.citations(definition),
+        "paragraph": paragraph(found),
+        "citations": methods.citations(definition, found.screen),
         "problem_rows": methods.problem_rows(definition),
-        "setting_rows": methods.setting_rows(definition),
+        "setting_rows": methods.setting_rows(definition, found.screen),
         "versions": found.versions,
     }
 

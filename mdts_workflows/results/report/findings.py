@@ -14,6 +14,7 @@ from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.columns import named_columns
 from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, table_of
+from mdts_workflows.campaign.storage.screen import screen_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.goals.table import Table
@@ -85,6 +86,13 @@ class Findings:
     @cached_property
     def search(self) -> Search:
         return Planner(self.store).as_stored()
+
+    @cached_property
+    def screen(self) -> Definition | None:
+        """Of one that is computed."""
+        is_computed = self.status.screen and not self.status.screen.source
+        store = screen_of(self.store) if is_computed else None
+        return Definition.from_store(store) if store else None
 
     @property
     def is_noisy(self) -> bool:

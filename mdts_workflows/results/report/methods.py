@@ -30,15 +30,19 @@ def uses_tree(definition: Definition) -> bool:
     return definition.search.strategy_name in (("mdts",) if is_on_lattice else ("mdts", "guided"))
 
 
-def citations(definition: Definition) -> list[str]:
+def citations(definition: Definition, screen: Definition | None) -> list[str]:
     cited = [_MDTS] if uses_tree(definition) else []
-    cited += [*definition.objectives.citations(), _FIREWORKS]
+    cited += [
+        *definition.objectives.citations(),
+        *(screen.objectives.citations() if screen else ()),
+    ]
+    cited.append(_FIREWORKS)
     if definition.problem.layout.crystal:
         cited += [_PYMATGEN] + [_SPGLIB] * (definition.symmetry != "none")
     uses_ase = any(hasattr(each, "calculator") for each in definition.objectives.values())
     if uses_ase and not any(ASE_CITATION in each for each in cited):
         cited.append(f"{ASE_CITATION} (ASE)")
-    return cited
+    return list(dict.fromkeys(cited))
 
 
 def problem_rows(definition: Definition) -> list[tuple[str, str]]:
@@ -48,11 +52,13 @@ def problem_rows(definition: Definition) -> list[tuple[str, str]]:
     return list(facts(definition.problem.census, definition.symmetry))
 
 
-def setting_rows(definition: Definition) -> list[tuple[str, str]]:
+def setting_rows(definition: Definition, screen: Definition | None) -> list[tuple[str, str]]:
     objectives = definition.objectives
     sections: dict[str, Settings] = {
         objectives.key_of(name): objectives[name] for name in objectives
     }
+    if screen:
+        sections["screen"] = screen.objective
     sections["search"] = definition.search
     dumps = {name: section.model_dump(mode="json") for name, section in sections.items()}
     dumps["search"]["symmetry"] = definition.symmetry

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 
 import numpy as np
@@ -22,6 +22,7 @@ from mdts_workflows.problem.host.spans import spans
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.statement.layout import Layout
 from mdts_workflows.problem.symmetry.spacegroup import space_group_name
+from mdts_workflows.results.report.findings import Findings
 from mdts_workflows.results.report.methods import uses_tree
 from mdts_workflows.results.report.quantities import Quantity, counted, subscript
 from mdts_workflows.results.wording import best_value
@@ -36,19 +37,22 @@ _STRATEGIES = {
 _MOST_SPANS = 200
 
 
-def paragraph(definition: Definition, status: Status, versions: Mapping[str, str]) -> str:
-    problem = definition.problem
+def paragraph(found: Findings) -> str:
+    definition, problem = found.definition, found.problem
     layout = problem.layout if problem.cells is None else problem.cells.parent.unit
-    release = versions.get("mdts-workflows", version("mdts-workflows"))
+    release = found.versions.get("mdts-workflows", version("mdts-workflows"))
     sentences = [
         _host(problem, layout),
         *_compositions(problem, layout),
         *_rules(problem, layout),
         _copies(problem, definition.symmetry),
         definition.objectives.summary(),
-        _search(definition, release),
+        f"Given patterns were computed, with mdts-workflows {release} and FireWorks."
+        if found.store.campaign()["given"]
+        else _search(definition, release),
+        *_screen(found),
         _outside_phases(definition.goal),
-        *_outcome(definition, status),
+        *_outcome(definition, found.status),
     ]
     return " ".join(filter(None, sentences))
 
@@ -148,6 +152,17 @@ def _search(definition: Definition, release: str) -> str:
         f"With mdts-workflows {release} and FireWorks, we used {strategy} ({settings}) to seek "
         f"{sought(definition)}."
     )
+
+
+def _screen(found: Findings) -> Iterator[str]:
+    screen, stated = found.status.screen, found.store.campaign()["screen"]
+    if screen and stated:
+        origin = f"from {screen.source}" if screen.source else "of a cheaper screen"
+        yield f"The search was guided by {counted(screen.done, 'result')} {origin}."
+        if found.screen:
+            yield f"In the screen: {found.screen.objectives.summary()}"
+        if stated["head_start"]:
+            yield "A relaxation started from the screen's geometry, where it had one."
 
 
 def _outside_phases(goal: Goal) -> str:
