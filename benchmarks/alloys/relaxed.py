@@ -30,12 +30,12 @@ class Relaxer:
         shear, bulk = np.eye(9), np.outer(np.eye(3), np.eye(3)) / 3
         self._strains = (shear - 0.55 * bulk) / np.sqrt(atoms.get_volume() * 0.7) * atoms.pbc.all()
 
-    def __call__(self, symbols, relax=True):
+    def __call__(self, symbols, steps=150):
         self._atoms.symbols = symbols
         start = np.zeros(len(self._moves) + 9)
-        if not relax:
+        if not steps:
             return self._energy(start)[0]
-        options = {"gtol": 0.004, "ftol": 0, "maxfun": 150, "maxcor": 30}
+        options = {"gtol": 0.004, "ftol": 0, "maxiter": steps, "maxcor": 30}
         bounds = [(-2, 2)] * len(start)  # a wild trial step can crush the cell
         found = minimize(self._energy, start, (), "L-BFGS-B", True, bounds=bounds, options=options)
         return float(found.fun)

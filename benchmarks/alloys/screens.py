@@ -5,12 +5,31 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+from ase.neighborlist import neighbor_list
 
 from benchmarks.alloys.problems import ALLOYS, Energies
 from benchmarks.alloys.runs import calculations, guided
 from mdts_workflows import Search
 
-KINDS = ("unrelaxed", "negated", "noise")
+KINDS = ("biased", "unrelaxed", "negated", "noise")
+
+
+def bias(energies, rng):
+    """Random errors in the bonds to the near shells, as a potential has beside DFT.
+
+    Over random patterns they are a third as large as the energy's own differences.
+    """
+    space, count = energies.problem.space, len(energies.problem.species)
+    first, second, lengths = neighbor_list("ijd", energies.alloy.host, 5.0)
+    shell = np.unique(lengths.round(1), return_inverse=True)[1]
+    errors = rng.normal(size=(shell.max() + 1, count, count))
+
+    def error(pattern):
+        return errors[shell, pattern[first], pattern[second]] @ lengths**-3.0
+
+    patterns = [space.complete(space.empty(), rng) for _ in range(20)]
+    scale = np.nanstd([energies(p) for p in patterns]) * space.size / np.std([*map(error, patterns)])
+    return lambda pattern: scale / 3 * error(pattern)
 
 
 def screen_rows(energies, kind, seed, folder):
@@ -18,11 +37,15 @@ def screen_rows(energies, kind, seed, folder):
     path = Path(folder) / f"{energies.name} {kind} {seed}.pickle"
     if not path.exists():
         rng, sign = np.random.default_rng(seed), -1 if kind == "negated" else 1
+        error = kind == "biased" and bias(energies, rng)
 
         def cheap(structure):
             if kind == "noise":
                 return rng.normal()
-            return sign * energies.relaxer([site.specie.symbol for site in structure], relax=False)
+            symbols = [site.specie.symbol for site in structure]
+            if kind == "biased":
+                return energies.relaxer(symbols, steps=2) + error(energies.problem.encode(symbols))
+            return sign * energies.relaxer(symbols, steps=0)
 
         screen = Search(energies.problem, symmetry="crystal", seed=seed, screen=cheap).screen
         path.write_bytes(pickle.dumps([(r.labels, r.value) for r in screen.ranking(10**6)]))

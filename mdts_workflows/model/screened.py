@@ -23,7 +23,7 @@ from mdts_workflows.model.waves import Medium
 SLOPE = 0.9  # expected, in units of the two outputs' spreads
 # Log-normal priors, as (median, width of the logarithm), of each part's weight.
 PRIOR = {
-    "own": (0.02, 2.5),
+    "own": (0.1, 2.5),
     "screen's": (0.02, 1.5),
     "screen's terms": (0.03, 1.5),
     "slope": (0.1, 1.5),

@@ -12,11 +12,13 @@ import numpy as np
 from mdts_workflows.goals.table import Table
 from mdts_workflows.search.strategy import SearchContext, Strategy
 
-UNLIKELY = 0.1  # the chance below which `stop_within` stops
+# The chance below which `stop_within` stops. It is asked after every result, and one low answer
+# is enough, so wrong stops are commoner than this.
+UNLIKELY = 0.03
 LEAST_RESULTS = 5
 LEAST_SKILL = 0.4
 # Of the log odds: a constant; the model's own; and the log of the results over those needed.
-WEIGHTS = (1.0, 0.5, -1.5)
+WEIGHTS = (-0.2, 1.0, -2.4)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Outlook:
             return f"More calculations cannot help: {self.why}."
         verdict = (
             "are unlikely to"
-            if self.chance < UNLIKELY
+            if self.chance < 0.15
             else "may"
             if self.chance < 0.6
             else "would probably"

@@ -30,8 +30,9 @@ class Proposal:
         pattern: For each position, the index of its label in `problem.species`.
         origin: Stored with the trial, as plain JSON. It comes back in `history.origins`.
         prediction: A (mean, standard deviation) of the merit; under any other goal than `min` or
-            `max`, of its first output, negated if lower is better. In a problem with
-    `cells`, the pattern may be of any `cell`; the trial gets the crystal's smallest.
+            `max`, of its first output, negated if lower is better.
+        cell: In a problem with `cells`, which one the pattern is of. The trial gets the
+            crystal's smallest.
 
     Example:
         >>> from mdts_workflows import Problem, Proposal, Search

@@ -138,16 +138,18 @@ class Posterior:
         return np.asarray(self.kernel.between(features, features) - white.T @ white)
 
     @property
-    def surprises(self) -> Floats:
-        """Each result's miss, by what those before it foretold, in their standard deviations."""
-        return np.asarray(self._whitening[: len(self.targets), : len(self.targets)] @ self.targets)
-
-    @property
     def doubt(self) -> float:
-        return 1.0
+        """By what factor its deviations are too small, to judge by its latest misses.
+
+        Each result is foretold from those before it, but with a kernel that has seen them all,
+        which flatters a model of few results most.
+        """
+        count = len(self.targets)
+        misses = (self._whitening[:count, :count] @ self.targets)[-10:]
+        return float(np.sqrt((3 + misses @ misses) / (3 + len(misses))) * (1 + 2 / count))
 
     @property
     def skill(self) -> float:
         """The share of the results' variance that the others explain, each left out in turn."""
-        spread = np.var(self.means + self.kernel.noise * self.weights)
-        return float(1 - np.mean(self.residuals**2) / spread) if spread else 0.0
+        weights = 1 / (1 + self.variances)
+        return float(1 - np.average(self.residuals**2, weights=weights)) if self.targets.any() else 0.0

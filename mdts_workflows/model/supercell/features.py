@@ -13,6 +13,8 @@ from mdts_workflows.model.supercell.first_guess import energy_terms
 from mdts_workflows.model.supercell.neighbours import Neighbours, find_neighbours
 from mdts_workflows.problem.problem import Problem
 
+EXPECTED: dict[str, float] = {}
+POWER = 2
 # A group is a family's columns, weighted and summed: (name, columns of the family × features).
 Group = tuple[str, csr_array]
 
@@ -45,7 +47,8 @@ class Features:
         magnitude = np.bincount(group_of, (features**2).mean(axis=0), len(groups))
         varies = variance > 1e-14 * (1 + magnitude)
         keep = varies[group_of]
-        scale = variance[group_of[keep]] ** -0.5
+        expected = np.array([EXPECTED.get(name, 1.0) for name, _ in groups])
+        scale = (expected / np.where(varies, variance, 1) ** 0.5)[group_of[keep]]
         self._use(csr_array(self._table[:, keep].multiply(scale)))
         self._offset = -features.mean(axis=0)[keep] * scale
         self.names = [name for (name, _), kept in zip(groups, varies, strict=True) if kept]
@@ -89,7 +92,7 @@ def _families(
         yield found, [("pairs by orbit", _decaying(found, 1.5))]
     for name, order, most in ("triplets", 3, 400), ("quadruplets", 4, 200):
         if found := basis.correlations(clusters.compact_clusters(near, order), most):
-            yield found, [(name, _decaying(found, 2))]
+            yield found, [(name, _decaying(found, POWER))]
 
 
 def _decaying(found: Correlations, power: float) -> csr_array:

@@ -32,7 +32,7 @@ class Guided:
         context, goal = self._context, self._context.goal
         if not context.models.features.names:
             return None
-        if self.tree.root.done < STARTS + bool(context.screen):
+        if self.tree.root.done < STARTS:
             start = self._start(rng)
             return None if start is None or not context.space.is_valid(start) else Proposal(start)
         with one_thread():
