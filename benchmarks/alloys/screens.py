@@ -28,7 +28,9 @@ def bias(energies, rng):
         return errors[shell, pattern[first], pattern[second]] @ lengths**-3.0
 
     patterns = [space.complete(space.empty(), rng) for _ in range(20)]
-    scale = np.nanstd([energies(p) for p in patterns]) * space.size / np.std([*map(error, patterns)])
+    scale = (
+        np.nanstd([energies(p) for p in patterns]) * space.size / np.std([*map(error, patterns)])
+    )
     return lambda pattern: scale / 3 * error(pattern)
 
 

@@ -2,27 +2,36 @@
 
 import argparse
 from contextlib import nullcontext
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.alloys.problems import ALLOYS, Energies
+from benchmarks.alloys.runs import calculations, guided, score
 from benchmarks.search.case import load
 from benchmarks.search.problems import CASES
 from benchmarks.search.run import Meter, strategy
 
-PACKAGE = "mdts_workflows"
-STACKS, CRYSTALS = ["table-max", "chain-26"], ["rocksalt-48", "emt-32-ternary"]
-UNLISTED = ["chain-26", *CRYSTALS]
+STACKS, SMALL, LARGE = ["chain-26"], ["AgAuCu-32", "MoTaV-54"], ["CuAu-108", "rocksalt-108"]
+PLAYOUTS, FEATURES = "search.guided.playouts", "model.supercell.features"
+
+
+def _no_terms(problem, symmetry, near, basis, families):
+    return np.zeros((sum(found.table.shape[0] for found in families.values()), 0))
+
+
 # What is replaced, by what, and the problems on which that can matter.
 VARIANTS = {
-    "Defaults": (None, None, STACKS + CRYSTALS),
-    "Every playout from the root": ("search.guided.playouts.FROM_TREE", 0.0, UNLISTED),
-    "Every playout descends the tree": ("search.guided.playouts.FROM_TREE", 1.0, UNLISTED),
+    "Defaults": (None, None, STACKS + SMALL + LARGE),
+    "No chemistry": (f"{FEATURES}.energy_terms", _no_terms, SMALL + LARGE),
+    "No superstructures": (f"{PLAYOUTS}.SUBGROUPS", 0, SMALL + LARGE),
+    "No descent of the tree": (f"{PLAYOUTS}.FROM_TREE", 0.0, STACKS + LARGE),
     "No wave model": ("model.supercell.layers.LAYERS", (), STACKS),
-    "No electrostatics": (
-        "model.supercell.neighbours._Cell.potentials",
-        lambda self, vectors, unit: np.zeros((len(vectors), 2)),
-        CRYSTALS,
+    "`effort: 16`, as `auto` gives for DFT": (
+        "search.strategy.SearchContext.effort",
+        lambda self: 16.0,
+        STACKS + LARGE,
     ),
 }
 
@@ -36,21 +45,26 @@ def evaluations(case, data, seed, limit):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, help="the folder of sige16-conductance.csv")
-    parser.add_argument("--seeds", type=int, default=9)
-    parser.add_argument("--limit", type=int, default=150)
+    parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
+    parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
+    parser.add_argument("--seeds", type=int, default=7)
+    parser.add_argument("--limit", type=int, default=60)
     given = parser.parse_args()
-    cases = {case.name: case for case in CASES}
-    print("| |", " | ".join(STACKS + CRYSTALS), "|\n" + "|---" * 5 + "|")
-    for variant, (target, replacement, names) in VARIANTS.items():
-        cells = dict.fromkeys(STACKS + CRYSTALS, "")
-        with patch(f"{PACKAGE}.{target}", replacement) if target else nullcontext():
-            for name in names:
-                seeds = range(2000, 2000 + given.seeds)
-                counts = [evaluations(cases[name], given.data, s, given.limit) for s in seeds]
-                cell = f"{np.median(counts):g} ({min(counts)}–{max(counts)})"
-                cell = "inf" if min(counts) == np.inf else cell
-                cells[name] = cell.replace("inf", f">{given.limit}")
+    Path(given.runs).mkdir(parents=True, exist_ok=True)
+    cases, names = {case.name: case for case in CASES}, STACKS + SMALL + LARGE
+
+    def count(name, seed):
+        if name in ALLOYS:
+            return calculations(guided, Energies(name, given.data, given.runs), seed, given.limit)
+        return evaluations(cases[name], given.data, seed, given.limit)
+
+    print("| |", " | ".join(names), "|")
+    for variant, (target, replacement, chosen) in VARIANTS.items():
+        cells = dict.fromkeys(names, "")
+        with patch(f"mdts_workflows.{target}", replacement) if target else nullcontext():
+            for name in chosen:
+                counts = [count(name, 2000 + seed) for seed in range(given.seeds)]
+                cells[name] = f"{score(counts, given.limit):.1f}"
         print(f"| {variant} |", " | ".join(cells.values()), "|", flush=True)
 
 

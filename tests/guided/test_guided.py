@@ -6,9 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+from ase.build import fcc111
 
 from benchmarks.search.problems import interface as papers_interface
 from mdts_workflows.problem.problem import Problem
+from mdts_workflows.search.guided.superstructures import random_orbits, symmetrised
 from mdts_workflows.search.search import Search
 from tests.guided.examples import drive, fcc, interface, like_bonds, random_patterns, told
 
@@ -130,3 +132,24 @@ def test_a_restored_search_repeats_playouts_bit_for_bit():
 def test_it_does_not_import_scikit_learn():
     code = "import sys, mdts_workflows.search.guided.strategy; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_first_pattern_follows_chemistry():
+    slab = fcc111("Pt", (2, 2, 4), vacuum=8)
+    problem = Problem(slab, [{"composition": {"Pt": 12, "Hg": 4}}])
+    structure = Search(problem, symmetry="crystal").ask()[0].structure
+    layers = slab.get_tags()[[site.specie.symbol == "Hg" for site in structure]]
+    assert set(layers) <= {1, 4}  # the volatile metal goes to the surfaces
+
+
+@pytest.mark.parametrize("composition", [{"Cu": 16, "Au": 16}, {"Cu": 21, "Au": 7, "Ag": 4}])
+def test_a_symmetrised_pattern_keeps_its_counts_and_its_rings(composition):
+    problem, rng, tied = fcc(composition=composition), np.random.default_rng(0), 0
+    for pattern in random_patterns(problem, 20):
+        orbit = random_orbits(problem.symmetry("crystal"), 32, rng)
+        result, following = symmetrised(problem.space, pattern, orbit, rng)
+        assert problem.space.is_valid(result)
+        assert (result[following] == result).all()
+        assert (orbit[following] == orbit).all()
+        tied += (following != np.arange(32)).sum()
+    assert tied > 20 * 16

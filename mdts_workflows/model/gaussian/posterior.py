@@ -152,4 +152,6 @@ class Posterior:
     def skill(self) -> float:
         """The share of the results' variance that the others explain, each left out in turn."""
         weights = 1 / (1 + self.variances)
-        return float(1 - np.average(self.residuals**2, weights=weights)) if self.targets.any() else 0.0
+        return (
+            float(1 - np.average(self.residuals**2, weights=weights)) if self.targets.any() else 0.0
+        )

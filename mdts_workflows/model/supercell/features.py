@@ -10,17 +10,25 @@ from mdts_workflows.model.supercell import clusters
 from mdts_workflows.model.supercell.basis import Basis, Correlations
 from mdts_workflows.model.supercell.counting import Incidence, count_features
 from mdts_workflows.model.supercell.first_guess import energy_terms
+from mdts_workflows.model.supercell.layers import carries_waves, layers_of
 from mdts_workflows.model.supercell.neighbours import Neighbours, find_neighbours
 from mdts_workflows.problem.problem import Problem
 
-EXPECTED: dict[str, float] = {}
-POWER = 2
+# How large a group's effect is expected to be, beside that of the nearest pairs.
+EXPECTED = {
+    "electrostatics": 0.5,
+    "far pairs": 0.35,
+    "pairs by surroundings": 0.5,
+    "pairs by orbit": 0.35,
+    "triplets": 0.6,
+    "quadruplets": 0.3,
+}
 # A group is a family's columns, weighted and summed: (name, columns of the family × features).
 Group = tuple[str, csr_array]
 
 
 class Features:
-    """Over random patterns, every feature has zero mean and every group unit total variance."""
+    """Over random patterns, every feature has zero mean and every group its `EXPECTED` spread."""
 
     def __init__(self, problem: Problem, symmetry: str) -> None:
         space = problem.space
@@ -47,7 +55,9 @@ class Features:
         magnitude = np.bincount(group_of, (features**2).mean(axis=0), len(groups))
         varies = variance > 1e-14 * (1 + magnitude)
         keep = varies[group_of]
-        expected = np.array([EXPECTED.get(name, 1.0) for name, _ in groups])
+        # Waves interfere across a whole stack, so there no effect is expected to fade.
+        is_stack = carries_waves(layers_of(problem, symmetry), problem.symmetry(symmetry))
+        expected = np.array([1.0 if is_stack else EXPECTED.get(name, 1.0) for name, _ in groups])
         scale = (expected / np.where(varies, variance, 1) ** 0.5)[group_of[keep]]
         self._use(csr_array(self._table[:, keep].multiply(scale)))
         self._offset = -features.mean(axis=0)[keep] * scale
@@ -92,7 +102,7 @@ def _families(
         yield found, [("pairs by orbit", _decaying(found, 1.5))]
     for name, order, most in ("triplets", 3, 400), ("quadruplets", 4, 200):
         if found := basis.correlations(clusters.compact_clusters(near, order), most):
-            yield found, [(name, _decaying(found, POWER))]
+            yield found, [(name, _decaying(found, 4))]
 
 
 def _decaying(found: Correlations, power: float) -> csr_array:

@@ -1,0 +1,60 @@
+"""Knowing when to stop."""
+
+import math
+
+import numpy as np
+import pytest
+
+from mdts_workflows import MdtsError, Problem, Search
+from tests.guided.examples import drive, fcc, like_bonds, random_patterns, told
+
+ALLOY = fcc()
+BONDS = like_bonds(ALLOY)
+
+
+def test_it_stops_soon_after_the_optimum():
+    search = drive(ALLOY, BONDS, 60, symmetry="crystal", stop_within=0.5)
+    assert search.best.value == 64
+    assert len(search.history) < 20
+    assert search.stop_reason == "no pattern is likely to beat the best by more than 0.5"
+    assert search.outlook(unit="eV").startswith("More calculations are unlikely to help")
+
+
+@pytest.mark.parametrize("strategy", ["guided", "mdts"])
+def test_a_better_pattern_that_the_model_foresees_is_likely(strategy):
+    patterns = random_patterns(ALLOY, 25)
+    search = Search(ALLOY, symmetry="crystal", strategy=strategy)
+    search.add_known((ALLOY.decode(pattern), BONDS(pattern)) for pattern in patterns)
+    assert search.chance_of_better(5) > 0.7 > 0.1 > search.chance_of_better(80)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_with_no_regularity_it_cannot_tell_and_goes_on(seed):
+    rng = np.random.default_rng(seed)
+    search = drive(
+        ALLOY, lambda _: rng.normal(), 40, symmetry="crystal", stop_within=0.1, effort=0.2
+    )
+    assert "budget" in search.stop_reason
+    assert math.isnan(search.chance_of_better())
+    assert "cannot tell" in search.outlook()
+
+
+def test_asking_changes_no_proposal():
+    watched, plain = (told(ALLOY, p := random_patterns(ALLOY, 8), map(BONDS, p)) for _ in range(2))
+    assert 0 < watched.chance_of_better() < 1
+    assert watched.ask(2) == plain.ask(2)
+
+
+def test_few_results_say_nothing_and_a_finished_space_everything():
+    search = Search(Problem.from_positions(2, ["a", "b"]))
+    assert "too few results" in search.outlook()
+    for candidate in search.ask(4):
+        search.tell(candidate, candidate.number)
+    assert search.chance_of_better(0) == 0
+
+
+def test_a_pareto_front_has_no_outlook():
+    goal = {"a": "min", "b": "min"}
+    assert Search(ALLOY, goal=goal).outlook() is None
+    with pytest.raises(MdtsError, match="stop_within: .* use `patience`"):
+        Search(ALLOY, goal=goal, stop_within=1)

@@ -1,0 +1,79 @@
+"""A cheap objective that serves the costly one."""
+
+import numpy as np
+import pytest
+from ase.build import bulk
+
+from mdts_workflows import MdtsError, Problem, Search
+from tests.guided.examples import random_patterns
+
+PROBLEM = Problem(bulk("Cu", a=3.8, cubic=True) * (2, 2, 1), [{"composition": ["Cu", "Au"]}])
+FIELDS = np.random.default_rng(0).normal(size=(2, 16))
+
+
+def spins(structure):
+    return np.array([site.specie.symbol == "Au" for site in structure]) - 0.5
+
+
+def costly(structure):
+    return FIELDS[0] @ spins(structure)
+
+
+def close(structure):
+    """In another unit, from another zero, and wrong about the weakest fields."""
+    return 50 * (FIELDS[0] + 0.25 * FIELDS[1]) @ spins(structure) - 900
+
+
+def needed(seed, **settings):
+    search = Search(PROBLEM, target=-np.abs(FIELDS[0]).sum() / 2 + 1e-9, seed=seed, **settings)
+    while batch := search.ask():
+        search.tell(batch[0], costly(batch[0].structure))
+    return len(search.history)
+
+
+def test_a_good_screen_halves_the_calculations_and_a_misleading_one_costs_few():
+    def total(screen):
+        return sum(needed(seed, screen=screen, screen_budget=30, effort=0.3) for seed in range(3))
+
+    alone, noise = total(None), np.random.default_rng(1)
+    assert total(close) < alone / 2
+    assert total(lambda structure: -close(structure)) < 1.25 * alone
+    assert total(lambda structure: noise.normal()) < 1.4 * alone
+
+
+def test_its_values_are_never_results_and_cost_no_budget():
+    search = Search(PROBLEM, screen=close, screen_budget=12, budget=2)
+    assert (search.best, len(search.screen.history)) == (None, 12)
+    first, _ = search.ask(5)
+    assert first.labels == search.screen.best.labels
+    search.tell(first, 3.0)
+    assert [result.value for result in search.ranking()] == [3.0]
+
+
+def test_rows_serve_as_a_screen_and_predictions_are_in_the_costly_unit():
+    labels = [PROBLEM.decode(pattern) for pattern in random_patterns(PROBLEM, 60)]
+    search = Search(PROBLEM, screen=[(row, close(PROBLEM.build(row))) for row in labels[:40]])
+    search.add_known((row, costly(PROBLEM.build(row))) for row in labels[:5])
+    truth = np.array([costly(PROBLEM.build(row)) for row in labels[40:]])
+    assert np.std(search.predict(labels[40:])[0] - truth) < 0.5 * truth.std()
+
+
+def test_a_screen_that_only_fails_is_named():
+    with pytest.raises(MdtsError, match="screen has only failed, first with ZeroDivisionError"):
+        Search(PROBLEM, screen=lambda structure: 1 / 0)
+
+
+def test_a_screen_serves_a_hull():
+    def energy(structure, mixing):
+        one, other, _, _ = structure.get_neighbor_list(3.0)
+        gold = spins(structure)
+        return mixing * (gold[one] * gold[other]).sum() - 3.1 * len(gold) - gold.sum()
+
+    problem = Problem(bulk("Cu", a=3.8), [{"composition": ["Cu", "Au"]}], cells=5)
+    search = Search(
+        problem, goal="hull", budget=7, screen=lambda s: energy(s, 0.03), screen_budget=15
+    )
+    while batch := search.ask():
+        search.tell(batch[0], energy(batch[0].structure, 0.04))
+    shares = {round(result.labels.count("Au") / len(result.labels), 2) for result in search.front}
+    assert shares >= {0, 0.25, 0.5, 0.75, 1}
