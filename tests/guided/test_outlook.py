@@ -56,5 +56,5 @@ def test_few_results_say_nothing_and_a_finished_space_everything():
 def test_a_pareto_front_has_no_outlook():
     goal = {"a": "min", "b": "min"}
     assert Search(ALLOY, goal=goal).outlook() is None
-    with pytest.raises(MdtsError, match="stop_within: .* use `patience`"):
+    with pytest.raises(MdtsError, match=r"stop_within: .* use `patience`"):
         Search(ALLOY, goal=goal, stop_within=1)

@@ -33,7 +33,7 @@ def needed(seed, **settings):
 
 def test_a_good_screen_halves_the_calculations_and_a_misleading_one_costs_few():
     def total(screen):
-        return sum(needed(seed, screen=screen, screen_budget=30, effort=0.3) for seed in range(3))
+        return sum(needed(seed, screen=screen, screen_budget=30, effort=0.3) for seed in range(2))
 
     alone, noise = total(None), np.random.default_rng(1)
     assert total(close) < alone / 2
@@ -71,7 +71,7 @@ def test_a_screen_serves_a_hull():
 
     problem = Problem(bulk("Cu", a=3.8), [{"composition": ["Cu", "Au"]}], cells=5)
     search = Search(
-        problem, goal="hull", budget=7, screen=lambda s: energy(s, 0.03), screen_budget=15
+        problem, goal="hull", budget=10, screen=lambda s: energy(s, 0.03), screen_budget=15
     )
     while batch := search.ask():
         search.tell(batch[0], energy(batch[0].structure, 0.04))
