@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from bson import json_util
 
-from mdts_workflows import Campaign, MdtsError
+from mdts_workflows import Campaign, Energy, MdtsError
 from mdts_workflows.campaign.control.ranking import ranking
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.storage.journal import read_journal
@@ -111,6 +111,15 @@ def test_a_migration_waits_for_a_step_of_the_old_version(lab, monkeypatch):
     monkeypatch.setattr(in_place, "time", SimpleNamespace(sleep=end_the_step))
     assert_upgraded(Store.open(lab.db, "offline-1"))
     assert formats_while_waiting == [1]
+
+
+def test_a_campaign_that_may_not_continue_is_a_screen(lab, stored):
+    stored.store.update(refusal="its values have changed")
+    other = Energy(calculator="emt", relax="positions")
+    screen = {"campaign": "format-1"}
+    new = Campaign("new", stored.problem, other, screen=screen, budget=1, launchpad=lab.launchpad)
+    status = new.submit()
+    assert (status.done, status.pending, status.screen.done) == (0, 1, stored.status().done)
 
 
 def test_a_dump_of_format_1_is_loaded_and_continued(lab):

@@ -1,1 +1,1 @@
-from tests.calculators.conftest import espresso_env  # noqa: F401
+from tests.calculators.conftest import chgnet, espresso_env  # noqa: F401

@@ -48,6 +48,16 @@ def test_a_quantum_espresso_campaign(tmp_path, launchpad_file, espresso_env):
     assert len(list(tmp_path.rglob("pw.out"))) == 2
 
 
+@pytest.mark.usefixtures("chgnet")
+def test_chgnet_screens_for_quantum_espresso(tmp_path, launchpad_file, espresso_env):
+    example = "dft/alas_screened.yaml"
+    (value,) = run_to_the_end(tmp_path, launchpad_file, example, "alas-screened", 1, espresso_env)
+    assert value == pytest.approx(-1824, abs=1)  # pw.x's, and not CHGNet's -72
+    with Campaign.open("alas-screened", launchpad_file) as campaign:
+        assert campaign.status().screen.done == 20
+        assert campaign.best.structure.get_space_group_info()[0] == "F-43m"  # zinc blende, of 163
+
+
 KILLED_ONCE = """
 import os, signal, time
 from pathlib import Path

@@ -49,6 +49,8 @@ from mdts_workflows.problem.statement.rules import Rules
 
 Part = dict[str, Any]
 
+MARGIN = 0.001  # eV an atom, about what DFT resolves
+
 
 @dataclass
 class Guess:
@@ -62,6 +64,7 @@ class Guess:
     example_species: str = ""
     charges: Charges = field(default_factory=dict)
     calculator: str | None = None
+    stop_within: float = MARGIN  # eV: a site with `cells`, and else for the supercell
     notes: list[str] = field(default_factory=list)
 
 
@@ -103,6 +106,8 @@ def _fill_in(
         is_exact = all(kind.exact() for kind in found.kinds)
         guess.cells = choose_cells(ordered, cell) if is_exact and not supercell else None
         guess.sublattices = _sublattices(found, ordered.labels, replacements, bool(guess.cells))
+    if not guess.cells:
+        guess.stop_within = round(MARGIN * sum(by_element([_atoms(found)]).values()), 3)
     _say_what_is_counted(guess, found)
     if formal:
         _add_charges(guess, found, formal, "from the file" if stated else "GUESSED, so check them")

@@ -39,6 +39,7 @@ def refusal_of(physics: Physics) -> str | None:
     if changes := [change for affects in REFUSALS if (change := affects(physics))]:
         return (
             f"it was begun by an earlier version, and {'; '.join(changes)}. New values would not "
-            "compare with its own, so start a campaign under another name. It can still be read"
+            "compare with its own, so start a campaign under another name, which "
+            "`screen: {campaign: NAME}` lets these results guide. It can still be read"
         )
     return None
