@@ -15,8 +15,10 @@ from ase.db import connect
 from ase.db.core import now, object_to_bytes
 from ase.db.sqlite import index_statements
 from ase.io.extxyz import key_val_dict_to_str, write_extxyz
+from ase.io.jsonio import encode
 from ase.stress import voigt_6_to_full_3x3_stress
 
+from mdts_workflows.arrays import Floats
 from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.errors import InputError
 from mdts_workflows.results.frames import Frame, frame_of, info_of, results_of
@@ -31,19 +33,22 @@ def extxyz_text(trial: Trial, unit: str) -> str:
         return text.getvalue()
     count = len(frame.symbols)
     results = results_of(trial, count)
-    arrays = {"pos": frame.positions, "initial_charges": frame.charges}
-    arrays["forces"] = results.pop("forces", None)
+    arrays = {"pos": frame.positions, **frame.arrays, "forces": results.pop("forces", None)}
     columns = {name: each.reshape(count, -1) for name, each in arrays.items() if each is not None}
     if "stress" in results:
         results["stress"] = voigt_6_to_full_3x3_stress(results["stress"])
     lattice = " ".join(map(str, frame.cell.ravel().tolist()))
-    header = "".join(f":{name}:R:{each.shape[1]}" for name, each in columns.items())
+    header = [f":{name}:R:{each.shape[1]}" for name, each in columns.items()]
+    starts = [symbol.ljust(2) + " %16.8f" * 3 for symbol in frame.symbols]
+    if frame.fixed is not None and (is_held := frame.fixed.all(axis=1)).any():
+        header.insert(1, ":move_mask:L:1")
+        starts = [f"{s}  {'TF'[held]}" for s, held in zip(starts, is_held.tolist(), strict=True)]
     info = {**info_of(trial, unit), **results, "pbc": " ".join("FT"[each] for each in frame.pbc)}
     table = np.hstack(list(columns.values()))
-    row = " %16.8f" * table.shape[1] + "\n"
-    rows = "".join([symbol.ljust(2) + row for symbol in frame.symbols])
+    end = " %16.8f" * (table.shape[1] - 3) + "\n"
+    rows = end.join(starts) + end
     return (
-        f'{count}\nLattice="{lattice}" Properties=species:S:1{header} '
+        f'{count}\nLattice="{lattice}" Properties=species:S:1{"".join(header)} '
         f"{key_val_dict_to_str(info)}\n{rows % tuple(table.ravel().tolist())}"
     )
 
@@ -87,8 +92,9 @@ def _row(frame: Frame, results: dict[str, Any]) -> Document:
     """The columns of ASE's table `systems`."""
     numbers = np.array([atomic_numbers[symbol] for symbol in frame.symbols], "<i4")
     forces, stress = results.get("forces"), results.get("stress")
-    arrays = {"positions": frame.positions, "cell": frame.cell, "initial_charges": frame.charges}
+    arrays = {"positions": frame.positions, "cell": frame.cell, **frame.arrays}
     arrays |= {"forces": forces, "stress": stress}
+    constraints = [each.todict() for each in frame.constraints]
     return {
         "unique_id": os.urandom(16).hex(),
         **dict.fromkeys(("ctime", "mtime"), now()),
@@ -97,14 +103,21 @@ def _row(frame: Frame, results: dict[str, Any]) -> Document:
         **{k: each.astype("<f8").tobytes() for k, each in arrays.items() if each is not None},
         "pbc": sum(each << axis for axis, each in enumerate(frame.pbc)),
         **({"calculator": "unknown", "calculator_parameters": "{}"} if results else {}),
+        "constraints": encode(constraints) if constraints else None,
         "energy": results.get("energy"),
         "natoms": len(numbers),
-        "fmax": None if forces is None else (forces**2).sum(1).max() ** 0.5,
+        "fmax": None if forces is None else _largest_free_force(forces, frame),
         "smax": None if stress is None else abs(stress).max(),
         "volume": abs(np.linalg.det(frame.cell)),
-        "mass": atomic_masses[numbers].sum(),
-        "charge": 0.0 if frame.charges is None else frame.charges.sum(),
+        "mass": frame.arrays.get("masses", atomic_masses[numbers]).sum(),
+        "charge": float(np.sum(frame.arrays.get("initial_charges", 0))),
     }
+
+
+def _largest_free_force(forces: Floats, frame: Frame) -> float:
+    if frame.fixed is not None:
+        forces = (forces @ frame.cell.T * ~frame.fixed) @ np.linalg.inv(frame.cell.T)
+    return float((forces**2).sum(1).max() ** 0.5)
 
 
 def _insert(database: sqlite3.Connection, row: Document, frame: Frame, keys: Document) -> None:

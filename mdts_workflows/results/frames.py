@@ -6,13 +6,15 @@ Making pymatgen's or ASE's objects takes ten times as long as writing a structur
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdts_workflows.arrays import Floats
+from mdts_workflows.arrays import Floats, Mask
 from mdts_workflows.campaign.storage.trial import Document, Trial
 from mdts_workflows.goals.table import VALUE
 
@@ -26,32 +28,72 @@ class Frame:
     positions: Floats
     cell: Floats
     pbc: list[bool]
-    charges: Floats | None  # the oxidation states
+    arrays: dict[str, Floats]  # masses, moments and charges, by ASE's names
+    fixed: Mask | None  # along each lattice vector
+
+    @property
+    def constraints(self) -> list[Any]:
+        if self.fixed is None:
+            return []
+        from mdts_workflows.calculators.core.atoms import constraints_of
+
+        return constraints_of(self.fixed)
 
     def to_atoms(self) -> Atoms:
         from ase import Atoms
 
-        return Atoms(
-            self.symbols, self.positions, cell=self.cell, pbc=self.pbc, charges=self.charges
-        )
+        atoms = Atoms(self.symbols, self.positions, cell=self.cell, pbc=self.pbc)
+        atoms.arrays.update(self.arrays)
+        atoms.set_constraint(self.constraints)
+        return atoms
 
 
 def frame_of(trial: Trial) -> Frame | None:
-    """None if a site has more to it than an element and its oxidation state."""
+    """None if only pymatgen can read it, as with partial occupancies or a `Magmom`."""
     stored = trial.document["relaxed_structure"] or trial.document["structure"]
     if not stored:
         return None
     sites, lattice = stored["sites"], stored["lattice"]
-    species = [kind for site in sites if not site.get("properties") for kind in site["species"]]
-    symbols = [kind["element"] for kind in species if kind["occu"] == 1 and not kind.get("spin")]
+    species = [kind for site in sites for kind in site["species"]]
+    symbols = [kind["element"] for kind in species if kind["occu"] == 1]
     # ASE knows D and T only as hydrogen.
     if not len(symbols) == len(species) == len(sites) or "D" in symbols or "T" in symbols:
         return None
-    charges = [kind.get("oxidation_state") or 0 for kind in species]
     cell = np.array(lattice["matrix"], float)
     positions = np.array([site["abc"] for site in sites], float).reshape(-1, 3) @ cell
-    stated = np.array(charges, float) if any(charges) else None
-    return Frame(symbols, positions, cell, lattice["pbc"], stated)
+    properties = [site.get("properties") or {} for site in sites]
+    try:
+        arrays, fixed = _per_atom(species, properties)
+    except (TypeError, ValueError):
+        return None
+    return Frame(symbols, positions, cell, lattice["pbc"], arrays, fixed)
+
+
+def _per_atom(
+    species: list[Document], properties: list[Document]
+) -> tuple[dict[str, Floats], Mask | None]:
+    """What `to_atoms` makes of these sites."""
+    stated, arrays = set[str]().union(*properties), {}
+
+    def column(name: str, defaults: Iterable[Any]) -> list[Any]:
+        if name not in stated:
+            return list(defaults)
+        pairs = zip(properties, defaults, strict=False)
+        return [default if (own := site.get(name)) is None else own for site, default in pairs]
+
+    if "mass" in stated:
+        from ase.data import atomic_masses, atomic_numbers
+
+        masses = column("mass", (atomic_masses[atomic_numbers[k["element"]]] for k in species))
+        arrays["masses"] = np.array(masses, float)
+    moments = column("magmom", [kind.get("spin") or 0 for kind in species])
+    if "magmom" in stated or any(moments):
+        arrays["initial_magmoms"] = np.array(moments, float)
+    if any(charges := column("charge", [kind.get("oxidation_state") or 0 for kind in species])):
+        arrays["initial_charges"] = np.array(charges, float)
+    if "selective_dynamics" not in stated:
+        return arrays, None
+    return arrays, ~np.array(column("selective_dynamics", repeat((True,) * 3)), bool)
 
 
 def info_of(trial: Trial, unit: str) -> Document:

@@ -132,13 +132,20 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
-def test_plain_structures_are_written_as_ase_would(tmp_path):
+@pytest.mark.filterwarnings("ignore:Not all sites have")
+def test_structures_are_written_as_ase_would(tmp_path):
     salt = Structure(Lattice.hexagonal(4, 5), ["Na+", "Cl-"], [[0, 0, 0], [0.3, 0.6, 0.5]])
     results = {"energy": -1.5, "forces": [[0, 1, 2], [3, 4, 5.5]], "stress": [1, 2, 3, 4, 5, -6]}
+    site_properties = [
+        {"magmom": [0, 0], "mass": [24.5, None], "selective_dynamics": [[False] * 3, None]},
+        {"magmom": [[0, 1, 2], [3, 0, 0]], "charge": [None, -0.5]},
+        {"selective_dynamics": [[True, False, False], [False] * 3], "tag": ["a", "b"]},
+    ]
+    cases = [(salt, {}), (salt, results), (salt.copy().remove_oxidation_states(), {"forces": "no"})]
+    cases += [(salt.copy(each), results) for each in site_properties]
+    cases.append((salt.copy().add_spin_by_site([1, -1]), {}))
     trials = []
-    for number, (structure, properties) in enumerate(
-        [(salt, {}), (salt, results), (salt.copy().remove_oxidation_states(), {"forces": "no"})]
-    ):
+    for number, (structure, properties) in enumerate(cases):
         result = Calculation.of_value(0.1, 0.2, {**properties, "band gap": 2})
         result.structure = structure_document(structure)
         trials.append(
@@ -149,7 +156,11 @@ def test_plain_structures_are_written_as_ase_would(tmp_path):
     for trial in trials:
         assert frame_of(trial)
         atoms = final_atoms(trial, "eV")
-        assert not compare_atoms(atoms, to_atoms(trial.structure), tol=1e-12)
+        wanted = to_atoms(trial.structure)
+        assert not compare_atoms(atoms, wanted, tol=1e-12)
+        assert list(atoms.arrays) == list(wanted.arrays)
+        assert list(atoms.get_masses()) == list(wanted.get_masses())
+        assert repr(atoms.constraints) == repr(wanted.constraints)
         assert extxyz_text(trial, "eV") == structure_text(trial, "eV", "extxyz")
         row = ours.get(trial=trial.number, output_band_gap=2, Na=1)
         theirs.write(atoms, row.key_value_pairs, data=atoms.info)
@@ -164,4 +175,7 @@ def test_plain_structures_are_written_as_ase_would(tmp_path):
             closing(sqlite3.connect(ours.filename)) as a,
             closing(sqlite3.connect(theirs.filename)) as b,
         ):
-            assert list(a.execute(f"SELECT {query}")) == list(b.execute(f"SELECT {query}"))
+            for rows in zip(*(each.execute(f"SELECT {query}") for each in (a, b)), strict=True):
+                assert rows[0] == tuple(
+                    pytest.approx(x) if isinstance(x, float) else x for x in rows[1]
+                )

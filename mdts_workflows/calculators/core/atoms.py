@@ -44,7 +44,7 @@ def to_atoms(structure: Any) -> Atoms:
         atoms.set_initial_charges(charges)
     if "selective_dynamics" in given:
         free = [(True,) * 3 if row is None else row for row in given["selective_dynamics"]]
-        atoms.set_constraint(_constraints(~np.array(free, dtype=bool)))
+        atoms.set_constraint(constraints_of(~np.array(free, dtype=bool)))
     return atoms
 
 
@@ -64,7 +64,8 @@ def _per_site(structure: IStructure, name: str, of_species: str) -> NDArray[np.f
     return np.array(values, dtype=float)
 
 
-def _constraints(fixed: NDArray[np.bool_]) -> list[Any]:
+def constraints_of(fixed: NDArray[np.bool_]) -> list[Any]:
+    """`fixed` has a row an atom, and a column for each lattice vector."""
     constraints = []
     for mask in np.unique(fixed[fixed.any(axis=1)], axis=0):
         indices = np.flatnonzero((fixed == mask).all(axis=1))
