@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from mdts_workflows.drafts import draft_of
 from mdts_workflows.errors import WorkerError
-from mdts_workflows.folders import cache_folder as cache_folder
+from mdts_workflows.folders import cache_folder
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import fields
 from functools import cached_property
@@ -14,7 +14,6 @@ import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
 from mdts_workflows.errors import InputError, blaming, suggest
-from mdts_workflows.problem.cells.cell import Cell
 from mdts_workflows.problem.cells.cells import Cells
 from mdts_workflows.problem.cells.embedding import Embedding
 from mdts_workflows.problem.cells.statement import (
@@ -25,12 +24,16 @@ from mdts_workflows.problem.cells.statement import (
 )
 from mdts_workflows.problem.description import describe, describe_cells
 from mdts_workflows.problem.host.crystal import Crystal
-from mdts_workflows.problem.host.labels import VACANCY, split_label
+from mdts_workflows.problem.host.labels import split_label
 from mdts_workflows.problem.host.split_sites import merged
 from mdts_workflows.problem.host.supercell import Supercell, check_supercell
 from mdts_workflows.problem.matching.match import Match, Matcher
 from mdts_workflows.problem.reading.read import StructureSource, read_crystal
-from mdts_workflows.problem.resolved.atoms import count_atoms
+from mdts_workflows.problem.resolved.atoms import (
+    count_atoms,
+    has_fixed_composition,
+    have_one_composition,
+)
 from mdts_workflows.problem.resolved.census import Census
 from mdts_workflows.problem.resolved.constraints import make_space
 from mdts_workflows.problem.resolved.decoration import Decoration
@@ -357,18 +360,10 @@ class Problem:
     @cached_property
     def fixed_composition(self) -> bool:
         """Whether every pattern has the same atoms; with `cells`, in each primitive cell."""
-        if self.cells is not None:
-            by_size = [self.in_cell(cells[0].number) for cells in self.cells.by_size.values()]
-            return all(problem.fixed_composition for problem in by_size) and _same_shares(by_size)
-        space, names = self.space, np.array(self.species)
-        if self.layout.crystal:
-            names = np.array([split_label(label).element for label in self.species])
-        sizes = np.zeros(len(space.counts.sizes), dtype=int)
-        sizes[space.pool] = [len(sites) for sites in self.positions]
-        return space.table is None or all(
-            space.counts.is_constant(np.outer(sizes, names == name), space.table)
-            for name in set(names) - {VACANCY}
-        )
+        if self.cells is None:
+            return has_fixed_composition(self.layout, self.space)
+        by_size = [self.in_cell(cells[0].number) for cells in self.cells.by_size.values()]
+        return have_one_composition([(problem.layout, problem.space) for problem in by_size])
 
     def sites(self, cell: int | None = None) -> int:
         """How many sites the cell has, fixed and vacant ones too."""
@@ -433,29 +428,20 @@ class Problem:
             raise InputError("a problem that is no crystal has no sites to match a structure to")
         given, faults = read_crystal(structure), []
         with blaming("the structure matches no pattern"):
-            for way, cell, pattern in self._matcher.crystals(given):
-                for number, placed in self._placements(cell, pattern):
-                    try:
-                        self.validate(labels := self.decode(placed), number)
-                    except InputError as error:
-                        faults.append(error)
-                        continue
-                    ideal = self.build(labels, number)
-                    scale = len(ideal) / len(way.seating.sites)
-                    return Match(labels, number, way.displacement, way.strain, scale, ideal)
+            for way, cell, pattern in self._matcher.placements(given):
+                try:
+                    self.validate(labels := self.decode(pattern), cell)
+                except InputError as error:
+                    faults.append(error)
+                    continue
+                ideal = self.build(labels, cell)
+                scale = len(ideal) / len(way.seating.sites)
+                return Match(labels, cell, way.displacement, way.strain, scale, ideal)
             raise faults[0] if faults else InputError("its ordering does not fit this supercell")
-
-    def _placements(self, cell: Cell, pattern: Pattern) -> Iterator[tuple[int, Pattern]]:
-        if self.cells is None:
-            smallest = self._embedding.supercells.shrunk(cell, pattern)
-            yield from ((0, placed) for placed in self._embedding.placed(*smallest))
-        else:
-            cell, pattern = self.cells.smallest(cell, pattern)
-            yield cell.number, pattern
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return Matcher(self._embedding.supercells if self.cells is None else self.cells)
+        return Matcher(self._embedding if self.cells is None else self.cells)
 
     def symmetry(self, kind: str) -> Symmetry:
         """The operations of this kind (crystal, x, y, z or none) that keep every constraint."""
@@ -544,18 +530,6 @@ class Problem:
         if predicate.wants_structure:
             return lambda pattern: predicate.holds(self.build(self.decode(pattern)))
         return lambda pattern: predicate.holds(self.decode(pattern))
-
-
-def _same_shares(problems: Sequence[Problem]) -> bool:
-    shares = []
-    for problem in problems:
-        assert problem.layout.crystal is not None
-        pattern = problem.space.draw(problem.space.empty(), np.random.default_rng(0))
-        assert pattern is not None
-        shares.append(
-            np.hstack([*problem.atoms(pattern[None]).values()]) / len(problem.layout.crystal)
-        )
-    return bool(np.ptp(shares, axis=0).max() < 1e-9)
 
 
 def _symmetry_kind(kind: str) -> str:

@@ -10,7 +10,9 @@ import numpy as np
 
 from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError
-from mdts_workflows.problem.cells.cell import Cell, Supercells
+from mdts_workflows.problem.cells.cell import Cell
+from mdts_workflows.problem.cells.cells import Cells
+from mdts_workflows.problem.cells.embedding import Embedding
 from mdts_workflows.problem.host.crystal import Crystal
 from mdts_workflows.problem.host.labels import VACANCY, split_label
 from mdts_workflows.problem.matching.mapping import Mapping, Way
@@ -39,12 +41,25 @@ class Match:
 
 
 class Matcher:
-    def __init__(self, supercells: Supercells) -> None:
+    def __init__(self, searched: Cells | Embedding) -> None:
+        self._searched = searched
+        supercells = searched if isinstance(searched, Cells) else searched.supercells
         self._supercells, self._parent = supercells, supercells.parent
         self._sites = Sites(self._parent)
         self._decoration = Decoration(self._parent.unit, self._parent.crystal)
 
-    def crystals(self, given: Crystal) -> Iterator[tuple[Way, Cell, Pattern]]:
+    def placements(self, given: Crystal) -> Iterator[tuple[Way, int, Pattern]]:
+        """Each way to state it as a cell's number and a pattern, whatever the constraints."""
+        searched = self._searched
+        for way, cell, pattern in self._crystals(given):
+            if isinstance(searched, Cells):
+                smallest, shrunk = searched.smallest(cell, pattern)
+                yield way, smallest.number, shrunk
+            else:
+                for placed in searched.placed(*searched.supercells.shrunk(cell, pattern)):
+                    yield way, 0, placed
+
+    def _crystals(self, given: Crystal) -> Iterator[tuple[Way, Cell, Pattern]]:
         """The crystal that it is, first as it lies, then on any other sites that make the same."""
         if not all(map(given.is_ordered, range(len(given)))):
             raise InputError("it has partly occupied sites")
