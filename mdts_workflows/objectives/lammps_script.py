@@ -21,6 +21,7 @@ from mdts_workflows.calculators.lammps.run import print_result, run_lammps
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.inputs.stored_file import StoredFile
 from mdts_workflows.objectives.base import Outcome, TrialContext, UsersOwn
+from mdts_workflows.objectives.steady_state import require_steady_flux
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
@@ -170,6 +171,7 @@ class LammpsScript(LammpsFiles, UsersOwn):
         ends = re.findall(r"Loop time of .* for (?![01] )|Stopping criterion = .*", text)
         if ends and ends[-1].startswith("Stopping criterion = max"):
             raise Failure("unconverged", f"the script's last minimisation: {ends[-1]}")
+        require_steady_flux(text)
         properties = {name: numbers[name] for name in self.properties}
         return Outcome(numbers[self.value], numbers.get(self._error_name() or ""), properties)
 

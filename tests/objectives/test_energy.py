@@ -248,6 +248,7 @@ def test_a_model_that_changed_behind_its_name_gets_new_references(tmp_path):
 
 LAMMPS = {"kind": "lammps", "pair_style": "zero 3", "pair_coeff": "* *", "species": "Cu"}
 ESPRESSO = {"kind": "espresso", "pseudopotentials": {}, "kspacing": 0.3}
+ASE = {"kind": "ase", "class": "ase.calculators.emt:EMT"}
 
 
 @pytest.mark.parametrize(
@@ -258,6 +259,10 @@ ESPRESSO = {"kind": "espresso", "pseudopotentials": {}, "kspacing": 0.3}
         ({**ESPRESSO, "parameters": {"ecutwfc": 8, "tefield": False}}, "crystal"),
         ({**ESPRESSO, "parameters": {"ecutwfc": 8, "tefield": True}}, "none"),
         ({"kind": "vasp", "incar": {"efield": 0.1}}, "none"),
+        ({**ASE, "arguments": {"force_field": "uff", "efield": 0, "soc": False}}, "crystal"),
+        ({**ASE, "arguments": {"input_data": {"tefield": True}}}, "none"),
+        ({**ASE, "arguments": {"electric_field": [0, 0, 0.1]}}, "none"),
+        ({**ASE, "arguments": {"EFIELD": 0.01}}, "none"),
     ],
 )
 def test_a_field_breaks_the_crystals_symmetry(calculator, symmetry):
@@ -278,3 +283,12 @@ def test_a_coulomb_potential_refuses_a_dopant_with_no_charge():
     with pytest.raises(InputError, match="needs a charge for K:"):
         objective.check(Problem(salt, doped, charges={"Na": 1, "Cl": -1}))
     objective.check(Problem(salt, doped, charges={"Na": 1, "K": 1, "Cl": -1}))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "symmetry"), [("xc='PBE'", "crystal"), ("external=FIELD", "none")]
+)
+def test_a_field_in_the_users_own_factory_does_too(tmp_path, keywords, symmetry):
+    (tmp_path / "mine.py").write_text(f"def make():\n    return GPAW({keywords})\n")
+    stated = {"kind": "energy", "calculator": {"kind": "ase", "class": "mine:make"}}
+    assert parse_objective(stated, folder=tmp_path).declared_symmetry == symmetry

@@ -192,3 +192,14 @@ def test_the_nemd_template_moves_atoms_by_their_own_masses(tmp_path, program):
         return compute(problem, objective, "Ar_heavy", tmp_path / str(slower)).value
 
     assert conductance(1) == pytest.approx(2 * conductance(2), rel=1e-4)
+
+
+def test_a_flux_that_has_not_settled_is_no_result(run):
+    def blocks(*powers):
+        lines = [f'print "block {n}: {power} eV/ps across 60 K"' for n, power in enumerate(powers)]
+        return "\n".join([ENERGY, *lines])
+
+    with pytest.raises(Failure, match=r"not steady: it went from 2 to 1\.05") as failure:
+        run(blocks(2.0, 1.6, 1.4, 1.2, 1.15, 1.05))
+    assert failure.value.cause == "unconverged"
+    assert run(blocks(1.6, 1.05, 2.0, 1.2, 1.4, 1.15)).value < 0

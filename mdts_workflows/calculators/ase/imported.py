@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 import sys
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -18,6 +20,16 @@ if TYPE_CHECKING:
     from ase.calculators.calculator import BaseCalculator
 
     from mdts_workflows.calculators.core.workspace import Workspace
+
+# A keyword, key or class that singles out a direction or a place, as codes and ASE name them.
+_DIRECTED = re.compile(
+    r"""(?<![\w.])(
+        (e|b|te|le|electric|magnetic|applied|external|ext)_?field\w*|field|external(_?potential)?
+        |Constant(Electric|B)Field|PointChargePotential|point_?charges
+        |soc|spin_?orbit|lsorbit|lspinorb|lattice_constraints|cell_dofree
+    )["']?[ ]*[=:(](?![ ]*(null|None|false|False|0(\.0*)?(?![\w.])))""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class AseCalculator(Arguments, CalculatorKind):
@@ -53,6 +65,17 @@ class AseCalculator(Arguments, CalculatorKind):
         if self.reuse:
             self._kept[key] = calculator
         return calculator
+
+    @property
+    def keeps_symmetry(self) -> bool:
+        """As far as its arguments tell, and the source of a class or function of the user's."""
+        given = [
+            self.arguments,
+            self.worker_files,
+            self.worker_arguments,
+            dict.fromkeys(self.files, 1),
+        ]
+        return not any(map(_DIRECTED.search, [json.dumps(given), *self.factory.contents.values()]))
 
     @property
     def is_opaque(self) -> bool:
