@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Iterable
 from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from ase.cell import Cell
 from ase.data import atomic_masses, atomic_numbers
 from ase.db import connect
 from ase.db.core import now, object_to_bytes
@@ -40,9 +42,9 @@ def extxyz_text(trial: Trial, unit: str) -> str:
     lattice = " ".join(map(str, frame.cell.ravel().tolist()))
     header = [f":{name}:R:{each.shape[1]}" for name, each in columns.items()]
     starts = [symbol.ljust(2) + " %16.8f" * 3 for symbol in frame.symbols]
-    if frame.fixed is not None and (is_held := frame.fixed.all(axis=1)).any():
+    if frame.fixed is not None and any(is_held := [all(row) for row in frame.fixed.tolist()]):
         header.insert(1, ":move_mask:L:1")
-        starts = [f"{s}  {'TF'[held]}" for s, held in zip(starts, is_held.tolist(), strict=True)]
+        starts = [f"{s}  {'TF'[held]}" for s, held in zip(starts, is_held, strict=True)]
     info = {**info_of(trial, unit), **results, "pbc": " ".join("FT"[each] for each in frame.pbc)}
     table = np.hstack(list(columns.values()))
     end = " %16.8f" * (table.shape[1] - 3) + "\n"
@@ -92,9 +94,9 @@ def _row(frame: Frame, results: dict[str, Any]) -> Document:
     """The columns of ASE's table `systems`."""
     numbers = np.array([atomic_numbers[symbol] for symbol in frame.symbols], "<i4")
     forces, stress = results.get("forces"), results.get("stress")
-    arrays = {"positions": frame.positions, "cell": frame.cell, **frame.arrays}
+    arrays: Document = {"positions": frame.positions, "cell": frame.cell, **frame.arrays}
     arrays |= {"forces": forces, "stress": stress}
-    constraints = [each.todict() for each in frame.constraints]
+    constraints = frame.constraints
     return {
         "unique_id": os.urandom(16).hex(),
         **dict.fromkeys(("ctime", "mtime"), now()),
@@ -103,10 +105,10 @@ def _row(frame: Frame, results: dict[str, Any]) -> Document:
         **{k: each.astype("<f8").tobytes() for k, each in arrays.items() if each is not None},
         "pbc": sum(each << axis for axis, each in enumerate(frame.pbc)),
         **({"calculator": "unknown", "calculator_parameters": "{}"} if results else {}),
-        "constraints": encode(constraints) if constraints else None,
+        "constraints": encode([each.todict() for each in constraints]) if constraints else None,
         "energy": results.get("energy"),
         "natoms": len(numbers),
-        "fmax": None if forces is None else _largest_free_force(forces, frame),
+        "fmax": None if forces is None else _largest_free_force(forces, frame, constraints),
         "smax": None if stress is None else abs(stress).max(),
         "volume": abs(np.linalg.det(frame.cell)),
         "mass": frame.arrays.get("masses", atomic_masses[numbers]).sum(),
@@ -114,9 +116,11 @@ def _row(frame: Frame, results: dict[str, Any]) -> Document:
     }
 
 
-def _largest_free_force(forces: Floats, frame: Frame) -> float:
-    if frame.fixed is not None:
-        forces = (forces @ frame.cell.T * ~frame.fixed) @ np.linalg.inv(frame.cell.T)
+def _largest_free_force(forces: Floats, frame: Frame, constraints: list[Any]) -> float:
+    if constraints:
+        forces, only_the_cell = forces.copy(), SimpleNamespace(cell=Cell(frame.cell))
+        for constraint in constraints:
+            constraint.adjust_forces(only_the_cell, forces)
     return float((forces**2).sum(1).max() ** 0.5)
 
 
