@@ -6,7 +6,7 @@ import os
 import platform
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +16,7 @@ from mdts_workflows.calculators.core.failure import Failure
 from mdts_workflows.evaluation.blame import explain, spoils_process
 from mdts_workflows.evaluation.calculation import VALUE, Calculation, atoms_in
 from mdts_workflows.evaluation.file_watch import FileWatch
+from mdts_workflows.evaluation.imports import announcing_imports
 from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.evaluation.properties import storable
 from mdts_workflows.evaluation.replies import Pipes, users_code
@@ -33,7 +34,7 @@ def serve(requests: int, replies: int) -> None:
     pipes = Pipes(requests, replies)
     messages = iter(pipes)
     setup = next(messages)
-    trials = _Trials(setup["physics"], setup["env"])
+    trials = _Trials(setup["physics"], setup["env"], pipes)
     try:
         for request in messages:
             for calculation in trials.answer(request):
@@ -46,8 +47,8 @@ def serve(requests: int, replies: int) -> None:
 class _Trials:
     """Builds each cell's problem and each objective on first use."""
 
-    def __init__(self, physics: dict[str, Any], env: dict[str, Any]) -> None:
-        self._physics, self._env = physics, env
+    def __init__(self, physics: dict[str, Any], env: dict[str, Any], pipes: Pipes) -> None:
+        self._physics, self._env, self._pipes = physics, env, pipes
         self._files = FileWatch(physics)
         self._objectives: dict[str, Objective] = {}
         self._relaxed: tuple[object, dict[str, Any]] = None, {}  # a trial, and its memo
@@ -88,17 +89,23 @@ class _Trials:
                     rows = plain(objective.diagnose(structure, context))
                     result = Calculation(properties={"rows": rows})
                 else:
-                    outcome = objective.compute(structure, context)
+                    with self._timing(request, objective):
+                        outcome = objective.compute(structure, context)
                     result = _calculation_of(outcome)
                     if outcome.structure is not None and (key := objective.relaxation_key):
                         context.relaxed[key] = outcome.structure
         except Reordered as error:
-            result = _with_new_ordering(error, is_whole=request["objective"] == VALUE)
+            result = _with_new_ordering(error)
         except (Exception, SystemExit) as error:
             result = self._failed(error)
         result.versions = {**_versions(), **context.versions}
         result.worker_files = context.worker_files
         yield result
+
+    def _timing(self, request: Request, objective: Objective) -> AbstractContextManager[None]:
+        if objective.time_limit is None:
+            return nullcontext()
+        return announcing_imports(lambda now: self._pipes.reply(request["id"], {"importing": now}))
 
     def _failed(self, error: BaseException) -> Calculation:
         self.is_spent |= spoils_process(error) or self._files.has_refused
@@ -148,10 +155,9 @@ def _calculation_of(outcome: Outcome) -> Calculation:
     return result
 
 
-def _with_new_ordering(error: Reordered, is_whole: bool) -> Calculation:
-    """One of several objectives gives only a part of a result, which is of no use."""
+def _with_new_ordering(error: Reordered) -> Calculation:
     failure = explain(error)
-    if not is_whole or not math.isfinite(error.outcome.value):
+    if not is_scorable(error.outcome.value):
         return Calculation(failure=failure)
     result = _calculation_of(error.outcome)
     relaxed, result.relaxed_structure = result.relaxed_structure, None

@@ -17,11 +17,13 @@ from typing import Any, Self
 from mdts_workflows.errors import CalculationError, WorkerError
 from mdts_workflows.evaluation.calculation import (
     VALUE,
+    Became,
     Calculation,
     FailureDocument,
     machine_failure,
     structure_failure,
 )
+from mdts_workflows.evaluation.imports import MAX_IMPORT_SECONDS
 from mdts_workflows.evaluation.physics import objectives_of
 from mdts_workflows.evaluation.request import Request
 from mdts_workflows.evaluation.several import compute_in_turn, finished_in
@@ -67,8 +69,9 @@ class Evaluator:
         request["head_start"] = head_start
         objectives = objectives_of(self._physics)
 
-        def compute(name: str) -> Calculation:
-            return self._ask(_for(name, request), objectives[name].get("time_limit"))
+        def compute(name: str, became: Became | None = None) -> Calculation:
+            asked = request if became is None else _for_new_ordering(became, request)
+            return self._ask(_for(name, asked), objectives[name].get("time_limit"))
 
         if VALUE in objectives:
             return compute(VALUE)
@@ -173,6 +176,17 @@ def _for(objective: str, request: Request) -> Request:
     }
 
 
+def _for_new_ordering(became: Became, request: Request) -> Request:
+    return {
+        **request,
+        "labels": became["labels"],
+        "cell": became["cell"],
+        "directory": str(Path(request["directory"], "new.ordering")),  # no objective has this name
+        "previous": None,
+        "head_start": None,
+    }
+
+
 class _Child:
     def __init__(self) -> None:
         requests, self._requests = os.pipe()
@@ -202,9 +216,17 @@ class _Child:
 
     def receive(self, request: Request, seconds: float | None) -> Calculation:
         self.waited, mark = 0.0, request["id"].encode()
-        while not (line := self._read_line(seconds or float("inf"))).startswith(mark):
-            pass
-        reply = json.loads(line[len(mark) :])
+        limit, since = seconds or float("inf"), 0.0
+        imported, is_importing = 0.0, False  # the seconds spent on imports
+        while True:
+            line = self._read_line(limit + (MAX_IMPORT_SECONDS if is_importing else imported))
+            if not line.startswith(mark):
+                continue
+            if "calculation" in (reply := json.loads(line[len(mark) :])):
+                break
+            if is_importing:
+                imported = min(imported + self.waited - since, MAX_IMPORT_SECONDS)
+            is_importing, since = reply["importing"], self.waited
         self.is_spent = reply["spent"]
         return Calculation.from_document(reply["calculation"])
 

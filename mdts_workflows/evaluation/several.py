@@ -7,18 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdts_workflows.evaluation.calculation import VALUE, Calculation
+from mdts_workflows.evaluation.calculation import VALUE, Became, Calculation
 from mdts_workflows.goals.figures import GRID_ERRORS
 
 FINISHED = "finished-objectives.json"  # in a trial's directory, until the last one is
 _OF_A_GEOMETRY = ("energy", "forces", "stress")  # exports attach them to the stored structure
 
 Parts = dict[str, Calculation]
+# An objective's result for the trial's own pattern, or for the ordering that it became.
+Compute = Callable[[str, Became | None], Calculation]
 
 
 def compute_in_turn(
     objectives: Mapping[str, Mapping[str, Any]],
-    compute: Callable[[str], Calculation],
+    compute: Compute,
     directory: Path,
     finished: Parts,
 ) -> Calculation:
@@ -27,15 +29,45 @@ def compute_in_turn(
     for name in _order(objectives):
         if name not in parts:
             _note(parts, directory)
-            parts[name] = compute(name)
+            parts[name] = compute(name, None)
         if parts[name].failure:
             _note(parts, directory)
-            break
-    else:
-        with suppress(OSError):
-            (directory / FINISHED).unlink()
-            directory.rmdir()
-    return _joined({name: parts[name] for name in objectives if name in parts}, list(objectives))
+            failed = _joined(parts, list(objectives))
+            return _with_new_ordering(failed, name, parts[name], objectives, compute)
+    with suppress(OSError):
+        (directory / FINISHED).unlink()
+        directory.rmdir()
+    return _joined(parts, list(objectives))
+
+
+def _with_new_ordering(
+    failed: Calculation,
+    name: str,
+    part: Calculation,
+    objectives: Mapping[str, Mapping[str, Any]],
+    compute: Compute,
+) -> Calculation:
+    """If this `part` relaxed into another ordering, the other objectives are computed for that."""
+    assert failed.failure is not None
+    if (became := failed.failure.pop("became", None)) is None:
+        return failed
+    relaxed = Calculation.from_document(became["result"])
+    parts = {name: replace(relaxed, relaxed_structure=part.relaxed_structure)}
+    for other in _order(objectives):
+        if other != name:
+            parts[other] = compute(other, became)
+            if parts[other].failure:
+                break
+    whole = _joined(parts, list(objectives))
+    failed.seconds = (failed.seconds or 0.0) + (whole.seconds or 0.0)
+    failed.versions |= whole.versions
+    failed.worker_files |= whole.worker_files
+    if whole.failure:
+        failed.failure["message"] += f", for which {whole.failure['message']}"
+        return failed
+    result = replace(whole, structure=None, atoms={}, relaxed_structure=None, worker_files={})
+    failed.failure["became"] = {**became, "result": result.to_document()}
+    return replace(failed, relaxed_structure=whole.relaxed_structure)
 
 
 def finished_in(directory: str | Path | None, known_files: Mapping[str, str]) -> Parts:
@@ -77,6 +109,7 @@ def _order(objectives: Mapping[str, Mapping[str, Any]]) -> list[str]:
 
 def _joined(parts: Parts, names: list[str]) -> Calculation:
     """With a failure, the `outputs` of the others are kept, but there is no `value`."""
+    parts = {name: parts[name] for name in names if name in parts}
     done = {name: part for name, part in parts.items() if not part.failure}
     built = next((part for part in parts.values() if part.structure), Calculation())
     joined = Calculation(

@@ -7,6 +7,7 @@ from ase.build import fcc111
 
 from mdts_workflows import Campaign, Energy, Problem
 from mdts_workflows.campaign.control.planner import Planner
+from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.base import TrialContext
 from mdts_workflows.objectives.reordering import Reordered
 from tests.lab import lab as lab
@@ -69,3 +70,38 @@ def test_a_total_shrinks_with_the_new_orderings_cell(tmp_path):
     assert (found.labels, found.cell, found.scale) == (("Cu", "Vac"), 0, 0.5)
     wanted = compute(found.labels, 0).value
     assert outcome.value == outcome.properties["energy"] == pytest.approx(wanted, abs=1e-3)
+
+
+HEIGHT = """
+from pathlib import Path
+
+
+def top(structure):
+    return structure.cart_coords[:, 2].max() + float((Path(__file__).parent / "shift").read_text())
+"""
+
+
+@pytest.mark.parametrize("names", [("energy", "top"), ("top", "energy")])
+def test_the_other_objectives_are_computed_for_the_new_ordering(lab, names):
+    (lab.folder / "height.py").write_text(HEIGHT)
+    (lab.folder / "shift").write_text("0")
+    stated = {
+        "energy": Energy(calculator="emt", relax="positions"),
+        "top": {"kind": "python", "function": "height:top"},
+    }
+    settings = {"strategy": "exhaustive", "budget": 1, "launchpad": lab.launchpad}
+    settings |= {"objectives": {name: stated[name] for name in names}, "goal": {"energy": "min"}}
+    campaign = Campaign("demo", adatom([9, 8]), **settings)
+    campaign.submit()
+    lab.drain()
+    fallen, lower = campaign.trials()
+    assert (fallen.state, lower.state, lower.imported) == ("failed", "done", True)
+    assert lower.outputs["top"] == lower.structure.cart_coords[:, 2].max()
+    assert lower.outputs["top"] == pytest.approx(fallen.structure.cart_coords[:, 2].max() - 1)
+    assert lower.value == lower.outputs[names[0]]
+    assert len(lower.relaxed_structure) == len(lower.properties["forces"]) == 9
+    assert campaign.run(workers=0).state == "finished"  # though its own trial has failed
+
+    (lab.folder / "shift").write_text("1")
+    with pytest.raises(InputError, match="shift has changed"):
+        Campaign("demo", adatom([9, 8]), **settings).submit()

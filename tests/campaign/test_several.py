@@ -232,7 +232,7 @@ def test_an_energy_waits_for_a_conductance_that_relaxes_alike(relax, first, tmp_
     assert (energy.relaxation_key == heat.relaxation_key) == (first == "heat")
     order = []
 
-    def compute(name):
+    def compute(name, became):
         order.append(name)
         return Calculation.of_value(len(name), None, {})
 
@@ -269,3 +269,16 @@ def test_total_energies_of_different_compositions_are_not_ranked():
     Campaign(
         "demo", problem, objectives={"energy": formation}, **keywords
     ).definition.check_can_run()
+
+
+def test_known_results_go_with_a_function_that_has_no_value(lab):
+    (lab.folder / "known.csv").write_text("labels,value,outputs.size\nb b a a,12,12")
+    campaign = drained(lab, NAMED, goal={"size": "min"}, known="known.csv")
+    assert (campaign.status().state, campaign.status().done) == ("finished", 6)
+
+    stated = json.loads(write(lab, NAMED, goal={"gap": "min"}, budget=0).read_text())
+    stated["search"]["known"] = {"campaign": "demo"}
+    (path := lab.folder / "next.yaml").write_text(json.dumps({**stated, "name": "next"}))
+    with Campaign.from_file(path, lab.launchpad_file) as later:
+        later.submit()
+        assert [trial.value for trial in later.trials()] == [3, 5, 6]

@@ -82,6 +82,11 @@ def act(labels):
                 time.sleep(0.01)
             time.sleep(0.3)
             return 4
+        case "imports":
+            Path("sluggish.py").write_text("import time; time.sleep(1.2); value = 3")
+            sys.path.append(os.getcwd())
+            from sluggish import value
+            return value
         case "hangs":
             sleeper = subprocess.Popen(["sleep", "60"], start_new_session=True)
             Path("new").write_text(f"{os.getpid()} {sleeper.pid}")
@@ -205,6 +210,7 @@ def test_time_spent_suspended_does_not_count(physics, tmp_path):
 def test_the_time_limit_ends_the_calculation_and_what_it_started(physics, tmp_path):
     limited = {"value": {**physics["objectives"]["value"], "time_limit": 1.0}}
     with Evaluator({**physics, "objectives": limited}) as evaluator:
+        assert evaluator.evaluate(["imports"], tmp_path).value == 3, "imports do not count"
         failure = evaluator.evaluate(["hangs"], tmp_path).failure
         assert (failure["cause"], failure["retry"]) == ("time limit", False)
         wait_for(lambda: have_ended(tmp_path / "pids"))
@@ -260,4 +266,4 @@ def test_each_request_names_its_cell(tmp_path):
     }
     with Evaluator(physics) as evaluator:
         assert evaluator.evaluate("ab", tmp_path).value == 2
-        assert "no cell 1" in evaluator.evaluate("ab", tmp_path, cell=1).failure["message"]
+        assert "none numbered 1" in evaluator.evaluate("ab", tmp_path, cell=1).failure["message"]

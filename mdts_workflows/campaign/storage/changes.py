@@ -44,7 +44,9 @@ class Changes:
 
     def record(self, trial: TrialDocument, result: Calculation) -> None:
         """Take in what a worker reported."""
-        failure = result.failure or self._foreign_files(result)
+        failure = result.failure
+        if not failure or "became" in failure:  # which gives another ordering its value
+            failure = self._foreign_files(result) or failure
         if failure and failure["retry"]:
             self.lose(trial, failure)
             return

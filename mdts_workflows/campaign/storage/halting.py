@@ -52,7 +52,8 @@ def ended_outage(store: Store, campaign: CampaignDocument) -> list[TrialDocument
 
 def first_error(store: Store) -> str | None:
     """What went wrong first, if calculations have failed and none has ever succeeded."""
-    if _last_success(store) >= 0:
+    reordered = store.where(state="failed", **{"failure.became": {"$exists": True}})
+    if _last_success(store) >= 0 or store.trials.find_one(reordered, ["_id"]):
         return None
     first = next(
         store.find_trials(store.where(state="failed"), sort=[("number", 1)], limit=1), None
