@@ -198,11 +198,15 @@ class Search:
             self.failures.pop(record.number, None)
         return list(fresh.values())
 
-    def state_of(self, labels: Sequence[str], cell: int | None = None) -> str | None:
-        """The state of the trial of this pattern, or of a copy of it; None if there is none."""
+    def record_of(self, labels: Sequence[str], cell: int | None = None) -> Record | None:
+        """The trial of this pattern, or of a copy of it; None if there is none."""
         unseen = self._context.unseen
         number = unseen.trial_of(unseen.identify(self.problem.encode(labels, cell), cell or 0)[2])
-        return None if number is None else self.history.records[number].state
+        return None if number is None else self._record(number)
+
+    def state_of(self, labels: Sequence[str], cell: int | None = None) -> str | None:
+        record = self.record_of(labels, cell)
+        return None if record is None else record.state
 
     def restore(self, records: Iterable[Record]) -> None:
         """Add these trials, or replace those of the same numbers, whatever their states."""

@@ -147,3 +147,30 @@ def test_best_is_the_best_computed_unless_the_user_says_noisy(lab):
     ranked = lab.submit(strategy="guided", budget=40, noisy=True).ranking(40)
     assert [t.estimate for t in ranked] == sorted(t.estimate for t in ranked)
     assert [t.value for t in ranked] != computed
+
+
+def test_a_known_crystal_that_is_a_trial_turned_is_that_trial(lab):
+    host = bulk("Cu", a=3.7, cubic=True).repeat((1, 1, 2))
+    problem = Problem(host, Sublattice(composition={"Cu": 4, "Au": 4}))
+    along_x, along_z = (
+        ["Au" if round(x / 1.85) % 2 else "Cu" for x in host.positions[:, axis]] for axis in (0, 2)
+    )
+    settings = {"launchpad": lab.launchpad, "strategy": "random", "budget": 1}
+    campaign = Campaign("a", problem, Energy(calculator="emt"), **settings)
+    campaign.submit(patterns=[along_x])
+    lab.drain()
+    (lab.folder / "known.csv").write_text(f"labels,value\n{' '.join(along_z)},-1")
+    again = Campaign("a", problem, Energy(calculator="emt"), known="known.csv", **settings)
+    again.submit()
+    assert [(trial.state, trial.imported) for trial in again.trials()] == [("done", False)]
+    assert again.best.value != -1
+
+
+def test_a_table_keeps_its_cells_when_the_first_known_result_goes(lab):
+    problem = Problem(bulk("Cu", a=3.7), Sublattice(composition=["Cu", "Au"]), cells=2)
+    settings = {"launchpad": lab.launchpad, "goal": "hull", "budget": 0, "known": "known.csv"}
+    for rows in ("Cu,0,0\nAu,0,1", "Au,0,1"):
+        (lab.folder / "known.csv").write_text(f"labels,cell,value\n{rows}")
+        campaign = Campaign("a", problem, Energy(calculator="emt"), **settings)
+        campaign.submit()
+    assert list(campaign.dataframe()["cell"]) == [0]

@@ -9,7 +9,6 @@ from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDoc
 from mdts_workflows.campaign.storage.imports import Imports
 from mdts_workflows.campaign.storage.physics_digest import other_file
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.goals.table import VALUE
 from mdts_workflows.search.known.contradiction import is_another_zero, offset_between
 
 OWN_COMPARED = 20
@@ -50,7 +49,7 @@ class KnownCheck:
         for source, trials in self._by_source.items():
             if not (known := [trial for trial in trials if not trial["known"]["trusted"]]):
                 continue
-            values = np.array([trial["outputs"][VALUE] for trial in (*own, *known)])
+            values = np.array([trial["value"] for trial in (*own, *known)], float)
             n = len(own)
             offsets = [
                 offset_between(values[:n], shares[:n], values[n:], shares[n:])
@@ -68,11 +67,11 @@ class KnownCheck:
 
 def _other_zero(own: TrialDocument, known: list[TrialDocument], unit: str) -> float | None:
     """The offset of two codes' total energies, which a single calculation shows."""
-    alike = [trial["outputs"][VALUE] for trial in known if trial["atoms"] == own["atoms"]]
+    alike = [trial["value"] or 0.0 for trial in known if trial["atoms"] == own["atoms"]]
     if unit not in ("eV", "eV/atom") or not (alike and own["atoms"]):
         return None
     atoms = sum(own["atoms"].values()) if unit == "eV" else 1
-    ours = own["outputs"][VALUE]
+    ours = own["value"] or 0.0
     nearest = min(alike, key=lambda value: abs(value - ours))
     return nearest - ours if is_another_zero(ours / atoms, nearest / atoms) else None
 

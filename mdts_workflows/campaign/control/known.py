@@ -35,6 +35,7 @@ def follow_known(controller: Controller, known: KnownResults, is_all: bool) -> N
         controller.collect()  # a result that waits in an inbox was computed here, and goes first
         for source, files in known.files.items():
             inherit_files(store, files, source)
+        known = _under_stored_keys(controller, imports, known)
         sources = {reading.source for reading in known.readings}
         gone = [
             trial
@@ -55,6 +56,21 @@ def follow_known(controller: Controller, known: KnownResults, is_all: bool) -> N
             logger.warning("Removed %d results that `known` no longer has.", len(gone))
         controller.planner.sync(store.campaign(), controller.lease.revision)
         outcome["progress.leaders"] = controller.planner.leaders(controller.lease.campaign)
+
+
+def _under_stored_keys(
+    controller: Controller, imports: Imports, known: KnownResults
+) -> KnownResults:
+    """A crystal that lies in the supercell another way has another key than its trial."""
+    stored = imports.by_pattern(list(known.found))
+    if len(stored) == len(known.found) or not imports.next_number():
+        return known
+    controller.planner.sync(controller.lease.campaign, controller.lease.revision)
+    search, found = controller.planner.search, {}
+    for key, (record, row, origin) in known.found.items():
+        twin = None if key in stored else search.record_of(record.labels, record.cell)
+        found[twin.key if twin else key] = record, row, origin
+    return replace(known, found=found)
 
 
 def _differences(

@@ -105,7 +105,7 @@ def _read_campaign(definition: Definition, earlier: Store) -> Reading:
             place=f"trial {trial['number']}",
             labels=trial["labels"],
             cell=trial["cell"],
-            outputs=trial["outputs"],
+            outputs={VALUE: trial["value"] or 0.0, **trial["outputs"]},
             errors=trial["errors"],
             is_vouched=not trial["imported"],
         )

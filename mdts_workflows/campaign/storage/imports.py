@@ -10,7 +10,7 @@ from mdts_workflows.campaign.storage.lease import Lease
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import NO_RESULT
 
-_COMPARED = ["outputs", "atoms", "composition"]
+_COMPARED = ["value", "atoms", "composition"]
 
 
 class Imports:

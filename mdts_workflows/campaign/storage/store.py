@@ -165,9 +165,7 @@ class Store:
 
     @property
     def has_cells(self) -> bool:
-        return (
-            self.trials.find_one(self.where(number=0, sites={"$exists": True}), ["_id"]) is not None
-        )
+        return "sites" in (self.trials.find_one(self.where(), ["sites"]) or ())
 
     def physics(self) -> Physics:
         physics: Physics = self._read([*_FORMAT_FIELDS, "physics"])["physics"]
