@@ -14,11 +14,12 @@ from mdts_workflows.search.strategy import SearchContext, Strategy
 
 # The chance below which `stop_within` stops. It is asked after every result, and one low answer
 # is enough, so wrong stops are commoner than this.
-UNLIKELY = 0.03
+UNLIKELY = 0.04
 LEAST_RESULTS = 5
 LEAST_SKILL = 0.4
 # Of the log odds: a constant; the model's own; and the log of the results over those needed.
-WEIGHTS = (-0.2, 1.0, -2.4)
+# They are a logistic fit to runs on the tuning problems of benchmarks/.
+WEIGHTS = (-0.1, 1.0, -1.5)
 
 
 @dataclass(frozen=True)
