@@ -17,6 +17,12 @@ from mdts_workflows.campaign.local.fworker import FWorkerLike, load_fworker
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.bulk import collecting_rarely
 from mdts_workflows.campaign.storage.columns import named_columns, read_columns
+from mdts_workflows.campaign.storage.hull import (
+    create_view,
+    current_levels,
+    hull_results,
+    keep_levels,
+)
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.screen import screen_of
 from mdts_workflows.campaign.storage.store import Store
@@ -24,6 +30,8 @@ from mdts_workflows.campaign.storage.trial import Document, Trial, check_state, 
 from mdts_workflows.campaign.storage.unjudged import notes_on, unknown_output
 from mdts_workflows.database.connection import Database, LaunchPadLike, connect
 from mdts_workflows.errors import CalculationError, InputError
+from mdts_workflows.goals.stability import entries_of
+from mdts_workflows.goals.voltage import VoltageCurve, voltage_curve
 from mdts_workflows.inputs.paths import expand_home
 from mdts_workflows.results import transfer
 from mdts_workflows.results.export import best_trials, export, front_to_mark
@@ -33,6 +41,7 @@ if TYPE_CHECKING:
     from ase import Atoms
     from pandas import DataFrame
     from pymatgen.core.structure import Structure
+    from pymatgen.entries.computed_entries import ComputedEntry
 
     from mdts_workflows.campaign.control.controller import Controller
     from mdts_workflows.campaign.control.planner import Planner
@@ -67,7 +76,7 @@ class Campaign:
         launchpad: A FireWorks `LaunchPad` or its file. By default FireWorks' own configuration,
             or else a private database in the current folder.
         queue: The `queue:` section: category, priority, resources, offline, lost_after, retries.
-        goal: "min" or "max" of the value; or of named outputs, as in `{"energy": "min"}`.
+        goal: "min" or "max" of the value, or of outputs, as in `{"energy": "min"}`; or "hull".
         subject_to: Limits on outputs: `{"volume": [None, 410], "energy": {"within": 0.025}}`.
         strategy: "guided", "mdts", "bayes", "random", "exhaustive", or a class of your own.
         options: The strategy's own settings.
@@ -455,6 +464,28 @@ class Campaign:
         with collecting_rarely():
             return frame_of(read_columns(store, state, where, sort, limit, front_to_mark(store)))
 
+    def entries(self) -> list[ComputedEntry]:
+        """A hull's results and outside phases, for pymatgen's `PhaseDiagram`."""
+        return entries_of(*hull_results(self.store))
+
+    def voltage(
+        self,
+        ion: str | None = None,
+        *,
+        anode: float | None = None,
+        host: str | None = None,
+        charge: float | None = None,
+    ) -> VoltageCurve:
+        """The voltage curve of a hull's results.
+
+        Args:
+            ion: The element that moves. By default the hull's `working_ion`.
+            anode: Its pure phase's energy in eV an atom. By default from `phases`.
+            host: The formula that stays, such as "CoO2", if the results have several.
+            charge: The ion's. By default its usual one.
+        """
+        return voltage_curve(*hull_results(self.store), ion, anode, host, charge)
+
     def trace(self) -> DataFrame:
         """`evaluation`, `number`, `elapsed` (s), `value` and the `best` so far, as trials ended."""
         from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
@@ -544,6 +575,9 @@ class Campaign:
             store = transfer.load(
                 database.db, path, dumped, dumped["name"] if name is None else name
             )
+            if levels := current_levels(store):
+                create_view(store)
+                keep_levels(store, store.campaign(), levels, store.latest_revision())
             return cls.open(store.name, launchpad)
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -37,8 +38,9 @@ def test_python_examples(page, folder):
     run([sys.executable, "example.py"], folder)
 
 
-def test_the_tutorial(folder):
-    run(["bash", "-euc", "\n".join(blocks(ROOT / "docs" / "tutorial.md", "sh"))], folder)
+@pytest.mark.parametrize("page", ["tutorial.md", "hull.md"])
+def test_the_tutorials(page, folder):
+    run(["bash", "-euc", "\n".join(blocks(ROOT / "docs" / page, "sh"))], folder)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,6 +56,8 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("workflows/*.yaml")), ids=lambda path: path.stem)
 def test_example_campaigns(path, launchpad_file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if "calculator: chgnet" in path.read_text(encoding="utf-8") and not find_spec("chgnet"):
+        pytest.skip("CHGNet is an optional extra")
     with Campaign.from_file(path, launchpad_file) as campaign:
         status = campaign.run(workers=1, budget=3)
     assert (status.state, status.done - status.imported, status.failed) == ("finished", 3, 0)

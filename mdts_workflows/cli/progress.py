@@ -10,10 +10,19 @@ from mdts_workflows.api import Campaign
 from mdts_workflows.campaign.definition.outputs import listed
 from mdts_workflows.campaign.status import ScreenStatus, Status
 from mdts_workflows.campaign.storage.trial import Trial
-from mdts_workflows.cli.summary import ranking_text
+from mdts_workflows.cli.summary import ranking_text, voltage_text
+from mdts_workflows.errors import InputError
+from mdts_workflows.goals.stability import formula_of
 from mdts_workflows.results.display import MOST_SHOWN
 from mdts_workflows.results.structures import has_structure
-from mdts_workflows.results.wording import best_value, counts, one_line, placement, screen_text
+from mdts_workflows.results.wording import (
+    best_value,
+    counts,
+    front_word,
+    one_line,
+    placement,
+    screen_text,
+)
 
 LOG_SECONDS = 60  # between lines when nothing improves and the output is a file
 
@@ -29,6 +38,10 @@ def headline(status: Status) -> str:
 
 def _outputs(trial: Trial, status: Status) -> str:
     return listed(status.judge.outputs, trial.outputs, trial.errors, status.units, trial.properties)
+
+
+def _crystal(trial: Trial) -> str:
+    return f"{formula_of(trial.atoms)} {trial.document.get('space_group') or ''}".strip()
 
 
 class ProgressDisplay:
@@ -95,7 +108,8 @@ class ProgressDisplay:
             self._line(f"  trial {status.best.number:>4}: best so far {best_value(status)}")
         elif new:
             for trial in sorted(new, key=lambda trial: trial.number)[-MOST_SHOWN:]:
-                self._line(f"  trial {trial.number:>4}: on the front, {_outputs(trial, status)}")
+                what = _crystal(trial) if status.judge.needs_atoms else _outputs(trial, status)
+                self._line(f"  trial {trial.number:>4}: on the {front_word(status.judge)}, {what}")
         elif not self._console.is_terminal and start - self._last_line > LOG_SECONDS:
             self._line(f"  {finished:,} of {status.budget or 'unlimited'} finished; {text}")
 
@@ -120,6 +134,11 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
         print(ranking_text(campaign.store, status, status.front[:MOST_SHOWN]))
         if len(status.front) > MOST_SHOWN:
             print(f"and {len(status.front) - MOST_SHOWN:,} more, which `mdts best` lists")
+        if getattr(status.judge, "working_ion", None):
+            try:
+                print(voltage_text(campaign.voltage()))
+            except InputError as error:
+                print(f"For `mdts voltage`: {error}")
         if all(map(has_structure, status.front)):
             print(f"Written to {campaign.export(campaign.folder / 'front.extxyz', front=True)[0]}")
     if status.outlook:

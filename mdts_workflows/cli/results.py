@@ -1,4 +1,4 @@
-"""`mdts status`, `best`, `export`, `report`, `dump` and `load`."""
+"""`mdts status`, `best`, `voltage`, `export`, `report`, `dump` and `load`."""
 
 import json
 import sys
@@ -62,7 +62,7 @@ def best(
     as_json: Json = False,
     launchpad: Launchpad = None,
 ) -> None:
-    """List the best structures, best first, or the front."""
+    """List the best structures, best first, or the front, or a hull's ground states."""
     from mdts_workflows import Campaign
     from mdts_workflows.cli.summary import ranking_rows, ranking_text
     from mdts_workflows.results.wording import one_line
@@ -72,7 +72,7 @@ def best(
         k = k or (5 if status.judge.is_single else None)
         trials = campaign.ranking(k) if k else status.front
         if as_json:
-            print(json.dumps(ranking_rows(status, trials)))
+            print(json.dumps(ranking_rows(campaign.store, status, trials)))
         elif trials:
             print(ranking_text(campaign.store, status, trials))
         else:
@@ -81,6 +81,27 @@ def best(
             print(f"Note: {one_line(note)}", file=sys.stderr)
         if output:
             _announce(campaign.export(output, k=k, front=not k))
+
+
+@app.command()
+def voltage(
+    name: Name,
+    ion: Annotated[str | None, typer.Option(help="Default: the hull's working_ion.")] = None,
+    anode: Annotated[
+        float | None, typer.Option(help="The pure ion's eV an atom. Default: from `phases`.")
+    ] = None,
+    host: Annotated[str | None, typer.Option(help="Such as CoO2, if there are several.")] = None,
+    charge: Annotated[float | None, typer.Option(help="The ion's. Default: the usual.")] = None,
+    as_json: Json = False,
+    launchpad: Launchpad = None,
+) -> None:
+    """Show the voltage curve of a hull's ground states."""
+    from mdts_workflows import Campaign
+    from mdts_workflows.cli.summary import voltage_text
+
+    with Campaign.open(name, launchpad) as campaign:
+        curve = campaign.voltage(ion, anode=anode, host=host, charge=charge)
+    print(json.dumps({**vars(curve), "average": curve.average}) if as_json else voltage_text(curve))
 
 
 @app.command()

@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import STATES, Document, Trial
+from mdts_workflows.campaign.storage.trial import FACTS, STATES, Document, Trial
+from mdts_workflows.goals.stability import FIGURE_NAMES
+from mdts_workflows.goals.voltage import VoltageCurve
 from mdts_workflows.results.display import ranking_table, status_rows
+from mdts_workflows.results.structures import with_figures
 from mdts_workflows.results.wording import best_value
 
 WATCH_SECONDS = 2
@@ -37,18 +40,32 @@ def overview_json(statuses: Sequence[Status]) -> str:
     return json.dumps({**totals, "campaigns": [status.as_dict() for status in statuses]})
 
 
-def ranking_rows(status: Status, trials: Sequence[Trial]) -> list[Document]:
+def ranking_rows(store: Store, status: Status, trials: Sequence[Trial]) -> list[Document]:
     on_front = {trial.number for trial in status.front}
     units = {"unit": status.unit, "units": status.units}
     return [
         {"rank": rank, "front": trial.number in on_front, **trial.in_brief(), **units}
-        for rank, trial in enumerate(trials, 1)
+        | {key: trial.document[key] for key in (*FACTS, *FIGURE_NAMES) if key in trial.document}
+        for rank, trial in enumerate(with_figures(store, trials), 1)
     ]
 
 
 def ranking_text(store: Store, status: Status, trials: Sequence[Trial]) -> str:
     rows = ranking_table(store, status, trials)
     return _aligned(rows, [n for n, name in enumerate(rows[0]) if name not in ("where", "labels")])
+
+
+def voltage_text(curve: VoltageCurve) -> str:
+    rows = [["x from", "to", "voltage (V)", "capacity (mAh/g)", "between"]]
+    for step, voltage in enumerate(curve.voltages):
+        ends = (step, step + 1)
+        pair = " and ".join(f"{curve.formulas[n]} (trial {curve.trials[n]})" for n in ends)
+        fillings = [f"{curve.x[n]:.3f}" for n in ends]
+        rows.append([*fillings, f"{voltage:.3f}", f"{curve.capacities[step + 1]:.0f}", pair])
+    return (
+        f"x {curve.ion} in {curve.host}: {curve.average:.3f} V on average, against {curve.ion} at "
+        f"{curve.anode:.4f} eV an atom\n{_aligned(rows, range(4))}"
+    )
 
 
 def watch(look: Callable[[], tuple[str, bool]], in_place: bool) -> None:

@@ -46,7 +46,7 @@ class Hull(Goal):
         Competitors that are not on the lattice: each formula's total energy in eV, computed as
         the trials are.
     working_ion
-        The element that a battery moves. Its own phase, the anode, must be among `phases`.
+        The element that a battery moves. Its voltage is against its pure phase, the anode.
     output
         The output that is the total energy of a trial's structure, in eV.
 
@@ -70,12 +70,6 @@ class Hull(Goal):
         with blaming("phases"):
             self.phases = _read_phases({} if phases is None else phases)
         self.working_ion = None if working_ion is None else str(working_ion).strip().capitalize()
-        pure = [next(iter(atoms)) for atoms, _ in self.phases.values() if len(atoms) == 1]
-        if self.working_ion not in (None, *pure):
-            raise InputError(
-                f"working_ion: a voltage is measured against pure {self.working_ion}; "
-                f"give its energy, as in `phases: {{{self.working_ion}: -1.9}}`"
-            )
 
     def seeks(self) -> str:
         *others, last = [""] if not self.phases else self.phases
@@ -92,11 +86,16 @@ class Hull(Goal):
 
     def behind(self, table: Table) -> Floats:
         _, fractions, energies = self._points(table)
-        return _above(Envelope(fractions, energies), fractions, energies)[: len(table)]
+        return _above(self._envelope(table), fractions, energies)[: len(table)]
 
     def aim(self, table: Table) -> Aim:
-        elements, fractions, energies = self._points(table)
-        return _Depth(elements, Envelope(fractions, energies))
+        return _Depth(self._points(table.rows(slice(1)))[0], self._envelope(table))
+
+    def lowest(self, table: Table) -> Ints:
+        """The lowest row of each composition; only these can hold up the hull."""
+        fractions, totals = _fractions(table.atoms, sorted(table.atoms))
+        order = np.lexsort((table.column(self.outputs[0]) / totals, *fractions.T))
+        return np.asarray(order[np.append(True, np.diff(fractions[order], axis=0).any(axis=1))])
 
     def front(self, table: Table) -> Ints:
         """In order of composition."""
@@ -120,6 +119,9 @@ class Hull(Goal):
         return Diagram(
             elements, tuple(self.phases), fractions, energies, formation, above, ends, hull.facets
         )
+
+    def _envelope(self, table: Table) -> Envelope:
+        return Envelope(*self._points(table.rows(self.lowest(table)))[1:])
 
     def _points(self, table: Table) -> tuple[tuple[str, ...], Floats, Floats]:
         outside = list(self.phases.values())
@@ -183,11 +185,11 @@ def _read_phases(phases: Any) -> dict[str, tuple[dict[str, float], float]]:
     read = {}
     for formula, given in phases.items():
         with blaming(name := str(formula).strip()):
-            read[name] = _atoms_of(name), _energy(given)
+            read[name] = atoms_in(name), _energy(given)
     return read
 
 
-def _atoms_of(formula: str) -> dict[str, float]:
+def atoms_in(formula: str) -> dict[str, float]:
     from pymatgen.core.composition import Composition
 
     try:
@@ -205,5 +207,8 @@ def _energy(given: Any) -> float:
     except (TypeError, ValueError):
         energy = math.nan
     if not math.isfinite(energy) or isinstance(given, bool):
-        raise InputError(f"give the total energy of this formula, in eV, not {given!r:.80}")
+        raise InputError(
+            f"give the total energy of this formula, in eV, not {given!r:.80}; a campaign computes "
+            "those that are listed in its objective, as in `phases: {Li: bulk}`"
+        )
     return energy

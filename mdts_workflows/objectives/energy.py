@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from mdts_workflows.calculators.kinds import CalculatorSettings
 from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.objectives.base import Outcome, TrialContext
-from mdts_workflows.objectives.references import ReferencedEnergy
+from mdts_workflows.objectives.references import (
+    Reference,
+    ReferencedEnergy,
+    References,
+    atom_counts,
+)
 from mdts_workflows.objectives.relaxation import Relaxation, RelaxSetting
 from mdts_workflows.objectives.reordering import LeftItsPattern, Reordered, in_cell_of, new_ordering
 
@@ -27,6 +35,7 @@ class Energy(ReferencedEnergy):
             `max_steps` and `max_displacement` (Å). By default the atoms stay on their sites.
         references: Makes it a formation energy. For each formula: its energy in eV, a structure
             file to compute it from, or "bulk".
+        phases: For a hull, outside phases to compute, such as an anode. Given as `references` are.
         per_atom: Whether to divide by the number of atoms.
         time_limit: For one trial: seconds, or a text such as "90 min".
 
@@ -40,6 +49,15 @@ class Energy(ReferencedEnergy):
     kind: Literal["energy"] = "energy"
     calculator: CalculatorSettings
     relax: RelaxSetting = None
+    phases: References = Field(default={})
+
+    @model_serializer(mode="wrap")
+    def _without_empty_phases(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: each for key, each in dump(self).items() if key != "phases" or each}
+
+    @property
+    def _outside(self) -> Mapping[str, Reference]:
+        return self.references or self.phases
 
     @property
     def declared_symmetry(self) -> str:
@@ -65,17 +83,30 @@ class Energy(ReferencedEnergy):
 
         check_calculator(self.calculator, problem)
         self.check_references(problem)
-        computes = not all(isinstance(reference, float) for reference in self.references.values())
-        if computes and not self.calculator.suits_any_cell:
+        if self.references and self.phases:
+            raise InputError("give `references` or `phases`, not both; a hull needs no references")
+        key = "phases" if self.phases else "references"
+        computed = [name for name, each in self._outside.items() if not isinstance(each, float)]
+        if computed and not self.calculator.suits_any_cell:
             raise InputError(
-                "references: a grid of `kpoints` made for the problem's cell is wrong for a "
-                "reference's; use `kspacing`, or give the references as energies"
+                f"{key}: a grid of `kpoints` made for the problem's cell is wrong for another "
+                f"crystal; use `kspacing`, or give the {key} as energies"
             )
-        computed = [name for name, each in self.references.items() if not isinstance(each, float)]
+        self._check_phases()
         if computed:
             self.calculator.check_references(
                 lambda: [*sample_structures(problem), *map(self._structure, computed)]
             )
+
+    def _check_phases(self) -> None:
+        try:
+            for formula, phase in self.phases.items():
+                elements = atom_counts(formula)
+                if not isinstance(phase, float):
+                    self._structure(formula)
+                    self.calculator.check(set(elements))
+        except InputError as error:
+            raise InputError(f"phases: {str(error).removeprefix('references: ')}") from None
 
     def prepare(self) -> None:
         import mdts_workflows.calculators.core.atoms  # noqa: F401
@@ -103,9 +134,10 @@ class Energy(ReferencedEnergy):
         from mdts_workflows.calculators.core.atoms import results_of, to_structure
 
         results = {**results_of(atoms), "volume": float(atoms.cell.volume)}
+        outside = {"phases" if self.phases else "references": references} if references else {}
         return Outcome(
-            self.value_of(results["energy"], atoms, references),
-            properties={**results, **({"references": references} if references else {})},
+            self.value_of(results["energy"], atoms, {} if self.phases else references),
+            properties={**results, **outside},
             structure=to_structure(atoms, structure) if self.relax else None,
         )
 
@@ -140,7 +172,7 @@ class Energy(ReferencedEnergy):
         from mdts_workflows.calculators.core.atoms import results_of, to_atoms
 
         atoms, relax = to_atoms(structure), self.relax
-        if self.references[formula] == "bulk":  # ASE's lattice constant is not the calculator's
+        if self._outside[formula] == "bulk":  # ASE's lattice constant is not the calculator's
             relax = (relax or Relaxation()).model_copy(update={"cell": True})
 
         def energy(relax: Relaxation | None) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from mdts_workflows.errors import InputError, blaming
+from mdts_workflows.goals.hull import Hull, atoms_in
 from mdts_workflows.goals.table import VALUE
 from mdts_workflows.objectives.base import Objective, UsersOwn
 from mdts_workflows.objectives.kinds import parse_objective
@@ -179,3 +180,11 @@ class Objectives(Mapping[str, Objective]):
                 "the hull's `phases` are total energies, and `references` would put the trials on "
                 "another scale; leave out `references`, which a hull does not need"
             )
+        if isinstance(goal, Hull) and (ion := goal.working_ion):
+            computed = [name for each in self.values() for name in getattr(each, "phases", ())]
+            if {ion} not in [set(atoms_in(name)) for name in [*goal.phases, *computed]]:
+                raise InputError(
+                    f"working_ion: a voltage is measured against pure {ion}; have the objective "
+                    f"compute it, with `phases: {{{ion}: bulk}}`, or give the hull its energy, as "
+                    f"in `phases: {{{ion}: -1.9}}`"
+                )

@@ -39,11 +39,19 @@ def _reference(value: Any, info: ValidationInfo) -> Any:
         raise ValueError(f"give an energy in eV, a structure file, or bulk ({error})") from None
 
 
+References = dict[str, Annotated[Reference, BeforeValidator(_reference)]]
+
+
 class ReferencedEnergy(Objective):
     """`references` gives each formula its energy in eV, or a structure to compute it from."""
 
     per_atom: bool = False
-    references: dict[str, Annotated[Reference, BeforeValidator(_reference)]] = Field(default={})
+    references: References = Field(default={})
+
+    @property
+    def _outside(self) -> Mapping[str, Reference]:
+        """The crystals whose energies it needs beside the trial's."""
+        return self.references
 
     @property
     def unit(self) -> str:
@@ -110,10 +118,10 @@ class ReferencedEnergy(Objective):
     def reference_energies(self, context: TrialContext) -> dict[str, float]:
         """In eV a formula unit."""
         energies = {}
-        for formula, reference in self.references.items():
+        for formula, reference in self._outside.items():
             if not isinstance(reference, float):
                 structure = self._structure(formula)
-                units = len(structure) / sum(_counts(formula).values())
+                units = len(structure) / sum(atom_counts(formula).values())
                 reference = self.reference_energy(formula, structure, context) / units
             energies[formula] = reference
         return energies
@@ -130,7 +138,7 @@ class ReferencedEnergy(Objective):
     @cached_property
     def _compositions(self) -> tuple[list[str], list[list[int]]]:
         """The elements, and for each its count in each reference."""
-        counts = [_counts(formula) for formula in self.references]
+        counts = [atom_counts(formula) for formula in self.references]
         elements = sorted({element for count in counts for element in count})
         return elements, [[count.get(element, 0) for count in counts] for element in elements]
 
@@ -154,11 +162,11 @@ class ReferencedEnergy(Objective):
 
     def _structure(self, formula: str) -> Any:
         if formula not in self._structures:
-            self._structures[formula] = _read(formula, self.references[formula])
+            self._structures[formula] = _read(formula, self._outside[formula])
         return self._structures[formula]
 
 
-def _counts(formula: str) -> dict[str, int]:
+def atom_counts(formula: str) -> dict[str, int]:
     from ase.formula import Formula
 
     try:

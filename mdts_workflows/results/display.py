@@ -1,5 +1,6 @@
 """A campaign's state and best trials as tables, for the terminal and for notebooks."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 
@@ -8,9 +9,11 @@ from mdts_workflows.campaign.definition.outputs import shown_outputs, written
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.failures import failures_by_cause
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import Trial
+from mdts_workflows.campaign.storage.trial import FACTS, Trial
 from mdts_workflows.evaluation.physics import objectives_of
+from mdts_workflows.goals.stability import formula_of
 from mdts_workflows.goals.table import VALUE
+from mdts_workflows.results.structures import with_figures
 from mdts_workflows.results.wording import (
     best_value,
     counts,
@@ -48,6 +51,9 @@ def status_rows(store: Store, status: Status) -> list[tuple[str, str]]:
     if goal.is_single:
         which = f", trial {status.best.number}" if status.best else ""
         rows.append((extreme(goal).capitalize(), best_value(status) + which))
+    elif goal.needs_atoms and status.front:
+        formulas = ", ".join(formula_of(trial.atoms) for trial in status.front)
+        rows.append(("Ground states", one_line(f"{len(status.front):,}: {formulas}", 300)))
     else:
         rows.append(("Front", _front_text(status)))
     if status.outlook:
@@ -77,6 +83,8 @@ def ranking_table(store: Store, status: Status, trials: Sequence[Trial]) -> list
     on_front = {trial.number for trial in status.front}
     if goal.is_single:
         columns.insert(0, ("rank", [str(rank) for rank in range(1, len(trials) + 1)]))
+    elif goal.needs_atoms:
+        columns += _hull_columns(list(with_figures(store, trials)))
     elif any(trial.number not in on_front for trial in trials):
         columns.append(("front", ["yes" if t.number in on_front else "no" for t in trials]))
     has_cells = "cells" in physics["problem"]
@@ -102,6 +110,16 @@ def ranking_table(store: Store, status: Status, trials: Sequence[Trial]) -> list
     ]
     shown = [[name, *cells] for name, cells in columns if any(cells)]
     return list(zip(*shown, strict=True))
+
+
+def _hull_columns(trials: Sequence[Trial]) -> list[tuple[str, list[str]]]:
+    stored = [trial.document for trial in trials]
+    columns = [(key.replace("_", " "), [str(t.get(key) or "") for t in stored]) for key in FACTS]
+    for name, key in {"formation": "formation_energy", "above hull": "energy_above_hull"}.items():
+        energies = [1000 * trial.get(key, math.nan) for trial in stored]
+        if name == "formation" or any(energies):
+            columns.append((f"{name} (meV/atom)", [f"{energy:.1f}" for energy in energies]))
+    return columns
 
 
 def _figure(number: float | None, digits: int) -> str:

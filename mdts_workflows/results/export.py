@@ -14,7 +14,12 @@ from mdts_workflows.campaign.storage.unjudged import notes_on
 from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.spreadsheet import write_csv
-from mdts_workflows.results.structures import digest_of, structure_text, with_structures
+from mdts_workflows.results.structures import (
+    digest_of,
+    structure_text,
+    with_figures,
+    with_structures,
+)
 
 # By suffix, and by the name given as `format`.
 FORMATS = {"csv": "csv", "json": "json", "extxyz": "extxyz", "xyz": "extxyz", "db": "db"}
@@ -54,7 +59,7 @@ def export(
         if kind == "csv":
             _write_table(draft, store, unit, state, best)
         elif kind == "json":
-            _write_json(draft, best or store.stream(state))
+            _write_json(draft, best or with_figures(store, store.stream(state)))
         else:
             write = ase_files.write_frames if kind == "extxyz" else ase_files.write_database
             write(draft, best or _at_least_one(store, state or "done"), unit)

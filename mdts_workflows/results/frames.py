@@ -16,6 +16,7 @@ import numpy as np
 
 from mdts_workflows.arrays import Floats, Mask
 from mdts_workflows.campaign.storage.trial import Document, Trial
+from mdts_workflows.goals.stability import FIGURE_NAMES
 from mdts_workflows.goals.table import VALUE
 
 if TYPE_CHECKING:
@@ -108,6 +109,8 @@ def info_of(trial: Trial, unit: str) -> Document:
         "trial_cell": trial.cell if "sites" in trial.document else None,  # `cell` is ASE's
         "cell_number": trial.cell or None,
         "physics": trial.document.get("physics"),
+        # ASE keeps `formula` for itself.
+        **{key: trial.document.get(key) for key in ("space_group", "degeneracy", *FIGURE_NAMES)},
         "imported": int(trial.imported) or None,
         **{_info_key("output", k): v for k, v in trial.outputs.items() if k != VALUE},
         **{_info_key("error", k): v for k, v in trial.errors.items() if k != VALUE},

@@ -8,10 +8,12 @@ from functools import cache
 from io import StringIO
 from typing import TYPE_CHECKING, Any
 
+from mdts_workflows.campaign.storage.hull import current_levels
 from mdts_workflows.campaign.storage.physics_digest import physics_digest
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Trial
 from mdts_workflows.errors import InputError
+from mdts_workflows.goals.stability import Stability
 from mdts_workflows.objectives.plain import structure_document
 from mdts_workflows.results.frames import frame_of, info_of, results_of
 
@@ -29,6 +31,15 @@ def digest_of(store: Store) -> str:
     return physics_digest(store.physics(), store.campaign()["worker_files"])
 
 
+def with_figures(store: Store, trials: Iterable[Trial]) -> Iterator[Trial]:
+    """Under a hull, each result's document gets its formation energy and its energy above it."""
+    stability = Stability(levels) if (levels := current_levels(store)) else None
+    for trial in trials:
+        if stability and trial.state == "done":
+            trial.document.update(stability(trial.outputs, trial.atoms))
+        yield trial
+
+
 def with_structures(store: Store, trials: Iterable[Trial]) -> Iterator[Trial]:
     """A known result of a problem with a builder is stored with labels alone, and built here.
 
@@ -44,7 +55,7 @@ def with_structures(store: Store, trials: Iterable[Trial]) -> Iterator[Trial]:
         return Problem.from_dict(stored).build
 
     digest = digest_of(store)
-    for trial in trials:
+    for trial in with_figures(store, trials):
         trial.document["physics"] = digest
         if trial.state == "done" and not has_structure(trial) and (build := builder()):
             trial.document["structure"] = structure_document(build(trial.labels))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mdts_workflows.campaign.storage.leaders import table_of
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.stability import FIGURE_NAMES
 
 TRACE_FIELDS = (
     "number",
@@ -23,8 +24,8 @@ TRACE_FIELDS = (
 
 def frame_of(columns: Mapping[str, list[Any]]) -> pd.DataFrame:
     """A column has its type even when it is empty, or when no trial has a value for it."""
-    floats = ("value", "uncertainty", "predicted", "predicted_std", "seconds")
-    types = {"number": "int64", "imported": "bool", "fw_id": "Int64"}
+    floats = ("value", "uncertainty", "predicted", "predicted_std", "seconds", *FIGURE_NAMES)
+    types = {"number": "int64", "imported": "bool", "fw_id": "Int64", "degeneracy": "Int64"}
     types |= dict.fromkeys(floats, "float64")
     types |= dict.fromkeys(("started_at", "finished_at"), "datetime64[ms]")
     return pd.DataFrame(

@@ -18,12 +18,16 @@ def extreme(goal: Goal) -> str:
     return superlative(goal.signs[goal.outputs[0]])
 
 
+def front_word(goal: Goal) -> str:
+    return "hull" if goal.needs_atoms else "front"
+
+
 def best_value(status: Status) -> str:
     """The best of the goal's first output, or else the size of the front."""
     if not status.front:
         return "none counts yet" if status.notes else "none yet"
     if (best := status.best) is None:
-        return f"{len(status.front):,} on the front"
+        return f"{len(status.front):,} on the {front_word(status.judge)}"
     output = status.judge.outputs[0]
     value, unit = best.outputs[output], status.units.get(output, "")
     if output in status.judge.extensive:

@@ -12,7 +12,9 @@ import numpy as np
 from mdts_workflows.arrays import Floats
 from mdts_workflows.errors import InputError, blaming, suggest
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.stability import as_hull, entries_of
 from mdts_workflows.goals.table import VALUE, Table
+from mdts_workflows.goals.voltage import VoltageCurve, voltage_curve
 from mdts_workflows.search.outlook import UNLIKELY, Outlook, outlook_of
 from mdts_workflows.search.predictions import predictions
 from mdts_workflows.search.record import Candidate, Known, Record, Result
@@ -24,6 +26,8 @@ from mdts_workflows.search.told import why_unscored, with_result
 from mdts_workflows.search.tree import KeepsTree, Tree
 
 if TYPE_CHECKING:
+    from pymatgen.entries.computed_entries import ComputedEntry
+
     from mdts_workflows.problem.problem import Problem
 
 
@@ -299,6 +303,22 @@ class Search:
             names = {VALUE, *results[-1].outputs}
             raise InputError(f"no result has an output named '{output}'; {suggest(output, names)}")
         return predictions(self.problem, self._context.models.of(output), labels, cell)
+
+    def entries(self) -> "list[ComputedEntry]":
+        """A hull's results and outside phases, for pymatgen's `PhaseDiagram`."""
+        return entries_of(as_hull(self.goal), self.history.table, range(len(self.history)))
+
+    def voltage(
+        self,
+        ion: str | None = None,
+        *,
+        anode: float | None = None,
+        host: str | None = None,
+        charge: float | None = None,
+    ) -> VoltageCurve:
+        """The voltage curve of a hull's results. The parameters are as for `Campaign.voltage`."""
+        results = as_hull(self.goal), self.history.table, range(len(self.history))
+        return voltage_curve(*results, ion, anode, host, charge)
 
     def tree(self, max_nodes: int = 30) -> dict[str, Any]:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits.

@@ -3,6 +3,8 @@ import json
 import ase.io
 import pytest
 from ase.build import bulk
+from ase.calculators.emt import EMT
+from pymatgen.analysis.phase_diagram import PhaseDiagram
 
 from mdts_workflows import Campaign
 from mdts_workflows.campaign.definition.definition import Definition
@@ -22,7 +24,42 @@ def write(folder, objective, goal="hull"):
     return path
 
 
-def test_a_campaign_needs_no_references(lab):
+def assert_figures_are_pymatgens(campaign):
+    diagram = PhaseDiagram(entries := campaign.entries())
+    frame = campaign.dataframe("done").set_index("number")
+    view = {
+        t["number"]: t for t in campaign.database.db.mdts_hull.find({"campaign": campaign.name})
+    }
+    assert set(view) == set(frame.index) == {entry.data["trial"] for entry in entries}
+    for entry in entries:
+        atoms = entry.composition.reduced_composition.num_atoms
+        expected = {
+            "energy_above_hull": diagram.get_e_above_hull(entry),
+            "formation_energy": diagram.get_form_energy_per_atom(entry),
+        }
+        expected |= {f"{name}_per_formula_unit": each * atoms for name, each in expected.items()}
+        for row in (frame.loc[entry.data["trial"]], view[entry.data["trial"]]):
+            assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-9)
+            assert row["formula"] == entry.composition.reduced_formula
+    stable = campaign.dataframe(where={"energy_above_hull": 0})["number"]
+    assert set(stable) == {entry.data["trial"] for entry in diagram.stable_entries}
+    assert set(stable) == {trial.number for trial in campaign.front}
+
+
+def test_a_computed_phase_is_the_anode(lab):
+    path = write(lab.folder, {"phases": {"Pt": "bulk"}}, {"hull": {"working_ion": "Pt"}})
+    campaign = Campaign.from_file(path, lab.launchpad_file)
+    lab._campaigns.append(campaign)
+    campaign.submit()
+    lab.drain()
+    platinum = bulk("Pt", a=3.922)  # EMT's own lattice constant, and not the problem's
+    assert campaign.voltage().anode == pytest.approx(EMT().get_potential_energy(platinum), abs=1e-3)
+    assert "Pt" not in [trial.document["formula"] for trial in campaign.front]
+    campaign.resume(goal="hull", subject_to={"volume": [None, 14]})
+    assert len(campaign.dataframe(where={"energy_above_hull": 0})) == 1
+
+
+def test_a_campaign_needs_no_references_and_its_figures_follow_the_hull(lab):
     campaign = Campaign.from_file(write(lab.folder, {}), lab.launchpad_file)
     lab._campaigns.append(campaign)
     campaign.submit()
@@ -30,6 +67,21 @@ def test_a_campaign_needs_no_references(lab):
     formulas = [trial.structure.composition.reduced_formula for trial in campaign.front]
     assert (formulas[0], formulas[-1]) == ("Cu", "Pt")
     assert len(formulas) > 2
+    assert_figures_are_pymatgens(campaign)
+    campaign.resume(budget=27)
+    lab.drain()
+    assert_figures_are_pymatgens(campaign)
+    rows = campaign.dataframe(where={"formula": "CuPt", "sites": 2})
+    assert dict(zip(rows.space_group, rows.degeneracy, strict=True)) == {"P4/mmm": 6, "R-3m": 8}
+    frame = campaign.dataframe(sort="-energy_above_hull").set_index("number")
+    assert frame["energy_above_hull"].is_monotonic_decreasing
+    for atoms in ase.io.read(campaign.export(lab.folder / "all.extxyz")[0], ":"):
+        row = frame.loc[atoms.info["trial"]]
+        assert atoms.info["energy_above_hull"] == pytest.approx(row["energy_above_hull"])
+        assert atoms.info["space_group"] == row["space_group"]
+    campaign.dump(lab.folder / "demo.mdts")
+    with Campaign.load(lab.folder / "demo.mdts", lab.launchpad_file, "copy") as copy:
+        assert_figures_are_pymatgens(copy)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +90,9 @@ def test_a_campaign_needs_no_references(lab):
         ({}, "min", "`goal: hull`, or add `references"),
         ({"per_atom": True}, "hull", "leave out `per_atom`"),
         ({"references": {"Cu": 0, "Pt": 0}}, {"hull": {"phases": {"O2": -9}}}, "another scale"),
+        ({}, {"hull": {"phases": {"Li2O": -14}, "working_ion": "li"}}, "against pure Li"),
+        ({"phases": {"Li": "bulk"}}, "hull", "phases: .*Li"),
+        ({"phases": {"Qq": -1}}, "hull", "phases: 'Qq' is no formula"),
     ],
 )
 def test_energies_that_would_give_a_wrong_answer_are_refused(tmp_path, objective, goal, message):

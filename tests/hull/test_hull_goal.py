@@ -73,7 +73,6 @@ def test_at_one_composition_the_lowest_an_atom_is_the_hull():
         ({"phases": {"Qq2": -1}}, "Qq2: this is no formula"),
         ({"phases": {"Li": "bulk"}}, "Li: give the total energy"),
         ({"phases": {"Li": float("nan")}}, "Li: give the total energy"),
-        ({"phases": {"Li2O": -14}, "working_ion": "li"}, "against pure Li"),
         ({"phase": {}}, "did you mean 'phases'"),
     ],
 )

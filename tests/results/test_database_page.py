@@ -30,10 +30,11 @@ def test_every_field_is_listed(lab, alloy, hostile):
     trials = [trial for db in databases for trial in db.mdts_trials.find()]
     campaigns = [campaign for db in databases for campaign in db.mdts_campaigns.find()]
     only_sometimes = {"refinement", "known", "worker.suspected", "failure.became", "head_start"}
-    only_sometimes |= {"supercell", "sites"}
+    only_sometimes |= {"supercell", "sites", "formula", "space_group", "degeneracy"}
     stored = fields_of(trials, ["failure", "prediction", "worker"])
     assert stored - only_sometimes == listed("`mdts_trials`") - only_sometimes
-    assert fields_of(campaigns, ["physics", "lease", "progress"]) == listed("`mdts_campaigns`")
+    stored = fields_of(campaigns, ["physics", "lease", "progress"])
+    assert stored | {"phases"} == listed("`mdts_campaigns`")
 
 
 def test_every_index_is_listed(alloy):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from bson.errors import InvalidDocument
 from fireworks import LaunchPad
 
+from mdts_workflows.campaign.control.hull import HullKeeper
 from mdts_workflows.campaign.control.queue import Queue
 from mdts_workflows.campaign.control.reconcile import Reconciler, Slots
 from mdts_workflows.campaign.control.refinement import being_refined, to_refine
@@ -75,6 +76,10 @@ class Controller:
         self.lease.leave()
         if self._screen:
             self._screen.leave()
+
+    @cached_property
+    def _hull(self) -> HullKeeper:
+        return HullKeeper(self.store, self.planner)
 
     def step(self, propose: bool = True, blame: bool = True) -> Document:
         """Collect, reconcile and fill the free slots. Returns the campaign's `progress`.
@@ -214,8 +219,10 @@ class Controller:
 
     def _sync(self) -> None:
         self._warm = True
+        self._hull.take_in_phases(self.lease.campaign)
         self.planner.sync(self.lease.campaign, self.lease.revision)
         credit_new_orderings(self.store, self.lease, self.planner)
+        self._hull.keep(self.lease.campaign, self.lease.revision)
 
     @property
     def _parallel(self) -> int:

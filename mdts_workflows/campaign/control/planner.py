@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import cast
 
 from mdts_workflows.campaign.control.contradiction import KnownCheck
 from mdts_workflows.campaign.storage.atoms import AtomCounter
@@ -15,7 +16,12 @@ from mdts_workflows.campaign.storage.documents import (
     Screen,
     TrialDocument,
 )
-from mdts_workflows.campaign.storage.leaders import LEADERS_KEPT, judging_settings, leading_rows
+from mdts_workflows.campaign.storage.leaders import (
+    LEADERS_KEPT,
+    goal_setting,
+    judging_settings,
+    leading_rows,
+)
 from mdts_workflows.campaign.storage.outlook import basis_of
 from mdts_workflows.campaign.storage.physics import Physics
 from mdts_workflows.campaign.storage.screen import Screened
@@ -23,7 +29,9 @@ from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
 from mdts_workflows.evaluation.calculation import VALUE, Became
 from mdts_workflows.evaluation.physics import objectives_of
+from mdts_workflows.goals.stability import formula_of
 from mdts_workflows.objectives.named import Objectives
+from mdts_workflows.problem.crystallography import degeneracy, space_group
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.record import Known, Record
 from mdts_workflows.search.search import Search
@@ -48,6 +56,10 @@ class Planner:
     @cached_property
     def _physics(self) -> Physics:
         return self._store.physics()
+
+    @property
+    def objectives(self) -> Mapping[str, Document]:
+        return objectives_of(self._physics)
 
     @cached_property
     def _problem(self) -> Problem:
@@ -78,6 +90,7 @@ class Planner:
     def sync(self, campaign: CampaignDocument, revision: int) -> None:
         """Learn what has changed. No write stamped `revision` or less may still be to come."""
         settings = {k: v for k, v in campaign["search"].items() if k in SearchSettings.model_fields}
+        settings["goal"] = goal_setting(campaign)
         if campaign["physics_revision"] != self._physics_revision:  # known results may have gone
             self._search, self._physics_revision = None, campaign["physics_revision"]
         if self._search is None or (settings, campaign["screen"]) != (
@@ -222,8 +235,18 @@ class Planner:
                 problem.cells[cell].matrix.tolist(),
                 problem.sites(cell),
             )
+        if problem.cells is not None or self.search.goal.needs_atoms:
+            trial.update(cast(TrialDocument, self.facts_of(trial)))
         trial["revision"], trial["method"] = self._revision, "screen" if self._is_screen else ""
         return trial
+
+    def facts_of(self, trial: TrialDocument) -> Document:
+        pattern = self._problem, trial["labels"], trial["cell"]
+        return {
+            "formula": formula_of(trial["atoms"]),
+            "space_group": space_group(*pattern),
+            "degeneracy": degeneracy(*pattern),
+        }
 
     def _record(self, trial: TrialDocument) -> Record:
         errors = self._exact_outputs | trial["errors"]

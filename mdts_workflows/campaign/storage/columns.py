@@ -5,9 +5,11 @@ from typing import Any
 
 from pymongo.errors import OperationFailure
 
+from mdts_workflows.campaign.storage.hull import current_levels, figure_columns
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import Document, new_trial
+from mdts_workflows.campaign.storage.trial import FACTS, Document, new_trial
 from mdts_workflows.errors import InputError, suggest
+from mdts_workflows.goals.stability import FIGURE_NAMES
 
 # Column: field of the trial's document. Outputs, counts and properties are columns too.
 FIELDS = {
@@ -66,6 +68,8 @@ def read_columns(
         if not marks:
             raise InputError("there is no column 'front', since the goal has a single best")
         derived |= marks
+    figures = figure_columns(levels) if (levels := current_levels(store)) else {}
+    derived |= _named_figures(named, figures)
     stages: list[Document] = [
         {"$match": store.in_state(state)},
         *([{"$set": derived}] if derived else []),
@@ -75,6 +79,7 @@ def read_columns(
     ]
     fields: Document = {name: f"${field}" for name, field in FIELDS.items()}
     fields |= {name: f"${name}" for name in ("cell", "sites") if store.has_cells}
+    fields |= {name: f"${name}" for name in FACTS if figures or "cell" in fields} | figures
     fields |= {**marks, "outputs": "$outputs", "errors": "$errors"}
     fields |= {"composition": "$composition", "properties": {"$arrayToObject": _SCALAR_PROPERTIES}}
     try:
@@ -90,6 +95,12 @@ def read_columns(
     for repeated in ("outputs.value", "errors.value"):
         columns.pop(repeated, None)
     return columns
+
+
+def _named_figures(named: set[str], figures: Document) -> Document:
+    if (wanted := named.intersection(FIGURE_NAMES)) and not figures:
+        raise InputError(f"there is no column '{min(wanted)}', since the goal is no hull")
+    return {name: figures[name] for name in wanted}
 
 
 def _fetch(
@@ -109,7 +120,8 @@ def _fetch(
 
 def _field(column: str) -> str:
     """Refuses what is neither a column nor a field, since a misspelt one would match nothing."""
-    known = [*FIELDS, "front", "sites", "supercell", *new_trial("", 0, [], "")]
+    known = [*FIELDS, "front", "sites", "supercell", *FACTS, *FIGURE_NAMES]
+    known += new_trial("", 0, [], "")
     if column.partition(".")[0] not in known:
         raise InputError(f"there is no column '{column}'; {suggest(column, known)}")
     return FIELDS.get(column, column)

@@ -20,6 +20,9 @@ class TrialDocument(TypedDict):
     cell: int
     supercell: NotRequired[list[list[int]]]  # these two only with `cells`
     sites: NotRequired[int]
+    formula: NotRequired[str]  # these three with `cells` or a hull
+    space_group: NotRequired[str | None]
+    degeneracy: NotRequired[int | None]
     method: str
     labels: list[str]
     pattern: str
@@ -95,6 +98,8 @@ class CampaignDocument(TypedDict):
     refusal: str | None
     physics: NotRequired[dict[str, Any]]
     physics_revision: int
+    phases: NotRequired[dict[str, float]]
+    hull: NotRequired[dict[str, Any] | None]
     unit: str
     units: dict[str, str]
     search: dict[str, Any]

@@ -9,6 +9,7 @@ from mdts_workflows.arrays import Floats
 from mdts_workflows.campaign.storage.documents import CampaignDocument, Leaders
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.hull import Hull
 from mdts_workflows.goals.kinds import make_goal
 from mdts_workflows.goals.table import Table
 
@@ -16,15 +17,27 @@ LEADERS_KEPT = 100
 
 
 def judging_settings(campaign: CampaignDocument) -> dict[str, Any]:
-    return {key: campaign["search"].get(key) or None for key in ("goal", "subject_to")} | {
+    return {
+        "goal": goal_setting(campaign),
+        "subject_to": campaign["search"].get("subject_to") or None,
         "noisy": campaign["search"].get("noisy"),
         **({"extensive": grows} if (grows := campaign["search"].get("extensive")) else {}),
     }
 
 
+def goal_setting(campaign: CampaignDocument) -> Any:
+    """As stated; a hull also gets the phases that the objective has computed."""
+    stated, computed = campaign["search"]["goal"], campaign.get("phases")
+    if not computed or not isinstance(goal := make_goal(stated), Hull):
+        return stated
+    phases = computed | {name: energy for name, (_, energy) in goal.phases.items()}
+    return {"hull": {"phases": phases, "working_ion": goal.working_ion, "output": goal.outputs[0]}}
+
+
 def goal_of(campaign: CampaignDocument) -> Goal:
     search = campaign["search"]
-    return make_goal(search["goal"], search.get("subject_to")).per_site(search.get("extensive"))
+    goal = make_goal(goal_setting(campaign), search.get("subject_to"))
+    return goal.per_site(search.get("extensive"))
 
 
 def stored_leaders(campaign: CampaignDocument, revision: int) -> Leaders | None:

@@ -160,12 +160,16 @@ class Store:
         return cls.open(db, name)
 
     def campaign(self) -> CampaignDocument:
-        """The campaign's document without its physics, which may be megabytes."""
-        return self._read({"physics": False})
+        """The campaign's document without its physics and its hull, which may be megabytes."""
+        return self._read({"physics": False, "hull": False})
 
     @property
     def has_cells(self) -> bool:
         return "sites" in (self.trials.find_one(self.where(), ["sites"]) or ())
+
+    @property
+    def has_hull(self) -> bool:
+        return self.campaigns.find_one({"_id": self.id, "hull": {"$ne": None}}, ["_id"]) is not None
 
     def physics(self) -> Physics:
         physics: Physics = self._read([*_FORMAT_FIELDS, "physics"])["physics"]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Document = dict[str, Any]
 
 STATES = ("pending", "done", "failed", "cancelled")
+FACTS = ("formula", "space_group", "degeneracy")  # of a crystal, with `cells` or a hull
 STRUCTURES = ("structure", "relaxed_structure")
 
 # A pattern's structure and atoms are the same for every attempt.

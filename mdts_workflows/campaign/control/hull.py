@@ -1,0 +1,52 @@
+"""What a step does for a hull: takes in computed phases, and keeps the hull's stored levels."""
+
+from typing import TYPE_CHECKING
+
+from mdts_workflows.campaign.storage.documents import CampaignDocument
+from mdts_workflows.campaign.storage.hull import (
+    add_facts,
+    computed_phases,
+    create_view,
+    keep_levels,
+)
+from mdts_workflows.campaign.storage.store import Store
+from mdts_workflows.goals.hull import Hull
+from mdts_workflows.goals.stability import levels_of
+
+if TYPE_CHECKING:
+    from mdts_workflows.campaign.control.planner import Planner
+
+
+class HullKeeper:
+    def __init__(self, store: Store, planner: "Planner") -> None:
+        self._store, self._planner = store, planner
+        self._was_hull: bool | None = None
+        self._kept_for: object = None
+
+    def take_in_phases(self, campaign: CampaignDocument) -> None:
+        """Before a `sync`, since they become part of the goal."""
+        if "phases" in campaign:
+            return
+        for name, objective in self._planner.objectives.items():
+            if objective.get("phases") and (phases := computed_phases(self._store, name)):
+                self._store.update(phases=phases)
+                campaign["phases"] = phases
+
+    def keep(self, campaign: CampaignDocument, revision: int) -> None:
+        """After a `sync`."""
+        store, planner = self._store, self._planner
+        goal = planner.search.goal
+        if not isinstance(goal, Hull):
+            if self._was_hull is not False:
+                keep_levels(store, campaign, None, revision)
+        else:
+            if not store.has_hull:
+                add_facts(store, planner.facts_of)
+                create_view(store)
+            # The planner keeps this very list until a result or a setting changes.
+            ranking = planner.leaders(campaign)["ranking"]
+            if ranking is not self._kept_for:
+                levels = levels_of(goal, planner.search.history.table)
+                keep_levels(store, campaign, levels, revision)
+                self._kept_for = ranking
+        self._was_hull = isinstance(goal, Hull)

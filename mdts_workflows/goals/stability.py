@@ -1,0 +1,101 @@
+"""How stable each result is: the hull's energy at every formula, from which the figures follow."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+
+from mdts_workflows.errors import InputError
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.hull import Hull
+from mdts_workflows.goals.table import Table
+
+if TYPE_CHECKING:
+    from pymatgen.entries.computed_entries import ComputedEntry
+
+# Each figure is a result's energy less this level; with PER_UNIT it is for a formula unit.
+FIGURES = {"formation_energy": "mixture", "energy_above_hull": "hull"}
+PER_UNIT = "_per_formula_unit"
+FIGURE_NAMES = [name + suffix for name in FIGURES for suffix in ("", PER_UNIT)]
+
+
+class Levels(TypedDict):
+    """By formula, in eV an atom."""
+
+    output: str
+    formulas: list[str]
+    atoms: list[int]  # in a formula unit
+    hull: list[float]
+    mixture: list[float]  # of the results' own end members: against an anode all would look alike
+
+
+def as_hull(goal: Goal) -> Hull:
+    if not isinstance(goal, Hull):
+        raise InputError(f"this takes `goal: hull`, and the goal is {goal.seeks()}")
+    return goal
+
+
+def formula_of(atoms: Mapping[str, float]) -> str:
+    """Reduced, as in Li(CoO2)2."""
+    return _formula(tuple(sorted((name, round(count)) for name, count in atoms.items() if count)))
+
+
+def atoms_of(table: Table, row: int) -> dict[str, float]:
+    return {name: round(column[row]) for name, column in table.atoms.items() if column[row]}
+
+
+def levels_of(goal: Hull, table: Table) -> Levels:
+    levels = Levels(output=goal.outputs[0], formulas=[], atoms=[], hull=[], mixture=[])
+    if not len(table := table.rows(goal.feasible(table))):
+        return levels
+    lowest = table.rows(goal.lowest(table))
+    own = Hull(output=goal.outputs[0]).diagram(lowest)
+    above = goal.behind(lowest)
+    counts = np.column_stack(list(lowest.atoms.values())).round().astype(int)
+    levels["formulas"] = [formula_of(dict(zip(lowest.atoms, n, strict=True))) for n in counts]
+    levels["atoms"] = (counts.sum(axis=1) // np.gcd.reduce(counts, axis=1)).tolist()
+    levels["hull"] = (own.energies - above).tolist()
+    levels["mixture"] = (own.energies - own.formation).tolist()
+    return levels
+
+
+class Stability:
+    """The `FIGURE_NAMES` of a result, in eV; none if its formula has no result that counts."""
+
+    def __init__(self, levels: Levels) -> None:
+        self._levels: Mapping[str, Any] = levels
+        self._rows = {formula: row for row, formula in enumerate(levels["formulas"])}
+
+    def __call__(self, outputs: Mapping[str, float], atoms: Mapping[str, int]) -> dict[str, float]:
+        levels, figures = self._levels, {}
+        if levels["output"] in outputs and (row := self._rows.get(formula_of(atoms))) is not None:
+            energy = outputs[levels["output"]] / sum(atoms.values())
+            for name, level in FIGURES.items():
+                figures[name] = energy - levels[level][row]
+                figures[name + PER_UNIT] = figures[name] * levels["atoms"][row]
+        return figures
+
+
+def entries_of(goal: Hull, table: Table, numbers: Sequence[int]) -> "list[ComputedEntry]":
+    """The rows that count, which are the trials of these `numbers`, then the outside phases."""
+    from pymatgen.entries.computed_entries import ComputedEntry
+
+    energies = table.column(goal.outputs[0]).tolist()
+    own = [
+        ComputedEntry(
+            atoms_of(table, row),
+            energies[row],
+            data={"trial": numbers[row]},
+            entry_id=f"trial-{numbers[row]}",
+        )
+        for row in np.flatnonzero(goal.feasible(table)).tolist()
+    ]
+    return own + [ComputedEntry(*phase, entry_id=name) for name, phase in goal.phases.items()]
+
+
+@cache
+def _formula(atoms: tuple[tuple[str, int], ...]) -> str:
+    from pymatgen.core.composition import reduce_formula
+
+    return str(reduce_formula(dict(atoms))[0])

@@ -1,0 +1,35 @@
+"""What a crystallographer would say of a pattern's ideal structure."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from mdts_workflows.problem.problem import Problem
+
+_MOST_SITES = 300  # beyond this, either takes longer than choosing the pattern
+
+
+def space_group(problem: Problem, labels: Sequence[str], cell: int) -> str | None:
+    """A slab's is that of its stack of images."""
+    import spglib
+
+    if problem.layout.crystal is None or problem.sites(cell) > _MOST_SITES:
+        return None
+    structure = problem.build(labels, cell)
+    kinds = np.unique([str(site.specie) for site in structure], return_inverse=True)[1]
+    crystal = structure.lattice.matrix, structure.frac_coords, kinds.tolist()
+    with warnings.catch_warnings(action="ignore"):  # of spglib's changing way to report errors
+        found = spglib.get_spacegroup(crystal, problem.layout.tolerance)
+    return str(found.split()[0]) if found else None
+
+
+def degeneracy(problem: Problem, labels: Sequence[str], cell: int) -> int | None:
+    """How many ways it can lie on the lattice; without `cells`, in the one supercell."""
+    pattern = problem.encode(labels, cell)
+    if problem.cells is not None:
+        return problem.cells.degeneracy(problem.cells[cell], pattern)
+    if problem.layout.crystal is None or problem.sites() > _MOST_SITES:
+        return None
+    copies = pattern[problem.symmetry("crystal").permutations]
+    return len(copies) // int((copies == pattern).all(axis=1).sum())
