@@ -22,7 +22,10 @@ def init(
     folder: Annotated[Path, typer.Option("--folder", "-d", help="Where to write.")] = Path(),
     replace: Annotated[
         list[str] | None,
-        typer.Option(help="What changes in an ordered crystal: Co=Ni:25%, Li=Vac:50%. Repeatable."),
+        typer.Option(
+            help="What changes in an ordered crystal: Co=Ni:25%; or, for the ground states at "
+            "all compositions, Li=Vac or Co=Ni:0-50%. Repeatable."
+        ),
     ] = None,
     supercell: Annotated[
         str | None, typer.Option(help="Like 2x2x1. Default: a compact one that fits.")

@@ -129,3 +129,17 @@ def test_check_describes_the_problem_before_a_calculator_is_chosen(mdts, alloy):
     assert "Cu 2, Au 2 on 4 sites" in result.stdout
     assert result.returncode == 1
     assert "calculator" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("example", "replace", "count", "ion"),
+    [("copper", "Cu=Pt", 631, None), ("lithium_cobalt_oxide", "li = Vac:0-50%", None, "Li")],
+)
+def test_init_with_an_open_composition_seeks_the_hull(mdts, example, replace, count, ion):
+    structure = examples()["emt_alloy"].with_name(f"{example}.cif")
+    assert mdts("init", structure, "--replace", replace).returncode == 0
+    definition = Campaign.from_file(f"{example}.yaml").definition
+    definition.check_can_run()
+    assert definition.goal.working_ion == ion
+    assert not definition.problem.fixed_composition
+    assert count in (None, definition.problem.count())

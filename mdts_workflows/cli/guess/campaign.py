@@ -22,6 +22,7 @@ from mdts_workflows.cli.guess.cell import (
     choose_cells,
     choose_supercell,
     fraction_miss,
+    growing_axes,
     patterns,
 )
 from mdts_workflows.cli.guess.charges import (
@@ -31,6 +32,7 @@ from mdts_workflows.cli.guess.charges import (
     net_charge,
     stated_charges,
 )
+from mdts_workflows.cli.guess.hull import cells_for_hull, is_open, open_compositions, working_ion
 from mdts_workflows.cli.guess.replacements import (
     Replacements,
     parse_replacements,
@@ -64,6 +66,9 @@ class Guess:
     example_species: str = ""
     charges: Charges = field(default_factory=dict)
     calculator: str | None = None
+    is_hull: bool = False
+    relax: str | None = None
+    working_ion: str | None = None
     stop_within: float = MARGIN  # eV: a site with `cells`, and else for the supercell
     notes: list[str] = field(default_factory=list)
 
@@ -88,6 +93,9 @@ def _fill_in(
     guess.summary = f"{len(cell)} sites of {', '.join(by_element(cell.occupancies))}"
     if len(cell) < len(read):
         guess.notes.append(f"Split sites are merged: the file's {len(read)} become {len(cell)}.")
+    if is_open(replace) and all(map(cell.is_ordered, range(len(cell)))):
+        _fill_in_hull(guess, cell, replace, supercell)
+        return
     ordered, replacements = cell, _replacements(guess, cell, replace)
     cell = with_replacements(cell, replacements) if replacements else cell
     guess.supercell = supercell or choose_supercell(cell)
@@ -113,6 +121,30 @@ def _fill_in(
         _add_charges(guess, found, formal, "from the file" if stated else "GUESSED, so check them")
     if not guess.charges and not guess.calculator:
         _add_calculator(guess, by_element([_atoms(found)]))
+
+
+def _fill_in_hull(
+    guess: Guess, cell: Crystal, replace: Sequence[str], supercell: Supercell | None
+) -> None:
+    compositions = open_compositions(replace, _amounts(cell))
+    guess.sublattices = [
+        {"sites": {"species": host}, "composition": each} for host, each in compositions.items()
+    ]
+    guess.is_hull, guess.example_species = True, next(iter(compositions))
+    guess.supercell = supercell or (2, 2, 2 if growing_axes(cell)[2] else 1)
+    if not supercell:
+        guess.cells = cells_for_hull(cell, guess.sublattices)
+        guess.notes.append(
+            f"The ground states are sought in every supercell of up to {guess.cells} primitive cells."
+        )
+    labels = {*_amounts(cell), *(label for each in compositions.values() for label in each)}
+    elements = {split_label(label).element for label in labels - {VACANCY}}
+    guess.calculator = _preset_for(elements)
+    if not guess.calculator:
+        _add_calculator(guess, elements)
+    guess.relax = "cell" if growing_axes(cell).all() else "positions"
+    if guess.calculator == "chgnet" and guess.relax == "cell" and len(elements) > 1:
+        guess.working_ion = working_ion(compositions)
 
 
 def _replacements(guess: Guess, cell: Crystal, texts: Sequence[str]) -> Replacements:
