@@ -69,7 +69,8 @@ class Mongod:
 
 
 def layout_of(db):
-    return {name: db[name].index_information() for name in db.list_collection_names()}
+    kinds = {each["name"]: each["type"] for each in db.list_collections()}
+    return {name: kind == "view" or db[name].index_information() for name, kind in kinds.items()}
 
 
 @pytest.fixture(scope="session")

@@ -55,8 +55,9 @@ def test_a_computed_phase_is_the_anode(lab):
     platinum = bulk("Pt", a=3.922)  # EMT's own lattice constant, and not the problem's
     assert campaign.voltage().anode == pytest.approx(EMT().get_potential_energy(platinum), abs=1e-3)
     assert "Pt" not in [trial.document["formula"] for trial in campaign.front]
-    campaign.resume(goal="hull", subject_to={"volume": [None, 14]})
-    assert len(campaign.dataframe(where={"energy_above_hull": 0})) == 1
+    campaign.resume(goal={"hull": {"phases": {"CuPt": -5}}})
+    assert campaign.dataframe(where={"energy_above_hull": 0})["formula"].tolist() == ["Cu"]
+    assert campaign.database.db.mdts_hull.count_documents({"energy_above_hull": 0}) == 1
 
 
 def test_a_campaign_needs_no_references_and_its_figures_follow_the_hull(lab):

@@ -135,7 +135,7 @@ def _fill_in_hull(
     if not supercell:
         guess.cells = cells_for_hull(cell, guess.sublattices)
         guess.notes.append(
-            f"The ground states are sought in every supercell of up to {guess.cells} primitive cells."
+            f"Ground states are sought in every supercell of up to {guess.cells} primitive cells."
         )
     labels = {*_amounts(cell), *(label for each in compositions.values() for label in each)}
     elements = {split_label(label).element for label in labels - {VACANCY}}
