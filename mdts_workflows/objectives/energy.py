@@ -143,10 +143,13 @@ class Energy(ReferencedEnergy):
 
     def _from_screen(self, ideal: Atoms, context: TrialContext) -> Atoms | None:
         """Relaxed from the screen's geometry. If that fails, the pattern may not be to blame."""
+        if not (context.head_start and self.relax):
+            return None
+        from mdts_workflows.calculators.core.checkpoint import Checkpoint
         from mdts_workflows.objectives.head_start import displaced_like
 
-        start = context.head_start and displaced_like(ideal, context.head_start)
-        if not (start and self.relax):
+        has_failed = Checkpoint(ideal, context).was_begun()  # in an attempt that was then killed
+        if has_failed or not (start := displaced_like(ideal, context.head_start)):
             return None
         try:
             return self.relax.run(ideal, self.calculator, context.below("head-start"), start)

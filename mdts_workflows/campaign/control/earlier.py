@@ -94,6 +94,8 @@ def _distinct(definition: Definition, reading: Reading) -> Found:
 
 def _read_file(definition: Definition, path: Path) -> Reading:
     """Structures give their `value` if they have one, and else their energy."""
+    if not path.exists():
+        raise InputError(f"there is no {path}; for a stored campaign, write {{campaign: NAME}}")
     goal, problem = definition.goal, definition.problem
     reading = Reading(str(path)) if goal.needs_atoms else read_source(path, problem, Footing())
     if not reading.rows:

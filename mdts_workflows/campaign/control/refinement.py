@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from mdts_workflows.campaign.control.ranking import ranking
 from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDocument
+from mdts_workflows.campaign.storage.jobs import Jobs
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, Trial
@@ -37,8 +38,7 @@ def to_refine(store: Store, campaign: CampaignDocument, best: list[int]) -> list
 
 
 def being_refined(store: Store) -> list[int]:
-    found = store.trials.find(store.where(state="pending", refinement={"$gt": 0}), ["number"])
-    return sorted(trial["number"] for trial in found)
+    return sorted(trial["number"] for trial in Jobs(store).refining())
 
 
 def notes_on_grid(store: Store, goal: Goal, front: Sequence[Trial], away: list[int]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mdts_workflows.campaign.storage.changes import Changes
 from mdts_workflows.campaign.storage.documents import TrialDocument
+from mdts_workflows.campaign.storage.imports import Imports
 from mdts_workflows.campaign.storage.lease import Lease
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import now, with_result
@@ -20,7 +21,7 @@ def credit_new_orderings(store: Store, lease: Lease, planner: "Planner") -> None
     if not (credits := planner.take_in_reordered()):
         return
     numbers = [number for source, record in credits for number in (source, record.number)]
-    stored = {t["number"]: t for t in store.find_trials(store.where(number={"$in": numbers}))}
+    stored = {t["number"]: t for t in Imports(store).by_number(numbers)}
     changes, new = Changes(store, lease), []
     for source, record in credits:
         result = replace(_result(stored[source]), seconds=record.seconds)

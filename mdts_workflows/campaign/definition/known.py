@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from mdts_workflows.campaign.definition.settings import KnownSource
+from mdts_workflows.campaign.storage.imports import Imports
 from mdts_workflows.campaign.storage.physics_digest import physics_digest
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document
@@ -149,11 +150,8 @@ def _references(
 
     @cache
     def energies() -> dict[str, float] | str:
-        if store:
-            query = store.where(state="done", imported=False)
-            query["properties.references"] = {"$exists": True}
-            for trial in store.find_trials(query, ["properties.references"], limit=1):
-                return dict(trial["properties"]["references"])
+        if store and (used := Imports(store).own_references()):
+            return used
         computes = not all(isinstance(each, float) for each in objective.references.values())
         if computes and objective.calculator.kind in ("vasp", "espresso"):  # not on a login node
             return later

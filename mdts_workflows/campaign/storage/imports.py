@@ -30,9 +30,19 @@ class Imports:
         own = self._store.where(state="done", started_at={"$ne": None})
         return list(self._store.find_trials(own, _COMPARED, sort=[("number", 1)], limit=count))
 
+    def own_references(self) -> dict[str, float] | None:
+        """The references' energies, as a calculation of the campaign's own found them."""
+        query = self._store.where(state="done", imported=False)
+        query["properties.references"] = {"$exists": True}
+        found = self._store.trials.find_one(query, ["properties.references"])
+        return dict(found["properties"]["references"]) if found else None
+
     def by_pattern(self, patterns: list[str]) -> dict[str, TrialDocument]:
         query = self._store.where(pattern={"$in": patterns})
         return {t["pattern"]: t for t in self._store.find_trials(query, {"structure": False})}
+
+    def by_number(self, numbers: list[int]) -> Iterator[TrialDocument]:
+        return self._store.find_trials(self._store.where(number={"$in": numbers}))
 
     def next_number(self) -> int:
         last = self._store.find_trials(

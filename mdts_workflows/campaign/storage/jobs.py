@@ -44,6 +44,11 @@ class Jobs:
         late = self._store.where(state="failed", inbox={"$exists": True})
         return list(self._store.find_trials(late))
 
+    def refining(self) -> list[TrialDocument]:
+        """The numbers of trials that wait for a result on a finer grid."""
+        query = self._store.where(state="pending", refinement={"$gt": 0})
+        return list(self._store.find_trials(query, ["number"]))
+
     def without_trials(self, jobs: Iterable[str]) -> set[str]:
         asked = set(jobs)
         return asked - set(self._store.trials.distinct("job", {"job": {"$in": list(asked)}}))
