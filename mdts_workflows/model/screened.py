@@ -20,6 +20,7 @@ from mdts_workflows.model.gaussian.training import TrainingSet
 from mdts_workflows.model.surrogate import Fitting
 from mdts_workflows.model.waves import Medium
 
+LEAST_SKILL = 0.3  # of the screen's own model, below which it has nothing to teach
 SLOPE = 0.9  # expected, in units of the two outputs' spreads
 # Log-normal priors, as (median, width of the logarithm), of each part's weight.
 PRIOR = {
@@ -111,7 +112,14 @@ class Screened:
 
     def posterior(self, results: TrainingSet) -> Posterior:
         own, screen = self._own.posterior(results), self._screen
-        results = results[np.searchsorted(results.numbers, own.numbers)]
+        if screen.skill < LEAST_SKILL:
+            return own
+        screened = self._beside(own, results[np.searchsorted(results.numbers, own.numbers)])
+        is_refuted = len(results) > self._shares + 2 and _miss(own) < _miss(screened) / 2
+        return own if is_refuted else screened
+
+    def _beside(self, own: Posterior, results: TrainingSet) -> Posterior:
+        screen = self._screen
         patterns, correlations = self._look_up(results.numbers)
         fit = replace(own.fit, medium=_side_by_side(own.fit.medium, screen.fit.medium))
         features = fit.describe(patterns, correlations)
@@ -148,6 +156,11 @@ class Screened:
         weighted = [(weight, *part) for weight, part in zip(weights, parts, strict=True)]
         mixture = Mixture(terms, terms, 0.0, noise, weighted, slope_variance, cheap)
         return Posterior(replace(fit, kernel=mixture), results, features, trend)
+
+
+def _miss(posterior: Posterior) -> float:
+    """Of each result, by what the others predict."""
+    return float(np.median(np.abs(posterior.residuals)))
 
 
 def _detrended(shares: Floats, values: Floats) -> tuple[Plane, float, float]:
