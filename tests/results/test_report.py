@@ -285,7 +285,7 @@ def test_a_cathodes_hull_is_per_cell_and_opens_its_predictions(opened, lab):
         expected = [(x, -400 * x * (1 - x)) for x in (0, 1 / 3, 1 / 2, 2 / 3, 1)]
         assert np.unique(np.round(points, 4), axis=0) == pytest.approx(np.array(expected), abs=1e-3)
         assert layer(page, "hull", "outside phase")["x"] == pytest.approx([0.25])
-        steps = layer(page, "voltage", "")
+        steps = layer(page, "voltage-0", "")
         assert steps["x"] == pytest.approx([0, 1 / 3, 1 / 2, 2 / 3, 1])
         assert steps["y"][:4] == pytest.approx([4 + 0.4 * n / 6 for n in (4, 1, -1, -4)])
         page.touchscreen.tap(*middle(marks(page, "hull", "predicted").first))
@@ -302,6 +302,7 @@ def test_a_ternary_hull_has_its_tie_lines(opened, lab):
     ):
         assert layer(page, "hull", "tie lines")["x"].count(None) == 5  # CuAu cuts it in two
         assert page.inner_text("#shown").startswith("CuAu, a ground state")
+        assert "R-3m" in page.inner_text("#ranking")
         assert "formation energy -200.0 meV/atom" in page.inner_text("#facts")
         page.mouse.click(*middle(marks(page, "hull", "ground state").first))
         assert "formation energy 0.0 meV/atom" in page.inner_text("#facts")

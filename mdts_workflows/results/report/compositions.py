@@ -1,11 +1,11 @@
 """A hull's results, placed within the range of compositions that they span."""
 
 from collections.abc import Mapping
-from functools import cache
 
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Mask
+from mdts_workflows.goals import stability
 from mdts_workflows.goals.envelope import Envelope, directions
 from mdts_workflows.goals.hull import Hull
 from mdts_workflows.goals.table import Table
@@ -23,8 +23,8 @@ class Range:
     def __init__(self, goal: Hull, table: Table, cells: Floats) -> None:
         """`cells` is by row: how many of the host's cells its structure has."""
         self.diagram = diagram = goal.diagram(table)
-        self.own = Hull(output=goal.outputs[0]).diagram(table) if goal.phases else diagram
-        self.ends = self.own.end_members
+        own = Hull(output=goal.outputs[0]).diagram(table) if goal.phases else diagram
+        self.ends = own.end_members
         self.corners = diagram.fractions[self.ends]
         self._axes = directions(self.corners)
         self.dimensions = self._axes.shape[1]
@@ -69,11 +69,4 @@ class Range:
 
 
 def formula_of(atoms: Mapping[str, float]) -> str:
-    return _formula(tuple((element, int(count)) for element, count in atoms.items() if count))
-
-
-@cache
-def _formula(atoms: tuple[tuple[str, int], ...]) -> str:
-    from pymatgen.core.composition import reduce_formula
-
-    return subscript(reduce_formula(dict(atoms))[0])
+    return subscript(stability.formula_of(atoms))

@@ -60,8 +60,8 @@ def note_of(sentences: Mapping[str, object]) -> str:
 class Findings:
     def __init__(self, store: Store) -> None:
         self.store, self.definition = store, Definition.from_store(store)
-        self.problem, self.goal = self.definition.problem, self.definition.goal
-        self.status = Status.of(store)
+        self.problem, self.status = self.definition.problem, Status.of(store)
+        self.goal = self.status.judge  # with the phases that an objective has computed
         self.leaders = ranking(store, MOST_TRIALS if self.goal.is_plain else LEADERS_KEPT)
         columns = named_columns(store, _COLUMNS)
         self.versions = versions_used(columns.pop("versions"))

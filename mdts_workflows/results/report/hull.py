@@ -46,6 +46,8 @@ def hull_answer(found: Findings, goal: Hull, gallery: Gallery) -> Answer:
         "Formula": [formula_of(trial.atoms) for trial in rows],
         FORMATION: [f"{energy:.1f}" for energy in listed["formation"]],
     }
+    if any(groups := [trial.document.get("space_group") or "" for trial in rows]):
+        columns["Space group"] = groups
     if listed["above"].any():
         columns[ABOVE] = [f"{energy:.1f}" for energy in listed["above"]]
     return Answer(
@@ -55,7 +57,7 @@ def hull_answer(found: Findings, goal: Hull, gallery: Gallery) -> Answer:
         found.found_after(status.front) if status.front else "outside phases undercut all",
         [
             *_diagrams(found, points, within, results, searched, cell),
-            *voltage_panels(goal, within, cell),
+            *voltage_panels(found, goal, gallery.of_trial),
         ],
         [*_parity(results), Panel("approach", "When the ground states were found", approach)],
         found.front_title("The ground states") if status.front else "Nearest to the hull",

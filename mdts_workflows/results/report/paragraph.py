@@ -51,7 +51,7 @@ def paragraph(found: Findings) -> str:
         if found.store.campaign()["given"]
         else _search(definition, release),
         *_screen(found),
-        _outside_phases(definition.goal),
+        _outside_phases(found.goal),
         *_outcome(definition, found.status),
     ]
     return " ".join(filter(None, sentences))

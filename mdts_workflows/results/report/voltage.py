@@ -1,41 +1,51 @@
-"""The voltage of a host that takes up a working ion, against that element's own phase."""
+"""The voltage curve of each host that takes up the working ion."""
 
-import numpy as np
+from itertools import pairwise
 
 from mdts_workflows.goals.hull import Hull
-from mdts_workflows.results.report.charts import Axis, Chart, Dots, Line, numbers
+from mdts_workflows.goals.voltage import VoltageCurve, voltage_curves
+from mdts_workflows.results.report.charts import Axis, Chart, Dots, Line
 from mdts_workflows.results.report.colours import ACCENT
-from mdts_workflows.results.report.compositions import Range
-from mdts_workflows.results.report.findings import Panel
+from mdts_workflows.results.report.findings import Findings, Panel, note_of
+from mdts_workflows.results.report.plots import Entries
+from mdts_workflows.results.report.quantities import subscript
+
+_MOST_HOSTS = 6
 
 
-def voltage_panels(goal: Hull, within: Range, cell: str) -> list[Panel]:
-    """None unless the results differ in the working ion alone."""
-    from pymatgen.core.periodic_table import Element
-
-    ion, own = goal.working_ion, within.own
-    if ion is None or ion not in own.elements or within.dimensions != 1 or not within.fills_sites:
+def voltage_panels(found: Findings, goal: Hull, entries: Entries) -> list[Panel]:
+    """Of many hosts, those that are filled the furthest."""
+    if not goal.working_ion:
         return []
-    rows, column = np.unique(own.facets), own.elements.index(ion)
-    rows = rows[np.argsort(own.fractions[rows, column])]
-    fractions = within.diagram.fractions[rows]
-    atoms = within.atoms_in_a_cell(fractions)
-    counts = own.fractions[rows] * atoms[:, None]
-    if np.flatnonzero(np.ptp(counts, axis=0) > 1e-9).tolist() != [column]:
-        return []
-    anode = min(energy / held[ion] for held, energy in goal.phases.values() if list(held) == [ion])
-    x, states = counts[:, column], Element(ion).common_oxidation_states
-    charge = min(states, key=lambda state: (state < 0, abs(state)), default=1)
-    volts = (anode - np.diff(own.energies[rows] * atoms) / np.diff(x)) / charge
-    steps = zip(x, x[1:], volts, strict=False)
-    notes = [f"{volt:.3f} V from {start:.3g} to {end:.3g} {ion}" for start, end, volt in steps]
-    layers = [
-        Line(numbers(x), numbers([*volts, volts[-1]]), colour=ACCENT, width=2.5, steps=True),
-        Dots(numbers((x[1:] + x[:-1]) / 2), numbers(volts), "", ACCENT, notes, size=5),
+    curves = voltage_curves(goal, found.table, found.numbers.tolist())
+    panels = []
+    for count, curve in enumerate(sorted(curves, key=lambda c: -c.capacities[-1])[:_MOST_HOSTS]):
+        note = note_of(
+            {
+                "At 0 K, between the orderings of this lattice.": True,
+                f"The mean is {curve.average:.3f} V, over {curve.capacities[-1]:.0f} mAh/g.": True,
+                f"{_MOST_HOSTS} of {len(curves)} hosts are shown.": len(curves) > _MOST_HOSTS,
+            }
+        )
+        title = f"The voltage of {curve.ion} in {subscript(curve.host)}"
+        panels.append(Panel(f"voltage-{count}", title, _plot(curve, entries), note))
+    return panels
+
+
+def _plot(curve: VoltageCurve, entries: Entries) -> Chart:
+    """Each ground state is a dot in the middle of its step."""
+    around = list(pairwise([curve.voltages[0], *curve.voltages, curve.voltages[-1]]))
+    notes = [
+        f"{subscript(formula)}, trial {trial}: x = {x:.3g}, "
+        + " to ".join(dict.fromkeys(f"{volts:.3f} V" for volts in step))
+        for formula, trial, x, step in zip(
+            curve.formulas, curve.trials, curve.x, around, strict=True
+        )
     ]
-    chart = Chart(layers, Axis(f"{ion} atoms in a {cell}"), Axis(f"Voltage against {ion} (V)"))
-    note = (
-        f"At 0 K, between the orderings of this lattice, with an ion's charge of {charge:+}. "
-        f"The mean is {np.average(volts, weights=np.diff(x)):.3f} V."
-    )
-    return [Panel("voltage", "The voltage curve", chart, note)]
+    opens = [entries.get(trial) for trial in curve.trials]
+    layers = [
+        Line(curve.x, [after for _, after in around], colour=ACCENT, width=2.5, steps=True),
+        Dots(curve.x, [sum(step) / 2 for step in around], "", ACCENT, notes, opens=opens),
+    ]
+    across = f"x in {curve.ion}ₓ{subscript(curve.host)}"
+    return Chart(layers, Axis(across), Axis(f"Voltage against {curve.ion} (V)"))
