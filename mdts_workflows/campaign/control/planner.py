@@ -18,6 +18,7 @@ from mdts_workflows.campaign.storage.documents import (
 )
 from mdts_workflows.campaign.storage.leaders import (
     LEADERS_KEPT,
+    goal_of,
     goal_setting,
     judging_settings,
     leading_rows,
@@ -29,6 +30,7 @@ from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document, new_id, new_trial
 from mdts_workflows.evaluation.calculation import VALUE, Became
 from mdts_workflows.evaluation.physics import objectives_of
+from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.stability import formula_of
 from mdts_workflows.objectives.named import Objectives
 from mdts_workflows.problem.crystallography import degeneracy, space_group
@@ -64,6 +66,10 @@ class Planner:
     @cached_property
     def _problem(self) -> Problem:
         return Problem.from_dict(self._physics["problem"])
+
+    @cached_property
+    def _stored_goal(self) -> Goal:
+        return goal_of(self._store.campaign())
 
     @cached_property
     def _count_atoms(self) -> AtomCounter:
@@ -235,7 +241,9 @@ class Planner:
                 problem.cells[cell].matrix.tolist(),
                 problem.sites(cell),
             )
-        if problem.cells is not None or self.search.goal.needs_atoms:
+        # Known results may come before the first `sync`.
+        goal = self._search.goal if self._search else self._stored_goal
+        if problem.cells is not None or goal.needs_atoms:
             trial.update(cast(TrialDocument, self.facts_of(trial)))
         trial["revision"], trial["method"] = self._revision, "screen" if self._is_screen else ""
         return trial
