@@ -100,13 +100,17 @@ def test_a_failed_end_member_gives_way_to_its_nearest():
     assert {"Cu", "Cu3Au", "CuAu", "CuAu3", "CuAu5"} <= set(formulas(search.front))
 
 
-def test_a_resumed_search_goes_on_alike(monkeypatch):
+@pytest.mark.parametrize("results", [7, 45])  # past 40, the kernel is not refitted each time
+def test_a_resumed_search_goes_on_alike(monkeypatch, results):
     monkeypatch.setattr("mdts_workflows.search.across.pool.MOST_LISTED", 20)
     first, second = (Search(alloy(7), goal="hull", seed=3, effort=0.1) for _ in range(2))
-    drive(first, 7)
+    drive(first, results, batch=1 + results // 10)
     first.fail(first.ask(2)[0])
     second.restore(through_json(first.records()))
-    assert first.ask(2) == second.ask(2)
+    for one, other in zip(first.ask(3), second.ask(3), strict=True):
+        assert one == other
+        assert one.prediction is not None
+        assert one.prediction == other.prediction  # to the last bit, or a tie could part them
 
 
 def test_every_crystal_is_tried_once():

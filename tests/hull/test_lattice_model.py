@@ -95,6 +95,15 @@ def test_one_supercell_is_seen_as_a_cell_of_its_lattice():
     assert (gaps < 1e-9).sum() == 1
 
 
+@pytest.mark.parametrize("name", LATTICES)
+def test_features_are_the_same_to_the_last_bit_in_any_batch(name):
+    problem = Problem(*LATTICES[name], cells=6)
+    features, cell = LatticeFeatures(problem), problem.cells.by_size[6][-2]
+    patterns = drawn(problem.cells, cell, np.random.default_rng(0), 20)
+    alone = [features.of(pattern[None], cell.number)[0] for pattern in patterns]
+    np.testing.assert_array_equal(features.of(patterns, cell.number), alone)
+
+
 def test_the_kernels_slopes_are_its_derivatives():
     problem, rng = Problem(*LATTICES["hcp ternary"], cells=3), np.random.default_rng(0)
     features, cell = LatticeFeatures(problem), problem.cells.by_size[3][0]

@@ -3,10 +3,10 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array, csc_array, diags_array
+from scipy.sparse import coo_array, csc_array, csr_array, diags_array
 from scipy.sparse.linalg import SuperLU, splu
 
-from mdts_workflows.arrays import Floats, Ints, Pattern
+from mdts_workflows.arrays import Floats, Integers, Ints, Pattern
 from mdts_workflows.model.lattice.expansion import Expansion
 from mdts_workflows.model.supercell.counting import Incidence
 from mdts_workflows.problem.cells.cell import Cell
@@ -74,19 +74,25 @@ class Network:
         self._ends = springs.members.positions(cell, np.arange(len(sources))).reshape(-1, 2)
         self._vectors = np.tile(springs.vectors, (cell.size, 1))
         self._roots = 1 / (self._vectors**2).sum(axis=1)  # of the stiffness
+        self._shares = self._roots**2 / (self._roots**2).sum()
 
     def relaxation(self, patterns: Pattern) -> Floats:
         """The share of the misfits' energy that relaxing frees, from 0 to 1."""
-        first, second = patterns[:, self._sources[self._ends]].astype(np.int16).T
+        first, second = patterns[:, self._sources[self._ends]].astype(np.int16).transpose(2, 0, 1)
         kinds = np.where(first == second, -1, 128 * np.minimum(first, second) + first + second)
-        stiffness = self._roots**2 / (self._roots**2).sum()
-        freed = np.zeros(len(patterns))
-        for kind in np.unique(kinds[kinds >= 0]):
-            misfits = (kinds == kind) - stiffness @ (kinds == kind)
-            forces = self._stretches.T @ (misfits * self._roots[:, None])
-            freed += (forces * self._stiffness.solve(forces)).sum(axis=0)
-        # The solver's last digits depend on the batch, which a resumed search does not repeat.
-        return np.asarray(4 * freed / (self._roots**2).sum()).round(10)
+        # One at a time: the solver's last digits depend on the batch, which resuming changes.
+        return np.array([self._freed(row) for row in kinds])
+
+    def _freed(self, kinds: Integers) -> float:
+        """`kinds` numbers each bond's pair of species, and is -1 if they are alike."""
+        unlike = kinds[:, None] == np.flatnonzero(np.bincount(kinds + 1)[1:])
+        forces = self._forces @ (unlike - self._shares @ unlike)
+        return 4 * float((forces * self._stiffness.solve(forces)).sum())
+
+    @cached_property
+    def _forces(self) -> csr_array:
+        """On each displacement and strain, by the misfit of each bond."""
+        return csr_array(self._stretches.T * np.sqrt(self._shares))
 
     @cached_property
     def _stretches(self) -> csc_array:
