@@ -1,5 +1,6 @@
 """A Gaussian process given its kernel and results, with surprising results weighted down."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -117,14 +118,18 @@ class Posterior:
         variance = self.kernel.variance(features) - np.einsum("ij,ij->j", white, white)
         return mean, np.maximum(variance, 1e-12)
 
-    def draw_slopes(self, point: Floats, exploration: float, rng: np.random.Generator) -> Floats:
-        """The mean's gradient at `point`, plus `exploration` times a random deviation from it."""
+    def slope_draws(self, point: Floats) -> Callable[[float, np.random.Generator], Floats]:
+        """Each is the mean's gradient at `point`, plus `exploration` times a random deviation."""
         prior, covariance = self.kernel.slopes(point, self.features)
-        draw = rng.standard_normal(len(prior)) * exploration
-        implied = covariance @ (draw / np.sqrt(prior))
-        correction = cho_solve((self._lower, True), implied, check_finite=False)
-        slopes = draw * np.sqrt(prior) + (self.weights - correction) @ covariance
-        return np.asarray(slopes + self._trend.slopes(point))
+
+        def drawn(exploration: float, rng: np.random.Generator) -> Floats:
+            draw = rng.standard_normal(len(prior)) * exploration
+            implied = covariance @ (draw / np.sqrt(prior))
+            correction = cho_solve((self._lower, True), implied, check_finite=False)
+            slopes = draw * np.sqrt(prior) + (self.weights - correction) @ covariance
+            return np.asarray(slopes + self._trend.slopes(point))
+
+        return drawn
 
     def slopes(self, point: Floats) -> Floats:
         """The mean's gradient at `point`."""

@@ -57,6 +57,7 @@ class Annealer:
     ) -> list[Crystal]:
         found: list[Crystal] = []
         points = [self._lattice.of(pattern[None], cell)[0] for cell, pattern in leaders]
+        draws = [_Slopes(acquisition, p, self._lattice.species) for p in points if acquisition]
         left, medium = POSITIONS * self._context.effort(), Medium.absent()
         while left > 0:
             leader = int(rng.integers(len(leaders))) if leaders else None
@@ -67,11 +68,11 @@ class Annealer:
                 continue
             found += self._mutants(cell, start, rng, 3)
             for _ in range(RUNS):
-                if acquisition is None or leader is None or rng.random() < OUTWARDS:
+                if leader is None or rng.random() < OUTWARDS:
                     slopes = np.zeros(self._lattice.width)
                     slopes[: self._lattice.species] = rng.standard_normal(self._lattice.species)
                 else:
-                    slopes = self._slopes(acquisition, points[leader], rng)
+                    slopes = draws[leader].drawn(rng)
                 gains = self._lattice.row_gains(slopes)
                 model = Model(
                     self._lattice.leading(cell), gains, medium.stack, medium.matrices, np.zeros(0)
@@ -110,17 +111,6 @@ class Annealer:
         tiled = [[n for n in same if not small.position(0, cells[n].hnf).any()] for same in sizes]
         return list(filter(None, tiled))
 
-    def _slopes(self, acquisition: Acquisition, point: Floats, rng: np.random.Generator) -> Floats:
-        """Of a draw from the model at `point`, less those of the mark to beat there."""
-        exploration, slopes = rng.random(), np.zeros(len(point))
-        for weight, belief in zip(acquisition.direction(rng), acquisition.posteriors, strict=True):
-            slopes += weight * belief.draw_slopes(point, exploration, rng)
-        # A little aside, so that each of the facets that meet at a ground state has its turn.
-        aside, species = point.copy(), self._lattice.species
-        aside[:species] += 0.05 * (rng.dirichlet(np.ones(species)) - aside[:species])
-        potentials = acquisition.potentials(aside)
-        return slopes if potentials is None else slopes - potentials
-
     def _mutants(
         self, cell: int, pattern: Pattern, rng: np.random.Generator, count: int = MUTANTS
     ) -> list[Crystal]:
@@ -148,6 +138,24 @@ class Annealer:
     def _space(self, cell: int) -> Space:
         cells = self._context.cells
         return self._context.space if cells is None else cells.space(cells[cell])
+
+
+class _Slopes:
+    """Of draws from the model at `point`, less those of the mark to beat there."""
+
+    def __init__(self, acquisition: Acquisition, point: Floats, species: int) -> None:
+        self._acquisition, self._point, self._species = acquisition, point, species
+        self._draws = [belief.slope_draws(point) for belief in acquisition.posteriors]
+
+    def drawn(self, rng: np.random.Generator) -> Floats:
+        exploration, slopes = rng.random(), np.zeros(len(self._point))
+        for weight, draw in zip(self._acquisition.direction(rng), self._draws, strict=True):
+            slopes += weight * draw(exploration, rng)
+        # A little aside, so that each of the facets that meet at a ground state has its turn.
+        aside, species = self._point.copy(), self._species
+        aside[:species] += 0.05 * (rng.dirichlet(np.ones(species)) - aside[:species])
+        potentials = self._acquisition.potentials(aside)
+        return slopes if potentials is None else slopes - potentials
 
 
 def _limits(space: Space) -> Limits:

@@ -144,11 +144,11 @@ class Playouts:
         media = [posterior.fit.medium for posterior in acquisition.posteriors]
         for weight, posterior, medium in zip(weights, acquisition.posteriors, media, strict=True):
             point = posterior.fit.describe(start[None], correlations)[0]
-            slopes = weight * posterior.draw_slopes(point, exploration, rng)
+            slopes = weight * posterior.slope_draws(point)(exploration, rng)
             by_cluster += slopes[: len(by_cluster)]
             by_frequency.append(medium.bands @ slopes[len(by_cluster) :])
         if success is not None and rng.random() < 0.5:
-            safety = success.fit.scale * success.draw_slopes(correlations[0], 0.0, rng)
+            safety = success.fit.scale * success.slope_draws(correlations[0])(0.0, rng)
             by_cluster += 3 * rng.random() * safety
         # Each output has a medium of its own, and their frequencies stand side by side.
         media = [medium for medium in media if len(medium.bands)] or media[:1]
