@@ -8,6 +8,7 @@ from mdts_workflows.campaign.control.refinement import being_refined, notes_on_g
 from mdts_workflows.campaign.storage.documents import CampaignDocument, Screen
 from mdts_workflows.campaign.storage.failures import failures_by_cause
 from mdts_workflows.campaign.storage.halting import first_error
+from mdts_workflows.campaign.storage.hull import notes_on_hull
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.outlook import current_outlook
 from mdts_workflows.campaign.storage.screen import Screened, screen_of
@@ -103,7 +104,9 @@ class Status:
             screen=screen,
             best=leaders[0] if leaders and goal.is_single else None,
             front=leaders,
-            notes=notes_on(store, goal, bool(leaders)) + of_grid,
+            notes=notes_on(store, goal, bool(leaders))
+            + notes_on_hull(store, goal, bool(leaders), bool(failures))
+            + of_grid,
             refining=refining,
             units=campaign["units"],
             judge=goal,

@@ -78,10 +78,14 @@ def _tried(definition: Definition, fworker: Path | None) -> Iterator[Row]:
 
 
 def _cost(cost: Cost, definition: Definition) -> Row:
+    cells, larger = definition.problem.cells, ""
+    if cells is not None and len(cells.sizes) > 1:
+        sites = cells.sizes[-1] * len(cells.parent.crystal)
+        larger = f". That is at the last trial's size; cells of up to {sites} sites take longer"
     return "Cost", (
         f"up to {cost.calculations:,} calculations of {duration(cost.seconds)}: "
         f"{duration(cost.total_seconds)} in all, or {duration(cost.wall_seconds)} with "
-        f"{definition.search.parallel or 1} at a time, without start-up, search or queueing"
+        f"{definition.search.parallel or 1} at a time, without start-up, search or queueing{larger}"
     )
 
 

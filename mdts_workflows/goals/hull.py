@@ -85,17 +85,19 @@ class Hull(Goal):
             )
 
     def behind(self, table: Table) -> Floats:
-        _, fractions, energies = self._points(table)
-        return _above(self._envelope(table), fractions, energies)[: len(table)]
+        lowest, kinds = self._compositions(table)
+        _, fractions, energies = self._points(table.rows(lowest))
+        hull = Envelope(fractions, energies)
+        above = self._points(table)[2][: len(table)] - hull.level(fractions)[kinds]
+        return np.where(above > hull.rounding, above, 0.0)
 
     def aim(self, table: Table) -> Aim:
-        return _Depth(self._points(table.rows(slice(1)))[0], self._envelope(table))
+        elements, fractions, energies = self._points(table.rows(self.lowest(table)))
+        return _Depth(elements, Envelope(fractions, energies))
 
     def lowest(self, table: Table) -> Ints:
         """The lowest row of each composition; only these can hold up the hull."""
-        fractions, totals = _fractions(table.atoms, sorted(table.atoms))
-        order = np.lexsort((table.column(self.outputs[0]) / totals, *fractions.T))
-        return np.asarray(order[np.append(True, np.diff(fractions[order], axis=0).any(axis=1))])
+        return self._compositions(table)[0]
 
     def front(self, table: Table) -> Ints:
         """In order of composition."""
@@ -120,8 +122,14 @@ class Hull(Goal):
             elements, tuple(self.phases), fractions, energies, formation, above, ends, hull.facets
         )
 
-    def _envelope(self, table: Table) -> Envelope:
-        return Envelope(*self._points(table.rows(self.lowest(table)))[1:])
+    def _compositions(self, table: Table) -> tuple[Ints, Ints]:
+        """The lowest row of each, and which of them each row has."""
+        fractions, totals = _fractions(table.atoms, sorted(table.atoms))
+        order = np.lexsort((table.column(self.outputs[0]) / totals, *fractions.T))
+        is_first = np.append(True, np.diff(fractions[order], axis=0).any(axis=1))
+        kinds = np.empty_like(order)
+        kinds[order] = is_first.cumsum() - 1
+        return order[is_first], kinds
 
     def _points(self, table: Table) -> tuple[tuple[str, ...], Floats, Floats]:
         outside = list(self.phases.values())

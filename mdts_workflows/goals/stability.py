@@ -8,6 +8,7 @@ import numpy as np
 
 from mdts_workflows.errors import InputError
 from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.envelope import Envelope
 from mdts_workflows.goals.hull import Hull
 from mdts_workflows.goals.table import Table
 
@@ -24,6 +25,7 @@ class Levels(TypedDict):
     """By formula, in eV an atom."""
 
     output: str
+    end_members: list[dict[str, float]]  # their atoms
     formulas: list[str]
     atoms: list[int]  # in a formula unit
     hull: list[float]
@@ -46,7 +48,9 @@ def atoms_of(table: Table, row: int) -> dict[str, float]:
 
 
 def levels_of(goal: Hull, table: Table) -> Levels:
-    levels = Levels(output=goal.outputs[0], formulas=[], atoms=[], hull=[], mixture=[])
+    levels = Levels(
+        output=goal.outputs[0], end_members=[], formulas=[], atoms=[], hull=[], mixture=[]
+    )
     if not len(table := table.rows(goal.feasible(table))):
         return levels
     lowest = table.rows(goal.lowest(table))
@@ -55,9 +59,20 @@ def levels_of(goal: Hull, table: Table) -> Levels:
     counts = np.column_stack(list(lowest.atoms.values())).round().astype(int)
     levels["formulas"] = [formula_of(dict(zip(lowest.atoms, n, strict=True))) for n in counts]
     levels["atoms"] = (counts.sum(axis=1) // np.gcd.reduce(counts, axis=1)).tolist()
+    levels["end_members"] = [atoms_of(lowest, row) for row in own.end_members]
     levels["hull"] = (own.energies - above).tolist()
     levels["mixture"] = (own.energies - own.formation).tolist()
     return levels
+
+
+def beyond(levels: Levels, crystals: Sequence[Mapping[str, float]]) -> list[str]:
+    """The formulas of those that no mixture of the end members has."""
+    rows = [*(ends := levels["end_members"]), *crystals]
+    elements = sorted({name for atoms in rows for name in atoms})
+    counts = np.array([[atoms.get(name, 0) for name in elements] for atoms in rows], float)
+    fractions = counts / counts.sum(axis=1, keepdims=True)
+    walls = Envelope(fractions[: len(ends)], np.zeros(len(ends))).level(fractions)
+    return sorted({formula_of(rows[row]) for row in np.flatnonzero(walls > 1e-6)})
 
 
 class Stability:

@@ -99,3 +99,34 @@ def test_a_campaign_needs_no_references_and_its_figures_follow_the_hull(lab):
 def test_energies_that_would_give_a_wrong_answer_are_refused(tmp_path, objective, goal, message):
     with pytest.raises(InputError, match=message):
         Definition.from_file(write(tmp_path, objective, goal)).check_can_run()
+
+
+FAILING = """
+from ase.calculators.emt import EMT
+
+def energy(structure):
+    assert "Cu" in structure.symbol_set
+    return EMT().get_potential_energy(structure.to_ase_atoms())
+"""
+
+
+def test_one_supercells_goal_becomes_a_hull_whose_end_member_has_failed(lab):
+    lab.set_objective(FAILING)
+    content = json.loads((path := write(lab.folder, {}, "min")).read_text())
+    del content["problem"]["cells"]
+    content["objective"] = {"kind": "python", "function": "objective:energy", "symmetry": "crystal"}
+    path.write_text(json.dumps(content))
+    campaign = Campaign.from_file(path, lab.launchpad_file)
+    lab._campaigns.append(campaign)
+    campaign.submit()
+    lab.drain()
+    (note,) = campaign.resume(goal="hull").notes
+    assert note.startswith("Pt failed")
+    assert "CuPt3" in note
+    rows = campaign.dataframe().set_index("formula")
+    expected = {"Cu": 1, "Cu3Pt": 4, "CuPt": 6, "CuPt3": 4, "Pt": 1}
+    assert rows["degeneracy"].to_dict() == expected
+    assert rows["formation_energy"]["CuPt3"] == 0
+    assert rows["formation_energy"].isna().tolist() == (rows.index == "Pt").tolist()
+    notes = campaign.resume(goal={"hull": {"phases": {"Cu": -1, "Pt": -1}}}).notes
+    assert "undercut every result" in notes[0]

@@ -14,8 +14,17 @@ from mdts_workflows.campaign.storage.documents import CampaignDocument, TrialDoc
 from mdts_workflows.campaign.storage.leaders import goal_of, judging_settings, table_of
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import FACTS, Document
+from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.hull import Hull
-from mdts_workflows.goals.stability import FIGURES, PER_UNIT, Levels, as_hull, levels_of
+from mdts_workflows.goals.stability import (
+    FIGURES,
+    PER_UNIT,
+    Levels,
+    as_hull,
+    beyond,
+    formula_of,
+    levels_of,
+)
 from mdts_workflows.goals.table import Table
 
 VIEW = "mdts_hull"
@@ -42,6 +51,29 @@ def current_levels(store: Store) -> Levels | None:
         return cast(Levels, found["hull"])
     goal, table, _ = hull_results(store)
     return levels_of(goal, table)
+
+
+def notes_on_hull(store: Store, goal: Goal, has_front: bool, has_failed: bool) -> list[str]:
+    """If outside phases undercut every result, or an end of the range has failed."""
+    if not isinstance(goal, Hull) or (has_front and not has_failed):
+        return []
+    if not (levels := current_levels(store)) or not levels["formulas"]:
+        return []
+    notes = []
+    if not has_front:
+        notes.append(
+            "the outside phases undercut every result; `mdts best -k 9` lists the nearest."
+        )
+    failed = [
+        atoms for atoms in store.trials.distinct("atoms", store.where(state="failed")) if atoms
+    ]
+    if missing := beyond(levels, failed):
+        ends = ", ".join(map(formula_of, levels["end_members"]))
+        notes.append(
+            f"{', '.join(missing):.200} failed, so the hull ends short of it, and formation "
+            f"energies are against {ends:.200}. `mdts retry` tries again."
+        )
+    return notes
 
 
 def keep_levels(
