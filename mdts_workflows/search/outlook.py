@@ -14,12 +14,13 @@ from mdts_workflows.search.strategy import SearchContext, Strategy
 
 # The chance below which `stop_within` stops. It is asked after every result, and one low answer
 # is enough, so wrong stops are commoner than this.
-UNLIKELY = 0.04
+UNLIKELY = 0.05
 LEAST_RESULTS = 5
+LEAST_ON_A_HULL = 0.001  # eV an atom, as a default margin: DFT resolves no less
 LEAST_SKILL = 0.4
 # Of the log odds: a constant; the model's own; and the log of the results over those needed.
 # They are a logistic fit to runs on the tuning problems of benchmarks/.
-WEIGHTS = (-0.1, 1.0, -1.5)
+WEIGHTS = (-0.2, 0.7, -1.3)
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def outlook_of(
     if margin is None:
         shortfall = goal.shortfall(table)
         margin = float(f"{np.quantile(shortfall[np.isfinite(shortfall)], 0.95) / 50:.1g}")
+        margin = max(margin, LEAST_ON_A_HULL) if goal.needs_atoms else margin
     found = evidence(context, scout_for(context, strategy), table, margin)
     if found.skill < LEAST_SKILL:
         return Outlook(math.nan, why="the results so far show no regularity that its model can use")
