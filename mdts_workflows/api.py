@@ -634,8 +634,9 @@ class Campaign:
         self._stated = self.definition.with_settings(**settings)
         self._save()
         if workers is not None:
-            for store in filter(None, [self.store, screen_of(self.store)]):
-                store.update(workers=workers, started_at=now())
+            self.store.update(workers=workers, started_at=now())
+            if screen := screen_of(self.store):
+                screen.update(workers=self._stated.search.parallel or workers, started_at=now())
         (resume if workers is None else restart)(self._controller)
 
     def _save(self) -> None:

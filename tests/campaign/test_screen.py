@@ -146,6 +146,11 @@ def test_pausing_and_moving_a_campaign_in_its_screen(lab):
         assert result["value"] == -10_000 + 2 * 15
 
 
+def test_a_screen_keeps_some_rounds_to_learn_in(lab):
+    status = screened(lab, {**SCREEN, "budget": 40, "pack": 5}, parallel=50).submit()
+    assert status.screen.pending == 10
+
+
 def test_a_kill_between_the_screen_and_the_campaign(lab):
     campaign = screened(lab, {**SCREEN, "budget": 3})
     campaign.submit()

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from mdts_workflows.campaign.storage.documents import Screen
+
 PAGE = (Path(__file__).parents[2] / "docs" / "database.md").read_text(encoding="utf-8")
 
 
@@ -34,7 +36,8 @@ def test_every_field_is_listed(lab, alloy, hostile):
     stored = fields_of(trials, ["failure", "prediction", "worker"])
     assert stored - only_sometimes == listed("`mdts_trials`") - only_sometimes
     stored = fields_of(campaigns, ["physics", "lease", "progress"])
-    assert stored | {"phases"} == listed("`mdts_campaigns`")
+    of_a_screen = {f"screen.{key}" for key in Screen.__annotations__}
+    assert stored | {"phases"} | of_a_screen == listed("`mdts_campaigns`")
 
 
 def test_every_index_is_listed(alloy):

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 SCHEDULER_SECONDS = 60  # between questions to the scheduler, which is shared
 LATE_SECONDS = 60  # between looks through the failed trials
 QUICK_SECONDS = 0.1
+SCREEN_ROUNDS = 4
 _OPEN = ("unsent", "queued", "running", "paused")
 
 
@@ -227,7 +228,10 @@ class Controller:
     @property
     def _parallel(self) -> int:
         campaign = self.lease.campaign
-        return int(campaign["search"]["parallel"] or campaign["workers"])
+        search, workers = campaign["search"], campaign["workers"]
+        if campaign["is_screen"]:  # its search learns only between rounds
+            workers = min(workers, search["budget"] // (SCREEN_ROUNDS * search["pack"]) or 1)
+        return int(search["parallel"] or workers)
 
     def _resubmit(self, slots: Slots) -> None:
         """Retries wait for a slot like new trials, but go before them."""

@@ -34,7 +34,6 @@ from mdts_workflows.search.screen import screen_settings
 from mdts_workflows.search.search import Search
 
 SCREEN_PACK = 10
-SCREEN_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -148,12 +147,7 @@ class Definition:
         search = screen_settings(self._search_in_full, screen.budget)
         search |= {"symmetry": self.symmetry, "wall_time": self.search.wall_time}
         search["pack"] = screen.pack or max(1, min(SCREEN_PACK, search["budget"] // SCREEN_PACK))
-        # Its search learns only between rounds, however many jobs the costly one may have.
-        most = max(1, search["budget"] // (SCREEN_ROUNDS * search["pack"]))
-        search["parallel"] = screen.parallel or (
-            self.search.parallel and min(self.search.parallel, most)
-        )
-        search["unwatched"] = self.search.unwatched
+        search |= {"parallel": screen.parallel, "unwatched": self.search.unwatched}
         own = QueueSettings.parse(screen.queue or {}, f"{source}: queue")
         return type(self)(
             screen_name(self.name),
