@@ -128,6 +128,8 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
     print(headline(status))
     for cause, count in status.failures.items():
         print(f"  failed: {count:,} × {cause}")
+    if status.outlook:
+        print(one_line(status.outlook))
     if best := status.best:
         _print_best(campaign, status, best)
     elif status.front:
@@ -141,8 +143,6 @@ def print_outcome(campaign: Campaign, status: Status) -> None:
                 print(f"For `mdts voltage`: {error}")
         if all(map(has_structure, status.front)):
             print(f"Written to {campaign.export(campaign.folder / 'front.extxyz', front=True)[0]}")
-    if status.outlook:
-        print(one_line(status.outlook))
 
 
 def _print_best(campaign: Campaign, status: Status, best: Trial) -> None:

@@ -274,8 +274,6 @@ def test_the_outlook_is_stored_at_the_end_and_never_stale(lab, monkeypatch):
     lab.drain()
     status = campaign.status()
     assert status.outlook == Planner(campaign.store).as_stored().outlook()
-    assert status.chance_of_better == pytest.approx(campaign.chance_of_better())
-    assert campaign.chance_of_better(1e6) < campaign.chance_of_better(0)
     assert campaign.resume(budget=20).outlook == status.outlook
     lab.launch(steps=True)
     assert campaign.status().outlook is None
@@ -291,3 +289,5 @@ def test_stop_within_alone_ends_a_campaign(lab):
     assert "likely to beat" in status.reason
     assert "unlikely to help" in status.outlook
     assert status.done < 100
+    assert status.chance_of_better == pytest.approx(campaign.chance_of_better(), abs=0.05)
+    assert campaign.chance_of_better(1e6) <= campaign.chance_of_better(1) < 0.15

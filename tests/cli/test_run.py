@@ -27,6 +27,7 @@ def output(*command):
 def test_the_main_job_finds_the_papers_interface(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     printed = output("mdts", "run", WORKFLOWS / "sige_interface.yaml", "--parallel", "1")
+    assert "more calculations" in printed.lower()
     written = Structure.from_file(printed.splitlines()[-1].removeprefix("Written to "))
     assert written.composition.formula == "Si24 Ge8"
     output("mdts", "db", "start")
