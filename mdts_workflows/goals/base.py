@@ -95,6 +95,11 @@ class Goal(ABC):
         return tuple(n for n in self.outputs if not (self.needs_atoms and n in self.signs))
 
     @property
+    def totals(self) -> tuple[str, ...]:
+        """The outputs that are known to grow with the cell."""
+        return (*self.extensive, *(self.signs if self.needs_atoms else ()))
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         """All that a result needs for it to be judged, the sought ones first."""
         return tuple(dict.fromkeys([*self.signs, *(limit.output for limit in self.limits)]))

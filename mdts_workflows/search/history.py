@@ -1,7 +1,8 @@
 """Every trial of a search, as arrays indexed by trial number."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from mdts_workflows.search.record import SPENDING, Record
 
 if TYPE_CHECKING:
     from mdts_workflows.problem.problem import Problem
+
+# A resume copies every record, at which `replace` is slow.
+_FIELDS = attrgetter(*(field.name for field in fields(Record)))
 
 
 class History:
@@ -56,6 +60,10 @@ class History:
     def pattern(self, number: int) -> Pattern:
         row: Pattern = self._patterns[number]
         return row if row[-1] != UNASSIGNED else row[row != UNASSIGNED]
+
+    def record(self, number: int) -> Record:
+        """A copy, with its labels."""
+        return replace(self.records[number], labels=self._problem.decode(self.pattern(number)))
 
     @property
     def cells(self) -> Ints:
@@ -122,28 +130,31 @@ class History:
     def place(self, record: Record, pattern: Pattern) -> None:
         """Say which pattern a trial is. `settle` says what became of it."""
         number = record.number
-        if number >= len(self):
+        if number >= len(self.keys):
             self._grow(number + 1)
-        if self.number_of_key.get(self.keys[number]) == number:
+        elif self.number_of_key.get(self.keys[number]) == number:
             del self.number_of_key[self.keys[number]]
         self.number_of_key[record.key] = number
         self.keys[number] = record.key
         self.origins[number] = record.origin or {}
-        if (missing := len(pattern) - self._patterns.shape[1]) > 0:
-            widths = ((0, 0), (0, missing))
+        if (spare := self._patterns.shape[1] - len(pattern)) > 0:
+            pattern = np.append(pattern, np.full(spare, UNASSIGNED, np.int8))
+        elif spare:
+            widths = ((0, 0), (0, -spare))
             self._patterns = np.pad(self._patterns, widths, constant_values=UNASSIGNED)
-        self._patterns[number] = UNASSIGNED
-        self._patterns[number, : len(pattern)] = pattern
+        self._patterns[number] = pattern
         self._cells[number], self._sites[number] = record.cell, self._problem.sites(record.cell)
         self._uncounted.append(number)
 
     def settle(self, record: Record) -> None:
         number, state = record.number, record.state
-        self.records[number] = replace(record, labels=(), origin=self.origins[number])
+        self.records[number] = kept = Record(*_FIELDS(record))
+        kept.labels, kept.origin = (), self.origins[number]
         for name, column in self._columns.items():
-            column[:, number] = _measured(record, name)
-        if state == "done" and any(math.isnan(self._columns[n][0, number]) for n in self._needed):
-            state = "failed"
+            value, error = _measured(record, name)
+            column[0, number], column[1, number] = value, error
+            if state == "done" and math.isnan(value) and name in self._needed:
+                state = "failed"
         self.spent += _costs(state, record.imported)
         self.spent -= _costs(self._states.item(number), self._imported.item(number))
         (self.pending.add if state == "pending" else self.pending.discard)(number)
@@ -171,8 +182,9 @@ class History:
             self._imported = np.pad(self._imported, (0, extra))
             for name, column in self._columns.items():
                 self._columns[name] = np.pad(column, ((0, 0), (0, extra)), constant_values=np.nan)
-        self.origins.extend({} for _ in range(length - len(self)))
-        self.keys.extend([""] * (length - len(self)))
+        while len(self.keys) < length:
+            self.keys.append("")
+            self.origins.append({})
 
 
 def _measured(record: Record, output: str) -> tuple[float, float]:

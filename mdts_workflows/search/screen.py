@@ -1,14 +1,15 @@
 """A cheap objective's results, as a search of their own whose model serves the costly one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 from mdts_workflows.errors import CalculationError
 from mdts_workflows.goals.table import VALUE
 from mdts_workflows.search.record import Candidate, Known
 from mdts_workflows.search.settings import SearchSettings
+from mdts_workflows.search.told import known_rows
 
-ScreenLike = Callable[[Any], float] | Iterable[Known | tuple[Any, ...]]
+ScreenLike = Callable[[Any], float | Mapping[str, float]] | Iterable[Known | tuple[Any, ...]]
 
 SCREEN_BUDGET = 100
 FIRST_FAILURES = 5  # with no success yet, after which the function itself is at fault
@@ -22,6 +23,8 @@ class Asked(Protocol):
     def tell(self, candidate: Candidate, value: float) -> None: ...
 
     def fail(self, candidate: Candidate, reason: str) -> None: ...
+
+    def add_known(self, rows: Iterable[Known]) -> object: ...
 
 
 def screen_settings(settings: SearchSettings, budget: int | None = None) -> dict[str, Any]:
@@ -38,14 +41,27 @@ def screen_settings(settings: SearchSettings, budget: int | None = None) -> dict
     }
 
 
-def run_screen(search: Asked, function: Callable[[Any], float]) -> None:
-    """Spend the budget of a screen's `Search`. A calculation that raises has failed."""
-    while batch := search.ask():
+def fill_screen(search: Asked, screen: ScreenLike, output: str) -> None:
+    """Give a screen's `Search` its rows, or spend its budget. A function that raises has failed."""
+    if not callable(screen):
+        search.add_known(
+            Known(labels, _served(value, output), _served(error, output), cell)
+            for labels, value, error, cell in known_rows(screen)
+        )
+        return
+    tried = 0
+    while not len(search.failures) == tried == FIRST_FAILURES and (batch := search.ask()):
+        tried += 1
         try:
-            value = function(batch[0].structure)
+            value = screen(batch[0].structure)
         except Exception as error:
             search.fail(batch[0], f"{type(error).__name__}: {error}")
         else:
-            search.tell(batch[0], value)
-        if len(search.failures) == batch[0].number + 1 >= FIRST_FAILURES:
-            raise CalculationError(f"the screen has only failed, first with {search.failures[0]}")
+            search.tell(batch[0], _served(value, output))
+    if len(search.failures) == tried > 0:
+        raise CalculationError(f"the screen has only failed, first with {search.failures[0]}")
+
+
+def _served(told: Any, output: str) -> Any:
+    """Of named outputs, the one that the screen stands in for."""
+    return told[output] if isinstance(told, Mapping) and output in told else told

@@ -1,34 +1,33 @@
 """Ask and tell, over any strategy."""
 
-import inspect
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
-
 from mdts_workflows.arrays import Floats
-from mdts_workflows.errors import InputError, blaming, suggest
+from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.stability import as_hull, entries_of
-from mdts_workflows.goals.table import VALUE, Table
+from mdts_workflows.goals.table import Table
 from mdts_workflows.goals.voltage import VoltageCurve, voltage_curve
+from mdts_workflows.problem.problem import Problem
+from mdts_workflows.search.estimates import is_noisy, judged_table
+from mdts_workflows.search.imported import imported_records
 from mdts_workflows.search.outlook import UNLIKELY, Outlook, outlook_of
 from mdts_workflows.search.predictions import predictions
+from mdts_workflows.search.proposer import Proposer
 from mdts_workflows.search.record import Candidate, Known, Record, Result
-from mdts_workflows.search.screen import SCREEN_BUDGET, ScreenLike, run_screen, screen_settings
+from mdts_workflows.search.screen import SCREEN_BUDGET, ScreenLike, fill_screen, screen_settings
 from mdts_workflows.search.settings import LiveSettings, SearchSettings
 from mdts_workflows.search.stopping import stop_reason
 from mdts_workflows.search.strategy import Proposal, SearchContext, Strategy
-from mdts_workflows.search.told import why_unscored, with_result
+from mdts_workflows.search.told import amount, how_many, known_rows, why_unscored, with_result
 from mdts_workflows.search.tree import KeepsTree, Tree
 
 if TYPE_CHECKING:
     from pymatgen.entries.computed_entries import ComputedEntry
-
-    from mdts_workflows.problem.problem import Problem
 
 
 class Search:
@@ -80,7 +79,7 @@ class Search:
 
     def __init__(
         self,
-        problem: "Problem",
+        problem: Problem,
         *,
         goal: str | Mapping[str, Any] | Goal = "min",
         subject_to: Mapping[str, Any] | None = None,
@@ -101,6 +100,8 @@ class Search:
         **misspelt: Any,
     ) -> None:
         given = {key: value for key, value in locals().items() if key in LiveSettings.model_fields}
+        if not isinstance(problem, Problem):
+            raise InputError(f"Search: give a `Problem` first, not a {type(problem).__name__}")
         self.problem = problem
         self.settings = LiveSettings.parse(given | misspelt, "Search")
         self.started = time.time()
@@ -108,36 +109,33 @@ class Search:
         self._context = SearchContext(problem, self.settings)
         self.goal, self.history = self._context.goal, self._context.history
         self._asked_at: dict[int, float] = {}
-        self._unobserved: set[int] = set()
-        self._observed_merits = np.zeros(0)
         self._ended: str | None = None
-        self._strategy = _build_strategy(self._context, self.settings)
-        self._outlook: tuple[float | None, Outlook] | None = None
+        self._proposer = Proposer(self._context, self.settings)
+        self._outlooks: dict[float | None, Outlook] = {}  # by margin, until the next `restore`
         self.screen: Search | None = None
         """The search of the cheap objective."""
         if screen is not None:
+            budget = math.ceil(amount("Search: screen_budget", screen_budget))
+            self.screen = Search(problem, **screen_settings(self.settings, budget))
             with blaming("Search: screen"):
-                self.screen = Search(problem, **screen_settings(self.settings, screen_budget))
-                if callable(screen):
-                    run_screen(self.screen, screen)
-                else:
-                    self.screen.add_known(screen)
+                fill_screen(self.screen, screen, self.goal.outputs[0])
             if self.screen.history.best is not None:
                 self._context.screen = self.screen._context
 
     @classmethod
     def from_settings(
-        cls, problem: "Problem", settings: SearchSettings, screen: ScreenLike | None = None
+        cls, problem: Problem, settings: SearchSettings, screen: ScreenLike | None = None
     ) -> Self:
         keywords = {key: getattr(settings, key) for key in SearchSettings.model_fields}
         return cls(problem, screen=screen, **keywords)
 
     def ask(self, count: int = 1) -> list[Candidate]:
         """Up to `count` new candidates; fewer, then none, once `stop_reason` is set."""
+        count = how_many("count", count)
         batch: list[Candidate] = []
         while len(batch) < count and not self.stop_reason:
-            if proposal := self._propose():
-                batch.append(self._hand_out(proposal))
+            if proposal := self._proposer.propose():
+                batch.append(self._hand_out(*proposal))
             elif self._context.unseen.is_empty():
                 self._ended = "every distinct pattern has been tried"
             else:
@@ -174,39 +172,17 @@ class Search:
         A plain number is the output "value", whatever the goal; give others as a mapping.
         A row also fills in a trial of the same pattern that has no result, which keeps its number.
         """
-        history, appended = self.history, 0
-        unseen, twins = self._context.unseen, set[str]()
-        fresh: dict[str, Record] = {}
-        for row in (Known(*row) for row in rows):
-            valid = self.problem.validate(row.labels, row.cell)
-            cell, pattern, key = unseen.identify(valid, row.cell or 0)
-            if (number := unseen.trial_of(key)) is not None:
-                record = self._record(number)
-                key = record.key
-                # A calculation that was paid for stays spent.
-                record.imported = record.state == "cancelled"
-            else:
-                number = len(history) + appended
-                record = Record(number, self.problem.decode(pattern), key, imported=True, cell=cell)
-            done = with_result(record, self.goal, _named(row.value), _named(row.uncertainty))
-            if len(pattern) < len(valid):
-                done = self._in_smaller_cell(done, len(pattern) / len(valid))
-            if reason := why_unscored(done, self.goal):
-                raise InputError(f"a known result must be finite, but {reason}")
-            if record.state != "done" and key not in fresh and key not in twins:
-                fresh[key] = done
-                twins.update(unseen.twins_of(pattern))
-                appended += number >= len(history)
-        self.restore(fresh.values())
-        for record in fresh.values():
+        fresh = imported_records(self._context, self.settings, known_rows(rows))
+        self.restore(fresh)
+        for record in fresh:
             self.failures.pop(record.number, None)
-        return list(fresh.values())
+        return fresh
 
     def record_of(self, labels: Sequence[str], cell: int | None = None) -> Record | None:
         """The trial of this pattern, or of a copy of it; None if there is none."""
         unseen = self._context.unseen
         number = unseen.trial_of(unseen.identify(self.problem.encode(labels, cell), cell or 0)[2])
-        return None if number is None else self._record(number)
+        return None if number is None else self.history.record(number)
 
     def state_of(self, labels: Sequence[str], cell: int | None = None) -> str | None:
         record = self.record_of(labels, cell)
@@ -216,23 +192,24 @@ class Search:
         """Add these trials, or replace those of the same numbers, whatever their states."""
         history, replaced = self.history, False
         for record in records:
+            if not isinstance(record, Record):
+                raise InputError(f"restore takes `Record`s, not a {type(record).__name__}")
             key = history.keys[record.number] if record.number < len(history) else ""
             if key != record.key:
                 replaced |= bool(key)
                 history.place(record, self.problem.encode(record.labels, record.cell))
                 self._context.unseen.take(record.number)
             self._settle(record)
-            self._outlook = None
+            self._outlooks.clear()
         if replaced:
             # Strategies may rely on a trial keeping its pattern, so they start again.
             self._context.forget()
-            self._strategy = _build_strategy(self._context, self.settings)
-            self._unobserved = set(history.records)
+            self._proposer = Proposer(self._context, self.settings)
             self._ended = None
 
     def records(self) -> list[Record]:
         """Every trial, in the form that `restore` takes."""
-        return [self._record(number) for number in sorted(self.history.records)]
+        return [self.history.record(number) for number in sorted(self.history.records)]
 
     @property
     def stop_reason(self) -> str | None:
@@ -262,7 +239,7 @@ class Search:
     @property
     def noisy(self) -> bool:
         """Whether results are ranked by the model's estimates, so that no lucky draw wins."""
-        return any(map(self._is_noisy, self.goal.outputs))
+        return any(is_noisy(self.history, name, self.settings.noisy) for name in self.goal.outputs)
 
     @property
     def best(self) -> Result | None:
@@ -284,7 +261,7 @@ class Search:
 
     def ranking(self, count: int = 10) -> list[Result]:
         """The best results within the limits: the front, then those nearest to it."""
-        table = self._judged()
+        count, table = how_many("count", count), self._judged()
         return self._results(self.goal.ranking(table)[:count].tolist(), table)
 
     def predict(
@@ -295,14 +272,7 @@ class Search:
         `output` is by default the goal's first. With `cells`, a structure may be any supercell,
         however large, and a total is for all of it; labels need the number of their `cell`.
         """
-        output = output or self.goal.outputs[0]
-        if np.isnan(self.history.values_of(output)).all():
-            results = [r for r in self.history.records.values() if r.state == "done"]
-            if not results:
-                raise InputError("nothing can be predicted before the first result")
-            names = {VALUE, *results[-1].outputs}
-            raise InputError(f"no result has an output named '{output}'; {suggest(output, names)}")
-        return predictions(self.problem, self._context.models.of(output), labels, cell)
+        return predictions(self._context, labels, output or self.goal.outputs[0], cell)
 
     def entries(self) -> "list[ComputedEntry]":
         """A hull's results and outside phases, for pymatgen's `PhaseDiagram`."""
@@ -325,11 +295,11 @@ class Search:
 
         For a strategy that keeps no tree, the trials are sorted into one in the direct order.
         """
-        self._catch_up()
+        max_nodes = how_many("max_nodes", max_nodes)
         if self.problem.cells is not None:
             raise InputError("a search over `cells` has no tree, as its cells share no positions")
-        if isinstance(self._strategy, KeepsTree):
-            return self._strategy.tree.summary(max_nodes)
+        if isinstance(strategy := self._proposer.strategy(), KeepsTree):
+            return strategy.tree.summary(max_nodes)
         tree = Tree(self._context)
         tree.observe(sorted(self.history.number_of_key.values()))
         return tree.summary(max_nodes)
@@ -343,84 +313,17 @@ class Search:
             text += f", {len(front):,} on the front"
         return f"<Search by {self.settings.strategy_name}: {text}>"
 
-    def _in_smaller_cell(self, record: Record, share: float) -> Record:
-        """Totals shrink with the cell. Outputs of which that is not known are left out."""
-        goal, stated = self.goal, self.settings.extensive
-        grows = dict.fromkeys(goal.outputs, False) | (stated if isinstance(stated, dict) else {})
-        grows |= dict.fromkeys(
-            [*self.history.extensive, *(goal.signs if goal.needs_atoms else ())], True
-        )
-        factors = {name: share if is_total else 1.0 for name, is_total in grows.items()}
-        main = factors.get(VALUE, factors[goal.outputs[0]])
-        return replace(
-            record,
-            value=record.value and record.value * main,
-            uncertainty=record.uncertainty and record.uncertainty * main,
-            outputs={k: v * factors[k] for k, v in record.outputs.items() if k in factors},
-            errors={k: v * factors[k] for k, v in record.errors.items() if k in factors},
-        )
-
     def _look_ahead(self, margin: float | None) -> Outlook:
-        margin = self.settings.stop_within if margin is None else margin
-        if margin is not None and not (isinstance(margin, int | float) and 0 <= margin < math.inf):
-            raise InputError(f"margin: give a number that is 0 or more, not {margin!r:.80}")
-        if self._outlook is None or self._outlook[0] != margin:
-            self._catch_up()
-            self._outlook = (
-                margin,
-                outlook_of(self._context, self._strategy, self._judged(), margin),
-            )
-        return self._outlook[1]
-
-    def _is_noisy(self, output: str) -> bool:
-        if self.settings.noisy is not None:
-            return self.settings.noisy
-        return bool((self.history.errors_of(output) > 0).any())
+        margin = self.settings.stop_within if margin is None else amount("margin", margin)
+        if margin not in self._outlooks:
+            strategy = self._proposer.strategy()
+            self._outlooks[margin] = outlook_of(self._context, strategy, self._judged(), margin)
+        return self._outlooks[margin]
 
     def _judged(self) -> Table:
-        """The results, with the model's estimates in place of noisy values."""
-        table = self.history.table
-        estimates = {
-            name: self._context.models.of(name).estimates()
-            for name, values in table.outputs.items()
-            if self._is_noisy(name) and not np.isnan(values).all()
-        }
-        estimated = Table(estimates).per_site(self.goal.extensive, self.history.sites)
-        return replace(table, outputs={**table.outputs, **estimated.outputs})
+        return judged_table(self._context, self.settings.noisy)
 
-    def _catch_up(self) -> None:
-        if not self._unobserved:
-            return
-        if not self.goal.is_plain:  # the front has moved, and other trials' merits with it
-            before, now = self._observed_merits, self.history.merits
-            moved = (before != now[: len(before)]) & ~np.isnan(before)
-            self._unobserved.update(np.flatnonzero(moved).tolist())
-            self._observed_merits = now
-        self._strategy.observe(sorted(self._unobserved))
-        self._unobserved = set()
-
-    def _propose(self) -> tuple[Proposal, str] | None:
-        context = self._context
-        self._catch_up()
-        rng = np.random.default_rng([context.seed, len(self.history)])
-        if (proposal := self._strategy.propose(rng)) is not None:
-            pattern = np.asarray(proposal.pattern, np.int8)
-            space = self.problem.in_cell(proposal.cell).space
-            if pattern.shape != (space.size,) or not space.is_valid(pattern):
-                raise InputError(
-                    f"the strategy '{self.settings.strategy_name}' proposed {pattern.tolist()}, "
-                    "which is not a valid pattern of this problem"
-                )
-            cell, pattern, key = context.unseen.identify(pattern, proposal.cell)
-            if context.unseen.trial_of(key) is None:
-                return replace(proposal, pattern=pattern, cell=cell), key
-        if (drawn := context.unseen.draw_with_cell(rng)) is None:
-            return None
-        cell, pattern, key = context.unseen.identify(drawn[1], drawn[0])
-        return Proposal(pattern, cell=cell), key
-
-    def _hand_out(self, keyed: tuple[Proposal, str]) -> Candidate:
-        proposal, key = keyed
+    def _hand_out(self, proposal: Proposal, key: str) -> Candidate:
         number, labels = len(self.history), self.problem.decode(proposal.pattern)
         record = Record(number, labels, key, proposal.origin, cell=proposal.cell)
         self.history.place(record, proposal.pattern)
@@ -443,18 +346,16 @@ class Search:
             raise InputError(f"candidate {number} was not proposed by this search")
         if self.history.states[number] == "done":
             raise InputError(f"candidate {number} already has a value")
-        if seconds is None and number in self._asked_at:
+        if seconds is not None:
+            seconds = amount("seconds", seconds)
+        elif number in self._asked_at:
             seconds = time.monotonic() - self._asked_at[number]
         return replace(self.history.records[number], seconds=seconds)
 
     def _settle(self, record: Record) -> None:
         self.history.settle(record)
-        self._unobserved.add(record.number)
+        self._proposer.unobserved.add(record.number)
         self._asked_at.pop(record.number, None)
-
-    def _record(self, number: int) -> Record:
-        labels = self.problem.decode(self.history.pattern(number))
-        return replace(self.history.records[number], labels=labels)
 
     def _results(self, numbers: list[int], judged: Table) -> list[Result]:
         estimates = judged.column(self.goal.outputs[0])
@@ -469,31 +370,5 @@ class Search:
                 dict(record.outputs),
                 cell=record.cell,
             )
-            for record in map(self._record, numbers)
+            for record in map(self.history.record, numbers)
         ]
-
-
-def _named(told: Any) -> Any:
-    return told if told is None or isinstance(told, Mapping) else {VALUE: told}
-
-
-def _build_strategy(context: SearchContext, settings: SearchSettings) -> Strategy:
-    build = settings.strategy_class()
-    if settings.strategy == "guided" and (context.cells is not None or context.goal.needs_atoms):
-        from mdts_workflows.search.across.strategy import GuidedAcrossCells as build
-    if context.cells is not None and not getattr(build, "serves_cells", False):
-        raise InputError(
-            f"the strategy '{settings.strategy_name}' searches one cell; with `cells`, "
-            "use 'guided', 'random' or 'exhaustive'"
-        )
-    parameters = list(inspect.signature(build).parameters.values())[1:]
-    names = [parameter.name for parameter in parameters]
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-    for name in settings.options:
-        if name not in names and not takes_any:
-            advice = suggest(name, names) if names else "it takes none"
-            raise InputError(
-                f"options: the strategy '{settings.strategy_name}' has no option '{name}'; {advice}"
-            )
-    strategy: Strategy = build(context, **settings.options)
-    return strategy

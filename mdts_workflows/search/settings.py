@@ -89,6 +89,14 @@ class SearchSettings(Settings):
             raise ValueError(f"stop_within: {goal.seeks()} has no one mark to beat; use `patience`")
         return self
 
+    @field_validator("budget", "target", "patience", "stop_within", mode="before")
+    @classmethod
+    def _refuse_switches(cls, given: Any) -> Any:
+        """`stop_within: yes` would be read as 1, and end the search at once."""
+        if isinstance(given, bool):
+            raise ValueError(f"give a number or leave it out, not {str(given).lower()}")
+        return given
+
     @field_validator("effort", mode="before")
     @classmethod
     def _read_effort(cls, given: Any) -> Any:

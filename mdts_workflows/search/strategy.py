@@ -83,10 +83,9 @@ class SearchContext:
             from mdts_workflows.model.models import Models
 
             signs = {limit.output: limit.sign for limit in self.goal.limits} | self.goal.signs
-            totals = {*self.goal.extensive, *(self.goal.signs if self.goal.needs_atoms else ())}
             screens = {self.goal.outputs[0]: self.screen.models.of(VALUE)} if self.screen else {}
             self._models = Models(
-                self.problem, self.symmetry_kind, self.history, signs, totals, screens
+                self.problem, self.symmetry_kind, self.history, signs, self.goal.totals, screens
             )
         return self._models
 

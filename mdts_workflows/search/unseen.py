@@ -129,27 +129,32 @@ class Unseen:
 
     def draw(self, rng: np.random.Generator) -> Pattern | None:
         """A random new pattern, or None if none can be found."""
-        blank = self._space.empty()
-        for _ in range(_DRAWS):
-            pattern = self._space.complete(blank, rng)
-            if pattern is None:
-                break
-            if self.includes(pattern):
-                return pattern
+        if (pattern := self._draw_quickly(rng)) is not None:
+            return pattern
         if self.listing is not None:
             rows = self.rows()
             return self.listing[rng.choice(rows)] if len(rows) else None
-        return self._hunt(blank, rng)
+        return self._hunt(rng)
 
     def is_empty(self) -> bool:
         """Whether it is certain that none is left, which a predicate can make too hard to tell."""
+        if self._draw_quickly(np.random.default_rng(len(self._history))) is not None:
+            return False  # without the listing, which can take many seconds
         if self.listing is not None:
             return not len(self.rows())
         tally = self._problem.tally(self._symmetry_kind)
         self._find_twins()
         return tally.is_exact and len({*self._history.number_of_key, *self._twins}) >= tally.value
 
-    def _hunt(self, blank: Pattern, rng: np.random.Generator) -> Pattern | None:
+    def _draw_quickly(self, rng: np.random.Generator) -> Pattern | None:
+        blank = self._space.empty()
+        for _ in range(_DRAWS):
+            pattern = self._space.complete(blank, rng)
+            if pattern is None or self.includes(pattern):
+                return pattern
+        return None
+
+    def _hunt(self, rng: np.random.Generator) -> Pattern | None:
         """In a large space of few distinct patterns, the last are symmetric, and so rarely drawn.
 
         Each is a small change from some other distinct pattern, though.
@@ -161,7 +166,7 @@ class Unseen:
             pattern = self._space.mutate(self._history.patterns[number], rng)
             if pattern is not None and self.includes(pattern):
                 return pattern
-        return next(filter(self.includes, self._space.completions(blank)), None)
+        return next(filter(self.includes, self._space.completions(self._space.empty())), None)
 
 
 def _as_rows(patterns: Pattern) -> NDArray[np.void]:

@@ -58,3 +58,12 @@ def test_a_pareto_front_has_no_outlook():
     assert Search(ALLOY, goal=goal).outlook() is None
     with pytest.raises(MdtsError, match=r"stop_within: .* use `patience`"):
         Search(ALLOY, goal=goal, stop_within=1)
+
+
+def test_a_space_is_not_listed_to_learn_that_patterns_are_left():
+    calls = []
+    problem = Problem.from_positions(20, ["a", "b"], predicate=lambda labels: not calls.append(1))
+    search = Search(problem, strategy="random", stop_within=0.1)
+    calls.clear()
+    assert len(search.ask()) == 1
+    assert len(calls) < 100

@@ -58,9 +58,16 @@ def test_rows_serve_as_a_screen_and_predictions_are_in_the_costly_unit():
     assert np.std(search.predict(labels[40:])[0] - truth) < 0.5 * truth.std()
 
 
-def test_a_screen_that_only_fails_is_named():
+@pytest.mark.parametrize("budget", [2, 100])
+def test_a_screen_that_only_fails_is_named(budget):
     with pytest.raises(MdtsError, match="screen has only failed, first with ZeroDivisionError"):
-        Search(PROBLEM, screen=lambda structure: 1 / 0)
+        Search(PROBLEM, screen=lambda structure: 1 / 0, screen_budget=budget)
+
+
+def test_of_named_outputs_it_stands_in_for_the_goals_first():
+    goal, outputs = {"gap": "max", "energy": "min"}, {"energy": -3.0, "gap": 1.5}
+    for screen in (lambda _: outputs), [(["Cu"] * 16, outputs)]:
+        assert Search(PROBLEM, goal=goal, screen=screen, screen_budget=1).screen.best.value == 1.5
 
 
 def test_a_screen_serves_a_hull():
