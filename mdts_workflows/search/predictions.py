@@ -1,7 +1,7 @@
 """A model's predictions for what a user hands over: lists of labels, or structures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def predictions(
     for row, each in enumerate(given):
         found = problem.match(each) if isinstance(each, Atoms | IStructure) else None
         labels, own_cell = (found.labels, found.cell) if found else (each, cell)
-        if not isinstance(labels, Sized) or (isinstance(each, str) and each in problem.species):
+        if not hasattr(labels, "__len__") or (isinstance(each, str) and each in problem.species):
             raise InputError(_FORM)
         patterns.append(problem.encode(labels, own_cell))
         scales.append(found.scale if found and surrogate.is_total else 1.0)
