@@ -9,6 +9,7 @@ from pymatgen.analysis.phase_diagram import PhaseDiagram
 from mdts_workflows import Campaign
 from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.errors import InputError
+from tests.cli.conftest import mdts as mdts
 from tests.lab import lab as lab
 
 
@@ -46,7 +47,7 @@ def assert_figures_are_pymatgens(campaign):
     assert set(stable) == {trial.number for trial in campaign.front}
 
 
-def test_a_computed_phase_is_the_anode(lab):
+def test_a_computed_phase_is_the_anode(lab, mdts):
     path = write(lab.folder, {"phases": {"Pt": "bulk"}}, {"hull": {"working_ion": "Pt"}})
     campaign = Campaign.from_file(path, lab.launchpad_file)
     lab._campaigns.append(campaign)
@@ -54,6 +55,8 @@ def test_a_computed_phase_is_the_anode(lab):
     lab.drain()
     platinum = bulk("Pt", a=3.922)  # EMT's own lattice constant, and not the problem's
     assert campaign.voltage().anode == pytest.approx(EMT().get_potential_energy(platinum), abs=1e-3)
+    printed = mdts("voltage", "demo", "-l", lab.launchpad_file).stdout
+    assert f"{campaign.voltage().average:.3f} V on average" in printed
     assert "Pt" not in [trial.document["formula"] for trial in campaign.front]
     campaign.resume(goal={"hull": {"phases": {"CuPt": -5}}})
     assert campaign.dataframe(where={"energy_above_hull": 0})["formula"].tolist() == ["Cu"]
