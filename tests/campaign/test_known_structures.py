@@ -101,3 +101,14 @@ def test_a_campaign_of_many_cells_takes_structures_and_then_its_own_exports(lab,
     for name in ("all.csv", "all.extxyz"):
         first.export(name)
         assert told(name)[1] == values
+
+
+def test_a_structures_total_does_not_stand_for_an_objective_named_energy(lab, frames):
+    ase.io.write("old.extxyz", frames[1:2])
+    objectives = {"formation": Energy(**FORMATION, relax="cell")}
+    objectives["energy"] = Energy(**FORMATION, per_atom=True)
+    problem = Problem(CUBE, Sublattice(composition=["Cu", "Au"]))
+    settings = {"budget": 0, "strategy": "random", "launchpad": lab.launchpad}
+    campaign = Campaign("a", problem, objectives=objectives, known="old.extxyz", **settings)
+    campaign.submit()
+    assert set(campaign.best.outputs) == {"value", "formation", "volume"}

@@ -11,7 +11,7 @@ from mdts_workflows.campaign.storage.documents import TrialDocument
 from mdts_workflows.campaign.storage.folder import inherit_files
 from mdts_workflows.campaign.storage.imports import Imports
 from mdts_workflows.campaign.storage.trial import with_result
-from mdts_workflows.evaluation.calculation import Calculation
+from mdts_workflows.evaluation.calculation import VALUE, Calculation
 from mdts_workflows.objectives.plain import structure_document
 from mdts_workflows.search.known.rows import Row
 from mdts_workflows.search.record import Record
@@ -102,6 +102,8 @@ def _differences(
 def calculation_of(record: Record, row: Row) -> Calculation:
     assert record.value is not None, "a known result has a value"
     result = Calculation.of_value(record.value, record.uncertainty, row.properties)
+    # A property may have the name of an objective, so only the row says what its outputs are.
+    result.outputs = {VALUE: record.value}
     result.outputs |= {k: v for k, v in record.outputs.items() if math.isfinite(v)}
     result.errors |= record.errors
     if row.relaxed:

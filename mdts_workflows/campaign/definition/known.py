@@ -136,7 +136,8 @@ def _footing(definition: Definition, store: Store | None) -> Footing:
         return objective.value_of(energy, atoms, found)
 
     kind = objective.calculator.kind  # ASE's may drive any code
-    return replace(footing, value_of=value_of, code=None if kind == "ase" else kind)
+    code, names = None if kind == "ase" else kind, frozenset(definition.objectives)
+    return replace(footing, value_of=value_of, code=code, objective_names=names)
 
 
 def _references(

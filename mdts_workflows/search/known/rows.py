@@ -69,6 +69,7 @@ class Footing:
     code: str | None = None
     relaxes: str | None = None  # "none", "positions" or "cell"
     max_force: float = 0.0
+    objective_names: frozenset[str] = frozenset()  # outputs that a structure's own do not stand for
 
     def check_unit(self, stated: str | None) -> None:
         if self.unit and stated and _spelling(stated) != _spelling(self.unit):

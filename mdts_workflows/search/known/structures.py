@@ -101,8 +101,9 @@ def _matched(
         _take_value(row, {**atoms.info, VALUE: info[VALUE]})
         return row
     total = energy * found.scale
-    row.outputs = {VALUE: footing.value_of(total, _as_atoms(found.structure)), "energy": total}
-    row.outputs["volume"] = float(atoms.cell.volume * found.scale)
+    own = {"energy": total, "volume": float(atoms.cell.volume * found.scale)}
+    row.outputs = {name: own[name] for name in own if name not in footing.objective_names}
+    row.outputs[VALUE] = footing.value_of(total, _as_atoms(found.structure))
     if found.scale == 1:  # exports attach this energy to the structure
         row.properties = {"energy": energy}
     return row
