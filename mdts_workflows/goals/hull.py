@@ -40,20 +40,16 @@ class Diagram:
 class Hull(Goal):
     """The orderings that no mixture of others undercuts. Shortfall is in eV an atom.
 
-    Parameters
-    ----------
-    phases
-        Competitors that are not on the lattice: each formula's total energy in eV, computed as
-        the trials are.
-    working_ion
-        The element that a battery moves. Its voltage is against its pure phase, the anode.
-    output
-        The output that is the total energy of a trial's structure, in eV.
+    Args:
+        phases: Competitors that are not on the lattice: each formula's total energy in eV, computed
+            as the trials are.
+        working_ion: The element that a battery moves. Its voltage is against its pure phase, the
+            anode.
+        output: The output that is the total energy of a trial's structure, in eV.
 
-    Examples
-    --------
-    >>> Hull(phases={"Li": -1.9, "O2": -9.86}, working_ion="Li").seeks()
-    'the convex hull, against Li and O2'
+    Example:
+        >>> Hull(phases={"Li": -1.9, "O2": -9.86}, working_ion="Li").seeks()
+        'the convex hull, against Li and O2'
     """
 
     word: ClassVar[str | None] = "hull"

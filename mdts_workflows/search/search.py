@@ -33,48 +33,39 @@ if TYPE_CHECKING:
 class Search:
     """Proposes patterns and learns from their results. It never proposes a pattern twice.
 
-    Parameters
-    ----------
-    problem
-        Which labels may go on which sites.
-    goal
-        "min" or "max" of the value; or of named outputs, as in `{"energy": "min"}`. Two to four
-        outputs seek their Pareto front. "hull" seeks the ground states at all compositions, and is
-        told the total energy of each structure, in eV.
-    subject_to
-        Limits on outputs: `{"volume": [None, 410], "energy": {"within": 0.025}}`.
-    strategy, options
-        "guided", "mdts", "bayes", "random", "exhaustive" or a class; and its own keywords.
-    symmetry
-        The operations that leave the outputs unchanged: "crystal", "x", "y", "z" or "none".
-    budget
-        How many trials may be pending, done or failed.
-    seed
-        One seed gives one serial run.
-    extensive
-        With `cells`, whether the value, or each named output, grows with the cell, as a total
-        energy does. If so it is ranked per site, and `target` and limits are per site too.
-    noisy
-        Whether to rank by the model's estimates. By default, only if uncertainties are told.
-    effort
-        Thought for each candidate, up to 100, or "auto" to follow the calculations' time.
-    target, patience, wall_time
-        Stop at this value; after so many results with no gain; after this long ("12 h").
-    stop_within
-        Stop once it is unlikely that any pattern beats the best by more than this, in the value's
-        unit; for a hull, in eV an atom.
-    screen, screen_budget
-        A cheap function of a `Structure`, and how often to call it, here, before the first
-        candidate; or rows of its results. The search learns how far to trust it.
+    Args:
+        problem: Which labels may go on which sites.
+        goal: "min" or "max" of the value; or of named outputs, as in `{"energy": "min"}`. Two to
+            four outputs seek their Pareto front. "hull" seeks the ground states at all
+            compositions, and is told the total energy of each structure, in eV.
+        subject_to: Limits on outputs: `{"volume": [None, 410], "energy": {"within": 0.025}}`.
+        strategy, options: "guided", "mdts", "bayes", "random", "exhaustive" or a class; and its own
+            keywords.
+        symmetry: The operations that leave the outputs unchanged: "crystal", "x", "y", "z" or
+            "none".
+        budget: How many trials may be pending, done or failed.
+        seed: One seed gives one serial run.
+        extensive: With `cells`, whether the value, or each named output, grows with the cell, as a
+            total energy does. If so it is ranked per site, and `target` and limits are per site
+            too.
+        noisy: Whether to rank by the model's estimates. By default, only if uncertainties are told.
+        effort: Thought for each candidate, up to 100, or "auto" to follow the calculations' time.
+        target, patience, wall_time: Stop at this value; after so many results with no gain; after
+            this long ("12 h").
+        stop_within: Stop once it is unlikely that any pattern beats the best by more than this, in
+            the value's unit; for a hull, in eV an atom.
+        screen, screen_budget: A cheap function of a `Structure`, and how often to call it, here,
+            before the first candidate; or rows of its results. The search learns how far to trust
+            it.
 
-    Examples
-    --------
-    >>> from mdts_workflows import Problem, Search
-    >>> search = Search(Problem.from_positions(4, ["a", "b"]), goal="max", strategy="exhaustive")
-    >>> while batch := search.ask():
-    ...     search.tell(batch[0], batch[0].labels.count("b"))
-    >>> search.best.labels
-    ('b', 'b', 'b', 'b')
+    Example:
+        >>> from mdts_workflows import Problem, Search
+        >>> problem = Problem.from_positions(4, ["a", "b"])
+        >>> search = Search(problem, goal="max", strategy="exhaustive")
+        >>> while batch := search.ask():
+        ...     search.tell(batch[0], batch[0].labels.count("b"))
+        >>> search.best.labels
+        ('b', 'b', 'b', 'b')
     """
 
     def __init__(
