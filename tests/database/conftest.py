@@ -7,9 +7,10 @@ import pytest
 from mdts_workflows.database.folder import DataFolder
 
 HOLDER = """
-import sys
+import signal, sys
 from mdts_workflows.database.connection import connect
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background ignores it
 with connect() as database:
     print(database.launchpad.get_new_fw_id() if sys.argv[1:] else "up", flush=True)
     try:
