@@ -33,6 +33,7 @@ class Models:
         signs: Mapping[str, float],
         totals: Collection[str] = (),
         screens: Mapping[str, Surrogate] | None = None,
+        is_noisy: bool = False,
     ) -> None:
         """`signs` is -1 for an output whose low values matter most. `totals` grow with the cell.
 
@@ -40,7 +41,7 @@ class Models:
         """
         self._screens = screens or {}
         self._problem, self._symmetry, self._trials, self._signs = problem, symmetry, trials, signs
-        self._totals = totals
+        self._totals, self._is_noisy = totals, is_noisy
         self.is_on_lattice = problem.cells is not None or bool(totals)
         self._rows: dict[int, Floats] = {}
         self._surrogates: dict[str, Surrogate] = {}
@@ -106,7 +107,7 @@ class Models:
         stack = layers_of(self._problem, self._symmetry)
         symmetry = self._problem.symmetry(self._symmetry)
         waves = stack if carries_waves(stack, symmetry) and self.features.names else None
-        return Regression(self.look_up, self.features.group_of, waves)
+        return Regression(self.look_up, self.features.group_of, waves, self._is_noisy)
 
     @cached_property
     def _width(self) -> int:

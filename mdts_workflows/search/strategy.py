@@ -73,7 +73,7 @@ class SearchContext:
             _check_atoms(problem, self.goal)
         self.screen: SearchContext | None = None
         """That of a cheap objective's search, which has ended with a result or more."""
-        self._effort = settings.effort
+        self._effort, self._is_noisy = settings.effort, bool(settings.noisy)
         self._models: Models | None = None
 
     @property
@@ -85,7 +85,13 @@ class SearchContext:
             signs = {limit.output: limit.sign for limit in self.goal.limits} | self.goal.signs
             screens = {self.goal.outputs[0]: self.screen.models.of(VALUE)} if self.screen else {}
             self._models = Models(
-                self.problem, self.symmetry_kind, self.history, signs, self.goal.totals, screens
+                self.problem,
+                self.symmetry_kind,
+                self.history,
+                signs,
+                self.goal.totals,
+                screens,
+                self._is_noisy,
             )
         return self._models
 

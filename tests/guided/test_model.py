@@ -9,6 +9,7 @@ from mdts_workflows.model.gaussian.regression import MOST_RESULTS
 from mdts_workflows.model.gaussian.training import TrainingSet
 from mdts_workflows.model.waves import Medium, Stack
 from mdts_workflows.problem.problem import Problem
+from mdts_workflows.search.search import Search
 from tests.guided.examples import fcc, like_bonds, random_patterns, told
 
 ALLOY = fcc()
@@ -125,3 +126,18 @@ def test_values_are_noisy_only_if_the_user_says_so():
     assert (search.noisy, search.best.value) == (False, draws.max())
     search = told(ALLOY, PATTERNS, draws, 5.0, symmetry="crystal", goal="max", noisy=False)
     assert (search.noisy, search.best.estimate) == (False, draws.max())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_values_that_are_said_to_be_noisy_are_smoothed(seed):
+    def truth(labels):
+        return labels[:6].count("a")
+
+    problem, noise = Problem.from_positions(12, {"a": 6, "b": 6}), np.random.default_rng(seed)
+    patterns = [each.labels for each in Search(problem, strategy="random", seed=seed).ask(40)]
+    search = Search(problem, noisy=True)
+    search.add_known((labels, truth(labels) + noise.normal()) for labels in patterns)
+    misses = np.array([(r.estimate, r.value) for r in search.ranking(40)])
+    misses -= [[truth(r.labels)] for r in search.ranking(40)]
+    smoothed, raw = misses.std(axis=0)
+    assert smoothed < 0.85 * raw

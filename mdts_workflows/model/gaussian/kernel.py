@@ -24,6 +24,7 @@ PRIOR = {
     "curved": (0.5, 2.0),
     "noise": (1e-3, 3.0),
 }
+NOISY = {**PRIOR, "noise": (0.1, 1.5)}
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,21 @@ def _matern_slope(squares: Floats) -> Floats:
 class Likelihood:
     """Of standardised merits with known `variances`, given the logarithms of the weights."""
 
-    def __init__(self, features: Floats, group_of: Integers, merits: Floats, variances: Floats):
+    def __init__(
+        self,
+        features: Floats,
+        group_of: Integers,
+        merits: Floats,
+        variances: Floats,
+        prior: dict[str, tuple[float, float]] = PRIOR,
+    ):
         self._group_of, self._merits, self._variances = group_of, merits, variances
         groups = int(group_of.max(initial=-1)) + 1
         parts = [features[:, group_of == group] for group in range(groups)]
         count = len(merits)
         self._grams = np.array([part @ part.T for part in parts]).reshape(groups, count**2)
         self._norms = self._grams[:, :: count + 1].copy()
-        medians, widths = np.repeat(list(PRIOR.values()), [groups, groups, 1, 1], axis=0).T
+        medians, widths = np.repeat(list(prior.values()), [groups, groups, 1, 1], axis=0).T
         self._centre, self._widths = np.log(medians), widths
 
     def fit(self, most_noise: float = 10.0) -> tuple[Kernel, float]:

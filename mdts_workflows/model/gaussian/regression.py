@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
-from mdts_workflows.model.gaussian.kernel import Kernel, Likelihood, factorise, rough_kernel
+from mdts_workflows.model.gaussian.kernel import NOISY, Kernel, Likelihood, factorise, rough_kernel
 from mdts_workflows.model.gaussian.posterior import Fit, Posterior
 from mdts_workflows.model.gaussian.training import (
     WILD_VARIANCE,
@@ -30,8 +30,13 @@ class Regression:
         look_up: Callable[[Integers], tuple[Pattern, Floats]],
         group_of: Integers,
         stack: Stack | None = None,
+        is_noisy: bool = False,
     ) -> None:
-        """`look_up` gives trials' patterns and correlations. Only a `stack` has waves."""
+        """`look_up` gives trials' patterns and correlations. Only a `stack` has waves.
+
+        With `is_noisy`, the user has said that the values are, so noise is expected.
+        """
+        self._is_noisy = is_noisy
         self._look_up, self._group_of, self._stack = look_up, group_of, stack
         self._fit: tuple[bytes, Fit] | None = None
         self._posterior: tuple[bytes, Posterior] | None = None
@@ -67,7 +72,10 @@ class Regression:
             group_of = np.append(group_of, np.full(len(medium.offset), group_of.max() + 1))
         variances, outliers, doubted = stated, 0, results.numbers[:0]
         for _ in range(3):
-            kernel = _fit_kernel(features, group_of, targets, variances)
+            if self._is_noisy and not stated.any():
+                kernel = Likelihood(features, group_of, targets, variances, NOISY).fit()[0]
+            else:
+                kernel = _fit_kernel(features, group_of, targets, variances)
             fit = Fit(kernel, medium, centre, scale, doubted)
             posterior = Posterior(fit, results, features)
             gross = results.numbers[posterior.gross]
