@@ -14,8 +14,9 @@ from mdts_workflows.search.guided.acquisition import MOST_PENDING, Acquisition, 
 from mdts_workflows.search.strategy import Proposal, SearchContext
 
 LEAST_RESULTS = 2
-# Of the logarithm of the worth. The seed chooses among crystals that are about as good.
-TIE = 0.1
+# Of the logarithm of the worth. The seed chooses among crystals that are about as good. More
+# would favour those of low symmetry, which are many and alike, and seldom ground states.
+TIE = 0.03
 
 
 class GuidedAcrossCells:
