@@ -1,4 +1,7 @@
-"""The manual's Python examples and the campaign files in workflows/ run as they are."""
+"""The manual's examples and the campaign files in workflows/ run as they are.
+
+Blocks marked `python` or `sh` are run. Those marked `bash` need a cluster or an installation.
+"""
 
 import re
 import shutil
@@ -38,9 +41,14 @@ def test_python_examples(page, folder):
     run([sys.executable, "example.py"], folder)
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "hull.md"])
-def test_the_tutorials(page, folder):
-    run(["bash", "-euc", "\n".join(blocks(ROOT / "docs" / page, "sh"))], folder)
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+def test_shell_examples(page, folder):
+    run(["bash", "-euc", "\n".join(blocks(page, "sh"))], folder)
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text(encoding="utf-8")))
+    assert listed == {page.name for page in PAGES[1:]}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
