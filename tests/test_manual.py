@@ -1,7 +1,4 @@
-"""The manual's examples and the campaign files in workflows/ run as they are.
-
-Blocks marked `python` or `sh` are run. Those marked `bash` need a cluster or an installation.
-"""
+"""The manual's examples and the campaign files in workflows/ run as they are."""
 
 import re
 import shutil
@@ -16,6 +13,7 @@ from mdts_workflows import Campaign
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+HOW_TOS = ["tutorial.md", "hull.md", "interface.md", "two-objectives.md"]
 
 
 def blocks(page, language):
@@ -41,9 +39,11 @@ def test_python_examples(page, folder):
     run([sys.executable, "example.py"], folder)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
-def test_shell_examples(page, folder):
-    run(["bash", "-euc", "\n".join(blocks(page, "sh"))], folder)
+@pytest.mark.parametrize("page", HOW_TOS)
+def test_the_commands_of_a_how_to(page, folder):
+    commands = blocks(ROOT / "docs" / page, "sh")
+    assert commands
+    run(["bash", "-euc", "\n".join(commands)], folder)
 
 
 def test_the_readme_lists_every_page():
