@@ -245,14 +245,14 @@ def test_local_workers_that_cannot_reach_the_database_end_the_run(lab):
 
 def test_a_run_outlives_a_write_by_a_controller_whose_lease_had_lapsed(lab, monkeypatch):
     campaign = lab.campaign(budget=2)
-    insert, calls = Controller._insert, count()
+    insert, calls = Controller.insert, count()
 
     def insert_second(controller, trials):
         if next(calls) == 0:
             lab.db.mdts_trials.insert_many([{**trial, "_id": new_id()} for trial in trials])
         insert(controller, trials)
 
-    monkeypatch.setattr(Controller, "_insert", insert_second)
+    monkeypatch.setattr(Controller, "insert", insert_second)
     campaign.run(workers=1)
     lab.assert_sound(campaign, 2)
 
