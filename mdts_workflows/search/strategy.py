@@ -10,6 +10,7 @@ from mdts_workflows.arrays import Pattern
 from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.table import VALUE
+from mdts_workflows.problem.host.labels import VACANCY
 from mdts_workflows.search.effort import effort_for
 from mdts_workflows.search.extensive import goal_for
 from mdts_workflows.search.history import History
@@ -132,5 +133,12 @@ def _check_atoms(problem: "Problem", goal: Goal) -> None:
         cells, rng = problem.cells, np.random.default_rng(0)
         cell = 0 if cells is None else cells.by_size[max(cells.by_size)][0].number
         space = problem.in_cell(cell).space
+        if VACANCY in problem.species:
+            void = np.full(space.size, problem.species.index(VACANCY), np.int8)
+            if space.is_valid(void) and not any(problem.atoms(void[None], cell).values()):
+                raise InputError(
+                    f"{goal.seeks()} needs atoms, and every site may be vacant; "
+                    f"limit the vacancies, as in `{VACANCY}: [0%, 25%]`"
+                )
         drawn = [space.draw(space.empty(), rng) for _ in range(24)]
         goal.check_atoms(problem.atoms(np.array(drawn, np.int8), cell))

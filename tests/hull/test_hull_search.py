@@ -171,6 +171,17 @@ def test_what_has_no_hull_is_refused():
         Search(Problem(COPPER, seven, cells=2), goal="hull")
     with pytest.raises(InputError, match="needs atoms"):
         Search(Problem.from_positions(4, ["a", "b"]), goal="hull")
+    porous = Sublattice(composition=["Cu", "Au", "Vac"])
+    with pytest.raises(InputError, match="every site may be vacant"):
+        Search(Problem(COPPER, porous, supercell=2), goal="hull")
+    Search(Problem(COPPER, porous, cells=2), goal="hull")  # which leave out the empty cell
+
+
+def test_a_wild_value_among_the_first_does_not_overflow():
+    search = Search(alloy(6), goal="hull")
+    drive(search, 3)
+    drive(search, 1, lambda structure: 1e300)
+    assert all(np.isfinite(candidate.prediction).all() for candidate in drive(search, 3))
 
 
 def test_the_hull_of_a_dft_table_takes_few_calculations(reference_data, tmp_path):

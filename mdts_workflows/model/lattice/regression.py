@@ -1,5 +1,6 @@
 """Fitting the lattice's model to results, above the plane that their compositions explain."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -76,5 +77,5 @@ def _plane(shares: Floats, values: Floats) -> tuple[Floats, float]:
         if len(values) < 2 * rank + 3 or not bound:
             break
         misses, weights = np.minimum(misses, bound), np.sqrt(bound / np.maximum(misses, bound))
-    usual = float(np.linalg.norm(misses) / np.sqrt(max(len(values) - int(rank), 1)))
+    usual = math.hypot(*misses) / math.sqrt(max(len(values) - int(rank), 1))
     return slopes + middle, usual * (usual > 1e-11 * np.abs(values).max())
