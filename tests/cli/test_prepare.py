@@ -143,3 +143,4 @@ def test_init_with_an_open_composition_seeks_the_hull(mdts, example, replace, co
     assert definition.goal.working_ion == ion
     assert not definition.problem.fixed_composition
     assert count in (None, definition.problem.count())
+    assert "# supercell: [2, 2, 2]" in Path(f"{example}.yaml").read_text(encoding="utf-8")

@@ -131,7 +131,7 @@ def _fill_in_hull(
         {"sites": {"species": host}, "composition": each} for host, each in compositions.items()
     ]
     guess.is_hull, guess.example_species = True, next(iter(compositions))
-    guess.supercell = supercell or (2, 2, 2 if growing_axes(cell)[2] else 1)
+    guess.supercell = supercell or [2, 2, 2 if growing_axes(cell)[2] else 1]
     if not supercell:
         guess.cells = cells_for_hull(cell, guess.sublattices)
         guess.notes.append(
