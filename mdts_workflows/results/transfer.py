@@ -77,7 +77,7 @@ def _version_of(path: Path) -> int | None:
 
 def _documents(path: Path) -> Iterator[RawBSONDocument]:
     if (version := _version_of(path)) is None:
-        raise InputError(f"{path} is not a file that `mdts dump` wrote, or only the start of one")
+        raise InputError(f"{path} is not a file that `mdts dump` wrote, or is cut short or damaged")
     check_format(path, version)
     try:
         with gzip.open(path) as unpacked, BufferedReader(unpacked, 1 << 20) as file:
