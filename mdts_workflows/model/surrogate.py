@@ -85,9 +85,8 @@ class Surrogate:
         if not (self._trials.errors_of(self.output) > 0).any():
             variance += posterior.kernel.noise
         sites = self._sites(cell) if self._sites else 1
-        return sites * self.in_units(mean), sites * posterior.fit.scale * posterior.doubt * np.sqrt(
-            variance
-        )
+        deviation = sites * posterior.fit.scale * posterior.doubt * np.sqrt(variance)
+        return sites * self.in_units(mean), deviation
 
     def estimates(self) -> Floats:
         """By trial: the output as told but with the noise taken out, or NaN if it is lacking."""

@@ -63,14 +63,10 @@ def evidence(context: SearchContext, scout: Scout, table: Table, margin: float) 
             _by_model(context, judged, margin, *rows, rng)
             for rows in ((patterns, correlations), pending)
         ]
-    rows = np.flatnonzero(goal.complete(table))
-    needed = (
-        np.searchsorted(
-            rows, np.flatnonzero(goal.feasible(table))[_needed(goal, judged, margin) - 1]
-        )
-        + 1
-    )
-    return Evidence(len(rows), int(needed), acquisition.posteriors[0].skill, max(by_model))
+    complete = goal.complete(table)
+    decisive = np.flatnonzero(goal.feasible(table))[_first_near(goal, judged, margin)]
+    needed, skill = complete[: decisive + 1].sum(), acquisition.posteriors[0].skill
+    return Evidence(int(complete.sum()), int(needed), skill, max(by_model))
 
 
 def _by_model(
@@ -98,29 +94,37 @@ def _by_model(
         posterior.fit.scale * np.sqrt(variance + misfit)[:, None],
         atoms,
     )
-    allowed = np.zeros(len(patterns))
-    for limit in goal.limits:
-        model = models.of(limit.output)
-        centre, spread = model.posterior().predict(
-            model.posterior().fit.describe(patterns, correlations)
-        )
-        bounds = np.sort(model.standardised(np.array(limit.bounds(model.values()))))
-        allowed += log_chance(*(bounds[:, None] - centre) / np.sqrt(spread))
+    allowed = _log_chance_within_limits(context, patterns, correlations)
     lead = (gain - margin) / deviation
+    if (lead + allowed).max() > 0:
+        return 1.0
     rows = np.argsort(-(lead + allowed), kind="stable")[:CONTENDERS]
     covariance = posterior.covariance(features[rows]) + misfit * np.eye(len(rows))
     weights, axes = np.linalg.eigh(covariance)
     draws = rng.standard_normal((DRAWS, len(rows))) @ (axes * np.sqrt(weights.clip(0))).T
     draws /= np.sqrt(variance[rows] + misfit)
     draws[np.log(rng.random(draws.shape)) > allowed[rows]] = 0
-    # Each draw gains once the model's errors are so many times what it thinks.
-    if (lead[rows] + allowed[rows]).max() > 0:
-        return 1.0
+    # Each draw gains once the model's errors are 1 / reach times what it thinks.
     reach = (draws / np.maximum(-lead[rows], 1e-9)).max(axis=1) * posterior.doubt
-    return float(np.mean(reach.clip(0, 1e6) ** TAIL / (1 + reach.clip(0, 1e6) ** TAIL)))
+    odds = reach.clip(0, 1e6) ** TAIL
+    return float(np.mean(odds / (1 + odds)))
 
 
-def _needed(goal: Goal, judged: Table, margin: float) -> int:
+def _log_chance_within_limits(
+    context: SearchContext, patterns: Pattern, correlations: Floats
+) -> Floats:
+    total = np.zeros(len(patterns))
+    for limit in context.goal.limits:
+        model = context.models.of(limit.output)
+        posterior = model.posterior()
+        mean, variance = posterior.predict(posterior.fit.describe(patterns, correlations))
+        bounds = np.sort(model.standardised(np.array(limit.bounds(model.values()))))
+        total += log_chance(*(bounds[:, None] - mean) / np.sqrt(variance))
+    return total
+
+
+def _first_near(goal: Goal, judged: Table, margin: float) -> int:
+    """The row with which the results came within the margin of their present front."""
     front = judged.rows(goal.behind(judged) == 0)
     signed = goal.signed(front)
 
@@ -129,4 +133,4 @@ def _needed(goal: Goal, judged: Table, margin: float) -> int:
         assert isinstance(aim, Marked)
         return bool(aim.gains(signed, 0 * signed, front.atoms)[0].max() <= margin)
 
-    return bisect_left(range(1, len(judged)), True, key=is_near) + 1
+    return bisect_left(range(1, len(judged)), True, key=is_near)

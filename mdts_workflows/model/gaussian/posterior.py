@@ -106,9 +106,8 @@ class Posterior:
         return ahead
 
     def mean(self, features: Floats) -> Floats:
-        return self.kernel.between(features, self.features) @ self.weights + self._trend.at(
-            features
-        )
+        covariance = self.kernel.between(features, self.features)
+        return covariance @ self.weights + self._trend.at(features)
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean, and the variance without the noise."""
@@ -133,9 +132,8 @@ class Posterior:
 
     def slopes(self, point: Floats) -> Floats:
         """The mean's gradient at `point`."""
-        return self.weights @ self.kernel.slopes(point, self.features)[1] + self._trend.slopes(
-            point
-        )
+        _, covariance = self.kernel.slopes(point, self.features)
+        return self.weights @ covariance + self._trend.slopes(point)
 
     def covariance(self, features: Floats) -> Floats:
         """Without the noise."""
@@ -157,6 +155,5 @@ class Posterior:
     def skill(self) -> float:
         """The share of the results' variance that the others explain, each left out in turn."""
         weights = 1 / (1 + self.variances)
-        return (
-            float(1 - np.average(self.residuals**2, weights=weights)) if self.targets.any() else 0.0
-        )
+        unexplained = float(np.average(self.residuals**2, weights=weights))
+        return 1 - unexplained if self.targets.any() else 0.0

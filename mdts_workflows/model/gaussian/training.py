@@ -61,6 +61,5 @@ def standardised(results: TrainingSet, centre: float, scale: float) -> tuple[Flo
     """Targets and their known variances. A wild value is clipped, and carries little weight."""
     tame = np.clip(results.values, *usual_range(results.values))
     variances = np.minimum(results.errors / scale, 1e6) ** 2
-    return np.clip((tame - centre) / scale, -1e6, 1e6), variances + WILD_VARIANCE * (
-        tame != results.values
-    )
+    is_wild = tame != results.values
+    return np.clip((tame - centre) / scale, -1e6, 1e6), variances + WILD_VARIANCE * is_wild

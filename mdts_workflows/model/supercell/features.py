@@ -1,6 +1,7 @@
 """What the surrogate sees of a pattern: groups of cluster correlations that symmetry keeps."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array, hstack
@@ -38,45 +39,64 @@ class Features:
         basis = Basis(space.allowed, near.fixed_species, sample)
         generators = np.vstack([np.arange(space.size), problem.symmetry(symmetry).generators])
         families = list(_families(near, basis, generators))
-        self.incidence = _incidence([f for f, _ in families], basis, near)
-        blocks = [f.table @ hstack([mix for _, mix in groups]) for f, groups in families]
-        groups = [group for _, groups in families for group in groups]
-        table = block_diag(blocks) if blocks else csr_array((1, 0))
-        terms = energy_terms(problem, symmetry, near, basis, {g[0][0]: f for f, g in families})
-        self._use(csr_array(hstack([table, csr_array(terms)])))
-        sizes = self.of(sample)[:, table.shape[1] :].std(axis=0)
-        varies = sizes > 1e-7
-        self.energy_terms = terms[:, varies]
-        self._use(csr_array(hstack([table, csr_array(terms[:, varies] / sizes[varies])])))
-        groups.append(("chemistry", csr_array((1, varies.sum()))))
-        group_of = np.repeat(np.arange(len(groups)), [mix.shape[1] for _, mix in groups])
-        features = self.of(sample)
-        variance = np.bincount(group_of, features.var(axis=0), len(groups))
-        magnitude = np.bincount(group_of, (features**2).mean(axis=0), len(groups))
-        varies = variance > 1e-14 * (1 + magnitude)
-        keep = varies[group_of]
+        self.incidence = _incidence([found for found, _ in families], basis, near)
+        by_name = {groups[0][0]: found for found, groups in families}
+        terms = energy_terms(problem, symmetry, near, basis, by_name)
+        sizes = _Counter(self.incidence, csr_array(terms))(sample).std(axis=0)
+        self.energy_terms = terms[:, sizes > 1e-7]
+        """By row, in eV: those of the first guess at an energy that vary."""
+        table, widths = _table(families, self.energy_terms / sizes[sizes > 1e-7])
         # Waves interfere across a whole stack, so there no effect is expected to fade.
         is_stack = carries_waves(layers_of(problem, symmetry), problem.symmetry(symmetry))
-        expected = np.array([1.0 if is_stack else EXPECTED.get(name, 1.0) for name, _ in groups])
-        scale = (expected / np.where(varies, variance, 1) ** 0.5)[group_of[keep]]
-        self._use(csr_array(self._table[:, keep].multiply(scale)))
+        self._standardise(table, widths, sample, {} if is_stack else EXPECTED)
+
+    def _standardise(
+        self, table: csr_array, widths: dict[str, int], sample: Pattern, expected: dict[str, float]
+    ) -> None:
+        """Keeps the groups that vary over the sample, centred, and with their expected spreads."""
+        group_of = np.repeat(np.arange(len(widths)), list(widths.values()))
+        features = _Counter(self.incidence, table)(sample)
+        variance = np.bincount(group_of, features.var(axis=0), len(widths))
+        magnitude = np.bincount(group_of, (features**2).mean(axis=0), len(widths))
+        varies = variance > 1e-14 * (1 + magnitude)
+        keep = varies[group_of]
+        spreads = np.array([expected.get(name, 1.0) for name in widths])
+        scale = (spreads / np.where(varies, variance, 1) ** 0.5)[group_of[keep]]
+        self._table = csr_array(table[:, keep].multiply(scale))
+        self._count = _Counter(self.incidence, self._table)
         self._offset = -features.mean(axis=0)[keep] * scale
-        self.names = [name for (name, _), kept in zip(groups, varies, strict=True) if kept]
+        self.names = list(compress(widths, varies))
         self.group_of: Integers = (np.cumsum(varies) - 1)[group_of[keep]]
 
-    def _use(self, table: csr_array) -> None:
-        self._table = table
-        self._arrays = table.indptr.astype(np.int64), table.indices.astype(np.uint32), table.data
-        self._offset = np.zeros(table.shape[1])
-
     def of(self, patterns: Pattern) -> Floats:
-        features = np.tile(self._offset, (len(patterns), 1))
-        count_features(self.incidence, *self._arrays, np.array(patterns, np.int8), features)
-        return features
+        return self._count(patterns, self._offset)
 
     def row_gains(self, weights: Floats) -> Floats:
         """What one cluster in each row adds to the features' weighted sum."""
         return np.asarray(self._table @ weights)
+
+
+class _Counter:
+    """Patterns' counts of each row of clusters, times a table, added to an offset."""
+
+    def __init__(self, incidence: Incidence, table: csr_array) -> None:
+        self._incidence, self._width = incidence, table.shape[1]
+        self._arrays = table.indptr.astype(np.int64), table.indices.astype(np.uint32), table.data
+
+    def __call__(self, patterns: Pattern, offset: Floats | float = 0.0) -> Floats:
+        features = np.full((len(patterns), self._width), offset)
+        count_features(self._incidence, *self._arrays, np.array(patterns, np.int8), features)
+        return features
+
+
+def _table(
+    families: list[tuple[Correlations, list[Group]]], chemistry: Floats
+) -> tuple[csr_array, dict[str, int]]:
+    """By row of clusters and feature; and by group, how many features it has."""
+    blocks = [found.table @ hstack([mix for _, mix in groups]) for found, groups in families]
+    table = hstack([block_diag(blocks) if blocks else csr_array((1, 0)), csr_array(chemistry)])
+    widths = {name: mix.shape[1] for _, groups in families for name, mix in groups}
+    return csr_array(table), widths | {"chemistry": chemistry.shape[1]}
 
 
 def _families(

@@ -29,52 +29,27 @@ class Acquisition:
         self, models: Models, history: History, goal: Goal, expects_pending: bool = True
     ) -> None:
         self._models, self._goal = models, goal
-        surrogates = [models.of(output) for output in goal.outputs]
-        self.posteriors = [surrogate.posterior() for surrogate in surrogates]
+        self._surrogates = [models.of(output) for output in goal.outputs]
+        self.posteriors = [surrogate.posterior() for surrogate in self._surrogates]
+        self.success = models.success()
         units = [
             (p.fit.centre, p.fit.scale) if goal.needs_atoms else (0, 1) for p in self.posteriors
         ]
-        self._units = np.array(units).T
-        self.success = models.success()
-        pending = np.array(sorted(history.pending)[-MOST_PENDING:] * expects_pending, int)
-        coming = [p.fit.describe(*models.look_up(pending)) for p in self.posteriors]
-        self._ahead = [p.expecting(rows) for p, rows in zip(self.posteriors, coming, strict=True)]
+        self._centres, self._scales = np.array(units).T
+        self._results, self._means = self._known(history)
 
-        results = reduce(np.union1d, [posterior.numbers for posterior in self.posteriors])
-        if goal.needs_atoms:
-            results = np.union1d(results, goal.front(history.table))
-        self._results = results = results[history.states[results] == "done"]
-        self._means = np.column_stack([self._means_of(p, results) for p in self.posteriors])
-        if goal.needs_atoms:  # the hull to beat is that of the results, however they are smoothed
-            told = surrogates[0].standardised(surrogates[0].values()[results])
-            is_noisy = history.errors_of(goal.outputs[0])[results] > 0
-            self._means[:, 0] = np.where(is_noisy, self._means[:, 0], told)
-        expected = [p.mean(rows) for p, rows in zip(self.posteriors, coming, strict=True)]
-        means = np.vstack([self._means, np.column_stack(expected)])
+        pending = np.array(sorted(history.pending)[-MOST_PENDING:] if expects_pending else [], int)
+        coming = [(p, p.fit.describe(*models.look_up(pending))) for p in self.posteriors]
+        self._ahead = [posterior.expecting(features) for posterior, features in coming]
+        expected = np.column_stack([posterior.mean(features) for posterior, features in coming])
 
-        self._bounds: dict[int, Floats] = {}  # by column: its least and most
-        excess = np.zeros(len(means))
-        for limit in goal.limits:
-            index = goal.outputs.index(limit.output)
-            surrogate, values = surrogates[index], surrogates[index].values()
-            low, high = np.sort(surrogate.standardised(np.array(limit.bounds(values))))
-            # Whether a result is within a limit is a fact, however the model smooths it.
-            known = np.append(surrogate.standardised(values[results]), expected[index])
-            excess += np.maximum(low - known, known - high).clip(0)
-            # Aiming at a bound far beyond every result would only seek what is least known.
-            self._bounds[index] = np.array(
-                [min(low, known.max() + STEP), max(high, known.min() - STEP)]
-            )
-
-        self._aim, behind = None, np.zeros(len(means))
+        self._bounds, excess = self._limited(expected)
+        self._aim, behind = None, np.zeros(len(excess))
         if (feasible := excess == 0).any():
-            columns = zip(surrogates, self._for_goal(means[feasible]).T, strict=True)
-            believed = Table({model.output: model.sign * column for model, column in columns})
-            if goal.needs_atoms:
-                numbers = np.append(results, pending)[feasible]
-                believed = Table(believed.outputs, self._atoms(models.look_up(numbers)[1]))
+            numbers, means = np.append(self._results, pending), np.vstack([self._means, expected])
+            believed = self._table(numbers[feasible], means[feasible])
             self._aim, behind[feasible] = goal.aim(believed), goal.behind(believed)
-        self._rank = behind[: len(results)], excess[: len(results)]
+        self._rank = behind[: len(self._results)], excess[: len(self._results)]
 
     def leaders(self, rng: np.random.Generator) -> Integers:
         """Trials' numbers, the best first; a front comes in random order."""
@@ -114,7 +89,7 @@ class Acquisition:
         deviations, sought = np.sqrt(variances), len(self._goal.signs)
         worth = np.zeros(len(patterns))
         if self._aim is not None:
-            spreads = deviations * self._units[1]
+            spreads = deviations * self._scales
             worth += self._aim.worth(
                 self._for_goal(means)[:, :sought], spreads[:, :sought], self._atoms(correlations)
             )
@@ -129,8 +104,42 @@ class Acquisition:
             worth -= _LAST_RESORT * (chance + fit.scale * np.sqrt(variance) < 0.5)
         return worth
 
+    def _known(self, history: History) -> tuple[Integers, Floats]:
+        """The numbers of the results that are modelled, and their means by output."""
+        goal, first = self._goal, self._surrogates[0]
+        results = reduce(np.union1d, [posterior.numbers for posterior in self.posteriors])
+        if goal.needs_atoms:
+            results = np.union1d(results, goal.front(history.table))
+        results = results[history.states[results] == "done"]
+        means = np.column_stack([self._means_of(p, results) for p in self.posteriors])
+        if goal.needs_atoms:  # the hull to beat is that of the results, however they are smoothed
+            is_noisy = history.errors_of(first.output)[results] > 0
+            told = first.standardised(first.values()[results])
+            means[:, 0] = np.where(is_noisy, means[:, 0], told)
+        return results, means
+
+    def _limited(self, expected: Floats) -> tuple[dict[int, Floats], Floats]:
+        """By column, its least and most; by result, then pending trial, how far outside it is."""
+        bounds, excess = {}, np.zeros(len(self._results) + len(expected))
+        for limit in self._goal.limits:
+            column = self._goal.outputs.index(limit.output)
+            surrogate, values = self._surrogates[column], self._surrogates[column].values()
+            low, high = np.sort(surrogate.standardised(np.array(limit.bounds(values))))
+            # Whether a result is within a limit is a fact, however the model smooths it.
+            known = np.append(surrogate.standardised(values[self._results]), expected[:, column])
+            excess += np.maximum(low - known, known - high).clip(0)
+            # Aiming at a bound far beyond every result would only seek what is least known.
+            bounds[column] = np.array([min(low, known.max() + STEP), max(high, known.min() - STEP)])
+        return bounds, excess
+
+    def _table(self, numbers: Integers, means: Floats) -> Table:
+        """These trials as the goal is shown them."""
+        columns = zip(self._surrogates, self._for_goal(means).T, strict=True)
+        atoms = self._atoms(self._models.look_up(numbers)[1]) if self._goal.needs_atoms else {}
+        return Table({model.output: model.sign * column for model, column in columns}, atoms)
+
     def _for_goal(self, means: Floats) -> Floats:
-        return np.asarray(self._units[0] + self._units[1] * means)
+        return np.asarray(self._centres + self._scales * means)
 
     def _atoms(self, correlations: Floats) -> Atoms:
         return self._models.lattice.atoms(correlations) if self._goal.needs_atoms else {}

@@ -1,8 +1,6 @@
 """Candidates from a space too large to list: playouts from the tree, then climbs from the best."""
 
 import math
-from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -11,7 +9,8 @@ from mdts_workflows.model.supercell.features import Features
 from mdts_workflows.model.waves import Medium
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.annealing import Model, anneal
-from mdts_workflows.search.guided.moves import is_allowed, limits_of, mutate
+from mdts_workflows.search.guided.climbing import Climber
+from mdts_workflows.search.guided.moves import is_allowed, limits_of
 from mdts_workflows.search.guided.superstructures import random_orbits, symmetrised
 from mdts_workflows.search.mdts import upper_bound
 from mdts_workflows.search.strategy import SearchContext
@@ -22,48 +21,33 @@ SWEEPS = 50  # annealing moves a position, in each playout
 MOST_WORK = 1.3e7  # moves in all the playouts of a proposal, times the clusters a position
 FROM_TREE = 0.5  # share of the playouts that descend the tree first
 HEAT = 0.35  # the highest first temperature, over a typical move's gain
-ROUNDS = 5  # of climbing
-MUTANTS = 160  # a round
-PARENTS = 12
 SHORTLIST = 100  # of a screen's results, which are candidates too
 SUBGROUPS = 4  # that every other playout is shared among
 LEAST_ORDER = 8  # of a group whose subgroups are worth trying
 
 
-@dataclass
-class Population:
-    """Patterns, the most worthwhile first."""
-
-    patterns: Pattern
-    worth: Floats
-
-
 class Playouts:
     def __init__(self, context: SearchContext, features: Features, tree: Tree) -> None:
         self._context, self._features, self._tree = context, features, tree
-        self._limits = limits_of(context.space, features.nearest, tree.order)
+        self._line = tree.order.astype(np.int64)
+        self._limits = limits_of(context.space, features.nearest, self._line)
+        self._climber = Climber(context.space, features, self._limits, self._line)
+        # What a move costs: the clusters that a position is in.
+        self._work = max(len(features.incidence.cluster) / context.space.size, 50)
 
     def candidates(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern:
         """Valid patterns, the most worthwhile first. Some may have been tried."""
-        context = self._context
-        scale = math.sqrt(context.effort())
+        context, effort = self._context, self._context.effort()
         leaders = context.history.patterns[acquisition.leaders(rng)]
-        count, steps = self._share(acquisition, context.effort())
-        played = [
-            p for n in range(count) for p in self._play_out(acquisition, steps, n % 2 == 0, rng)
-        ]
-        population = Population(leaders[:0], np.zeros(0))
-        seen = {pattern.tobytes() for pattern in leaders}
-        fresh = np.vstack([*played, self._mutants(leaders, scale, rng)])
+        count, steps = self._share(acquisition, effort)
+        starts = []
+        for turn in range(count):
+            starts += self._play_out(acquisition, steps, turn % 2 == 0, rng)
+        starts.append(self._climber.mutants(leaders, effort, rng))
         if screen := context.screen:
             shortlist = screen.goal.ranking(screen.history.table)[:SHORTLIST]
-            fresh = np.vstack([fresh, screen.history.patterns[shortlist]])
-        for _ in range(math.ceil(ROUNDS * scale)):
-            population = self._joined(population, fresh, seen, acquisition)
-            fresh = self._mutants(
-                population.patterns if len(population.patterns) else leaders, scale, rng
-            )
-        return self._joined(population, fresh, seen, acquisition).patterns
+            starts.append(screen.history.patterns[shortlist])
+        return self._climber.climb(acquisition, leaders, np.vstack(starts), effort, rng)
 
     def start(self, rng: np.random.Generator) -> Pattern | None:
         """The most stable pattern by rough chemistry, or a random one if that says nothing."""
@@ -75,18 +59,12 @@ class Playouts:
         model = Model(
             self._features.incidence, -terms.sum(axis=1), medium.stack, medium.matrices, np.zeros(0)
         )
-        steps = int(min(4 * SWEEPS * len(pattern), MOST_WORK / self._work()))
-        return anneal(
-            self._limits, model, pattern, self._tree.order.astype(np.int64), steps, HEAT, rng
-        )
-
-    def _work(self) -> float:
-        return max(len(self._features.incidence.cluster) / self._context.space.size, 50)
+        steps = int(min(4 * SWEEPS * len(pattern), MOST_WORK / self._work))
+        return anneal(self._limits, model, pattern, self._line, steps, HEAT, rng)
 
     def _share(self, acquisition: Acquisition, effort: float) -> tuple[int, int]:
         """How many playouts, and how many moves each: a large problem gets fewer and longer."""
-        size = self._context.space.size
-        work = self._work()
+        size, work = self._context.space.size, self._work
         for medium in (posterior.fit.medium for posterior in acquisition.posteriors):
             work += len(medium.stack.line) * len(medium.bands) / 8
         moves = effort * min(PLAYOUTS * SWEEPS * size, MOST_WORK / work)
@@ -94,7 +72,7 @@ class Playouts:
         return count, int(moves / count) + 50
 
     def _play_out(
-        self, acquisition: Acquisition, steps: int, is_ordered: bool, rng: np.random.Generator
+        self, acquisition: Acquisition, steps: int, keeps_symmetry: bool, rng: np.random.Generator
     ) -> list[Pattern]:
         """Anneal the best pattern below a node on a draw from the surrogate, linearised there."""
         weights = acquisition.direction(rng)
@@ -105,21 +83,16 @@ class Playouts:
             node, number = self._tree.root, acquisition.best_along(weights)
         start = self._context.history.patterns[number]
         model = self._linearised(acquisition, weights, start, rng)
-        free = np.array(self._tree.order[node.depth :], np.int64)
         heat = HEAT * 0.2 ** rng.random()
-        if is_ordered and (ordered := self._superstructures(model, start, steps, rng)):
+        if keeps_symmetry and (ordered := self._superstructures(model, start, steps, rng)):
             return ordered
-        return [anneal(self._limits, model, start, free, steps, heat, rng)]
+        return [anneal(self._limits, model, start, self._line[node.depth :], steps, heat, rng)]
 
     def _superstructures(
         self, model: Model, like: Pattern, steps: int, rng: np.random.Generator
     ) -> list[Pattern]:
         """For the work of `steps` moves: anneals that each keep a random part of the symmetry."""
-        space, symmetry, line = (
-            self._context.space,
-            self._context.symmetry,
-            self._tree.order.astype(np.int64),
-        )
+        space, symmetry, line = self._context.space, self._context.symmetry, self._line
         found = []
         for _ in range(SUBGROUPS if symmetry.order >= LEAST_ORDER else 0):
             orbit = random_orbits(symmetry, space.size, rng)
@@ -129,10 +102,8 @@ class Playouts:
             # One position of each ring, whose members rise, but for the step back to the first.
             free = line[following[line] >= line]
             moves = steps * len(free) // (SUBGROUPS * space.size) + 40
-            best = anneal(
-                self._limits._replace(following=following), model, start, free, moves, HEAT, rng
-            )
-            found += [start, best]
+            in_rings = self._limits._replace(following=following)
+            found += [start, anneal(in_rings, model, start, free, moves, HEAT, rng)]
         return found
 
     def _linearised(
@@ -173,38 +144,3 @@ class Playouts:
             node = max(children, key=lambda child: upper_bound(child, path[-1], 1.0))
             path.append(node)
         return path[rng.integers(len(path))]
-
-    def _mutants(self, ranked: Pattern, scale: float, rng: np.random.Generator) -> Pattern:
-        ranks = rng.random(math.ceil(MUTANTS * scale)) ** 2 * min(PARENTS, len(ranked))
-        mutants: Pattern = ranked[np.sort(ranks.astype(int))]
-        mutate(self._limits, mutants, self._tree.order.astype(np.int64), rng)
-        space = self._context.space
-        if not space.swaps_suffice:
-            # Charges can tie more changes together than random choices would ever hit upon.
-            for row in range(0, len(mutants), 16):
-                if (changed := space.mutate(mutants[row], rng)) is not None:
-                    mutants[row] = changed
-                loosened = np.where(rng.random(space.size) < rng.random(), -1, mutants[row])
-                if (redrawn := space.sampler.quick(loosened.astype(np.int8), rng)) is not None:
-                    mutants[row - 1] = redrawn
-        return mutants
-
-    def _joined(
-        self, population: Population, fresh: Pattern, seen: set[bytes], acquisition: Acquisition
-    ) -> Population:
-        unseen = {key: row for row in fresh if (key := row.tobytes()) not in seen}
-        seen.update(unseen)
-        rows = list(unseen.values())
-        if not rows:
-            return population
-        new = np.array(rows)
-        worth = acquisition(new, self._features.of(new))
-        if predicate := self._context.space.predicate:
-            # It may build a structure at each call, so it sees only those that could matter.
-            valid = (row for row in np.argsort(-worth, kind="stable") if predicate(new[row]))
-            kept = list(islice(valid, 2 * PARENTS))
-            new, worth = new[kept], worth[kept]
-        worth = np.append(population.worth, worth)
-        # Symmetric copies score alike, and would crowd out the other parents.
-        _, order = np.unique(-worth.round(7), return_index=True)
-        return Population(np.vstack([population.patterns, new])[order], worth[order])
