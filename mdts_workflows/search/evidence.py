@@ -10,6 +10,7 @@ from mdts_workflows.arrays import Floats, Pattern
 from mdts_workflows.goals.base import Goal, Marked
 from mdts_workflows.goals.improvement import log_chance
 from mdts_workflows.goals.table import Table
+from mdts_workflows.model.models import Models
 from mdts_workflows.model.threads import one_thread
 from mdts_workflows.search.across.strategy import GuidedAcrossCells
 from mdts_workflows.search.guided.acquisition import Acquisition
@@ -48,9 +49,10 @@ class Evidence:
     by_model: float
 
 
-def evidence(context: SearchContext, scout: Scout, table: Table, margin: float) -> Evidence:
+def evidence(
+    context: SearchContext, scout: Scout, goal: Goal, table: Table, margin: float
+) -> Evidence:
     """`table` is what the goal judges, and has a feasible row."""
-    goal = context.goal
     judged = table.rows(goal.feasible(table))
     rng = np.random.default_rng([context.seed, len(context.history), 2])
     with one_thread():
@@ -60,7 +62,7 @@ def evidence(context: SearchContext, scout: Scout, table: Table, margin: float) 
             np.array(sorted(context.history.pending)[-CONTENDERS:], int)
         )
         by_model = [
-            _by_model(context, judged, margin, *rows, rng)
+            _by_model(context, goal, judged, margin, *rows, rng)
             for rows in ((patterns, correlations), pending)
         ]
     complete = goal.complete(table)
@@ -71,6 +73,7 @@ def evidence(context: SearchContext, scout: Scout, table: Table, margin: float) 
 
 def _by_model(
     context: SearchContext,
+    goal: Goal,
     judged: Table,
     margin: float,
     patterns: Pattern,
@@ -80,13 +83,13 @@ def _by_model(
     """The share of joint draws in which one of these patterns gains, with heavy tails."""
     if not len(patterns):
         return 0.0
-    goal, models = context.goal, context.models
+    models = context.models
     surrogate, aim = models.of(goal.outputs[0]), goal.aim(judged)
     assert isinstance(aim, Marked)
     posterior = surrogate.posterior()
     features = posterior.fit.describe(patterns, correlations)
     mean, variance = posterior.predict(features)
-    is_noisy = (context.history.errors > 0).any()
+    is_noisy = (context.history.errors_of(surrogate.output) > 0).any()
     misfit = 0.0 if is_noisy else posterior.kernel.noise
     atoms = models.lattice.atoms(correlations) if goal.needs_atoms else {}
     gain, deviation = aim.gains(
@@ -94,7 +97,7 @@ def _by_model(
         posterior.fit.scale * np.sqrt(variance + misfit)[:, None],
         atoms,
     )
-    allowed = _log_chance_within_limits(context, patterns, correlations)
+    allowed = _log_chance_within_limits(models, goal, patterns, correlations)
     lead = (gain - margin) / deviation
     if (lead + allowed).max() > 0:
         return 1.0
@@ -111,11 +114,11 @@ def _by_model(
 
 
 def _log_chance_within_limits(
-    context: SearchContext, patterns: Pattern, correlations: Floats
+    models: Models, goal: Goal, patterns: Pattern, correlations: Floats
 ) -> Floats:
     total = np.zeros(len(patterns))
-    for limit in context.goal.limits:
-        model = context.models.of(limit.output)
+    for limit in goal.limits:
+        model = models.of(limit.output)
         posterior = model.posterior()
         mean, variance = posterior.predict(posterior.fit.describe(patterns, correlations))
         bounds = np.sort(model.standardised(np.array(limit.bounds(model.values()))))

@@ -5,10 +5,13 @@ that playouts reach. So its own chance is weighed with how long the search has g
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from mdts_workflows.goals.base import Goal
+from mdts_workflows.goals.best import Best
 from mdts_workflows.goals.table import Table
 from mdts_workflows.search.strategy import SearchContext, Strategy
 
@@ -68,9 +71,25 @@ def outlook_of(
         shortfall = goal.shortfall(table)
         margin = float(f"{np.quantile(shortfall[np.isfinite(shortfall)], 0.95) / 50:.1g}")
         margin = max(margin, LEAST_ON_A_HULL) if goal.needs_atoms else margin
-    found = evidence(context, scout_for(context, strategy), table, margin)
-    if found.skill < LEAST_SKILL:
-        return Outlook(math.nan, why="the results so far show no regularity that its model can use")
-    by_model = min(max(found.by_model, 1e-4), 0.99)
-    terms = 1, math.log(by_model / (1 - by_model)), math.log(found.results / found.needed)
-    return Outlook(1 / (1 + math.exp(-np.dot(WEIGHTS, terms))), margin)
+    scout, log_odds = scout_for(context, strategy), []
+    for sought, least in [(goal, margin), *_references(goal, table)]:
+        found = evidence(context, scout, sought, table, least)
+        if found.skill < LEAST_SKILL:
+            why = "the results so far show no regularity that its model can use"
+            return Outlook(math.nan, why=why)
+        by_model = min(max(found.by_model, 1e-4), 0.99)
+        terms = 1, math.log(by_model / (1 - by_model)), math.log(found.results / found.needed)
+        log_odds.append(np.dot(WEIGHTS, terms))
+    return Outlook(1 / (1 + math.exp(-max(log_odds))), margin)
+
+
+def _references(goal: Goal, table: Table) -> Iterator[tuple[Goal, float]]:
+    """A limit `within` so much of an output's best rules out the present answer if that best moves.
+
+    For each such limit: the goal that seeks that best, and how far it would have to move.
+    """
+    for limit in goal.limits:
+        if limit.within is not None:
+            merits = limit.sign * table.column(limit.output)
+            furthest = np.nanmax(merits) - merits[goal.front(table)].min()
+            yield Best({limit.output: limit.sign}), max(limit.within - furthest, 0.0)

@@ -67,3 +67,21 @@ def test_a_space_is_not_listed_to_learn_that_patterns_are_left():
     calls.clear()
     assert len(search.ask()) == 1
     assert len(calls) < 100
+
+
+def test_the_best_is_not_settled_while_a_lower_energy_may_rule_it_out():
+    problem = Problem.from_positions(12, ["a", "b"])
+    patterns = random_patterns(problem, 40)
+    patterns[:, 0] = np.arange(40) % 2
+    patterns = patterns[patterns[:, 1:].sum(axis=1) > 3]
+
+    def chance(within):
+        search = Search(problem, goal={"gap": "max"}, subject_to={"energy": {"within": within}})
+        search.add_known(
+            (problem.decode(p), {"gap": float(p[0]), "energy": float(p[1:].sum())})
+            for p in patterns
+        )
+        assert search.best.outputs["gap"] == 1
+        return search.chance_of_better(0.5)
+
+    assert chance(within=2) > 0.5 > 0.05 > chance(within=50)
