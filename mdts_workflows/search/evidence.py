@@ -42,8 +42,8 @@ def scout_for(context: SearchContext, strategy: Strategy) -> Scout:
 @dataclass(frozen=True)
 class Evidence:
     results: int
-    needed: int
-    """How many of them it took to come within the margin of where the search now is."""
+    in_vain: int
+    """Those that the search computed after it had come within the margin of where it now is."""
     skill: float
     """The share of the results' variance that was foreseen."""
     by_model: float
@@ -67,8 +67,11 @@ def evidence(
         ]
     complete = goal.complete(table)
     decisive = np.flatnonzero(goal.feasible(table))[_first_near(goal, judged, margin)]
-    needed, skill = complete[: decisive + 1].sum(), acquisition.posteriors[0].skill
-    return Evidence(int(complete.sum()), int(needed), skill, max(by_model))
+    # Known results were not sought, and their order means nothing: a table may have its best first.
+    in_vain = (complete & ~context.history.imported)[decisive + 1 :].sum()
+    return Evidence(
+        int(complete.sum()), int(in_vain), acquisition.posteriors[0].skill, max(by_model)
+    )
 
 
 def _by_model(

@@ -21,6 +21,7 @@ UNLIKELY = 0.05
 LEAST_RESULTS = 5
 LEAST_ON_A_HULL = 0.001  # eV an atom, as a default margin: DFT resolves no less
 LEAST_SKILL = 0.4
+SCREEN_RESULTS = 10  # that a screen counts as, for its best was not found at the first try
 # Of the log odds: a constant; the model's own; and the log of the results over those needed.
 # They are a logistic fit to runs on the tuning problems of benchmarks/.
 WEIGHTS = (-0.2, 0.7, -1.3)
@@ -78,7 +79,10 @@ def outlook_of(
             why = "the results so far show no regularity that its model can use"
             return Outlook(math.nan, why=why)
         by_model = min(max(found.by_model, 1e-4), 0.99)
-        terms = 1, math.log(by_model / (1 - by_model)), math.log(found.results / found.needed)
+        # That a blind strategy has long found nothing better says little.
+        in_vain = found.in_vain if scout is strategy else 0
+        results = found.results + SCREEN_RESULTS * (context.screen is not None)
+        terms = 1, math.log(by_model / (1 - by_model)), math.log(results / (results - in_vain))
         log_odds.append(np.dot(WEIGHTS, terms))
     return Outlook(1 / (1 + math.exp(-max(log_odds))), margin)
 

@@ -85,3 +85,18 @@ def test_the_best_is_not_settled_while_a_lower_energy_may_rule_it_out():
         return search.chance_of_better(0.5)
 
     assert chance(within=2) > 0.5 > 0.05 > chance(within=50)
+
+
+def test_a_table_with_its_best_first_is_no_long_search_without_gain():
+    rows = sorted((BONDS(p), ALLOY.decode(p)) for p in random_patterns(ALLOY, 120))
+    search = Search(ALLOY, symmetry="crystal", stop_within=1)
+    search.add_known((labels, value) for value, labels in rows)
+    assert rows[0][0] > 70  # the optimum is 64
+    assert search.chance_of_better() > 0.7
+
+
+def test_nor_is_a_blind_search_that_was_lucky_at_first():
+    search = Search(ALLOY, symmetry="crystal", strategy="random")
+    patterns = sorted(random_patterns(ALLOY, 120), key=BONDS)
+    search.restore(told(ALLOY, patterns, map(BONDS, patterns), symmetry="crystal").records())
+    assert search.chance_of_better(1) > 0.7
