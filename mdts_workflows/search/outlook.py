@@ -59,7 +59,7 @@ def outlook_of(
     context: SearchContext, strategy: Strategy, table: Table, margin: float | None
 ) -> Outlook:
     """`table` is what the goal judges. No `margin` is a fiftieth of how much the results differ."""
-    from mdts_workflows.search.evidence import evidence, scout_for
+    from mdts_workflows.search.evidence import Scout, evidence, scout_for
 
     goal, history = context.goal, context.history
     if not history.pending and context.unseen.is_empty():
@@ -80,7 +80,7 @@ def outlook_of(
             return Outlook(math.nan, why=why)
         by_model = min(max(found.by_model, 1e-4), 0.99)
         # That a blind strategy has long found nothing better says little.
-        in_vain = found.in_vain if scout is strategy else 0
+        in_vain = found.in_vain if isinstance(strategy, Scout) else 0
         results = found.results + SCREEN_RESULTS * (context.screen is not None)
         terms = 1, math.log(by_model / (1 - by_model)), math.log(results / (results - in_vain))
         log_odds.append(np.dot(WEIGHTS, terms))
