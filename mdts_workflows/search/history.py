@@ -28,7 +28,7 @@ class History:
     """
 
     def __init__(self, problem: "Problem", goal: Goal) -> None:
-        self.goal, self.extensive, self._problem = goal, goal.extensive, problem
+        self.goal, self._problem = goal, problem
         self.version = 0  # grows with every change
         self.keys: list[str] = []
         self.origins: list[dict[str, Any]] = []
@@ -89,7 +89,7 @@ class History:
         """What the goal judges."""
         outputs = {name: self.values_of(name) for name in self._needed}
         table = Table(outputs, self.atoms if self.goal.needs_atoms else {})
-        return table.per_site(self.extensive, self.sites)
+        return table.per_site(self.goal.extensive, self.sites)
 
     @property
     def merits(self) -> Floats:
