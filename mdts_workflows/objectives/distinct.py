@@ -50,7 +50,7 @@ def require_distinct(problem: Problem, seen: Collection[str]) -> None:
 
 
 def _remedy(label: str, seen: Collection[str]) -> str:
-    element, charge, _ = split_label(label)
+    element, charge, tag = split_label(label)
     if "mass" not in seen:
         spins = ", or give them different `moments`" * ("magmom" in seen)
         return f"use one label for both{spins}"
@@ -60,4 +60,5 @@ def _remedy(label: str, seen: Collection[str]) -> str:
             f"{element}_{abs(charge):g}, and give its mass under the problem's `masses`"
         )
     spins = ", and spins under `moments`" * ("magmom" in seen)
-    return f"give isotopes under the problem's `masses`, like {{{label}: 29.974}}{spins}"
+    example = f"{label}: {tag}.0" if tag and tag.isdecimal() else "Si_30: 29.974"
+    return f"give isotopes under the problem's `masses`, like {{{example}}}{spins}"

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ase import Atom
-from ase.build import bulk
+from ase.build import add_adsorbate, bulk, fcc111
 from pymatgen.core import Lattice, Structure
 
 from mdts_workflows import Campaign
@@ -119,6 +119,43 @@ def test_replacing_in_an_ordered_crystal(start):
     assert (definition.objective.kind, round(built.charge, 4)) == ("ewald", 0)
 
 
+def test_a_disordered_cathode_is_emptied_and_filled(start):
+    definition, _, _ = start(FILES / "sodium-cathode.cif", "Na=Vac", supercell="2x1x1")
+    problem = definition.problem
+    assert definition.goal.working_ion == "Na"
+    held = [problem.decode(pattern) for pattern in problem.space.all_patterns(1000)]
+    # Of 8 sodium sites, only 4 can be filled at once.
+    found = {tuple(map(list(labels).count, ["Na", "Mn", "Fe"])) for labels in held}
+    assert found == {(sodium, 3, 1) for sodium in range(5)}
+    with pytest.raises(InputError, match="can only take one element out"):
+        start(FILES / "sodium-cathode.cif", "Mn=Co")
+
+
+def test_a_metal_among_the_lithium_stays_as_that_leaves(start):
+    species = [{"Li": 0.75, "Ni": 0.25}, "Ni", "O"]
+    places = [[0, 0, 0], [0, 0, 0.5], [0, 0, 0.24]]
+    host = Structure.from_spacegroup(166, Lattice.hexagonal(2.88, 14.2), species, places)
+    problem = start(host, "Li=Vac", supercell="2x2x1")[0].problem
+    for lithium in (0, 9):
+        built = problem.build(["Ni"] * 3 + ["Li"] * lithium + ["Vac"] * (9 - lithium))
+        assert (built.composition["Li"], built.composition["Ni"]) == (lithium, 15)
+
+
+@pytest.mark.parametrize(("layers", "margin"), [(3, 0.0003), (9, 0.0001)])
+def test_a_thick_slab_is_resolved_as_finely_as_a_thin_one(tmp_path, layers, margin):
+    slab = fcc111("Pt", (1, 1, layers), vacuum=8, periodic=True)
+    add_adsorbate(slab, "O", 1.2, "fcc")
+    slab.write(tmp_path / "slab.vasp")
+    [file], _ = write_starter(str(tmp_path / "slab.vasp"), tmp_path, ["O=Vac"])
+    assert f"stop_within: {margin} " in file.read_text()
+
+
+@pytest.mark.parametrize("text", ["C=C_13:25%", "C=C_13"])
+def test_isotopes_are_sent_to_a_conductance(start, text):
+    with pytest.raises(InputError, match=r"isotope.*silicon_isotopes"):
+        start(Structure.from_ase_atoms(bulk("C")), text)
+
+
 def test_an_ordered_crystal_is_searched_in_every_small_cell(start):
     definition, _, _ = start(Structure.from_ase_atoms(bulk("Cu", cubic=True)), "Cu=Au:50%")
     assert definition.problem.to_dict()["cells"] == 16
@@ -127,7 +164,7 @@ def test_an_ordered_crystal_is_searched_in_every_small_cell(start):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("Cu=Ni", "like Co=Ni:25%"), ("Fe=Ni:5%", "no Fe"), ("Cu=Ni:25", "between 0 and 100%")],
+    [("Cu=Ni:x", "like Co=Ni:25%"), ("Fe=Ni:5%", "no Fe"), ("Cu=Ni:25", "between 0 and 100%")],
 )
 def test_a_bad_replacement_is_named(start, text, words):
     with pytest.raises(InputError, match=f"--replace {text}: .*{words}"):

@@ -32,16 +32,25 @@ from mdts_workflows.cli.guess.charges import (
     net_charge,
     stated_charges,
 )
-from mdts_workflows.cli.guess.hull import cells_for_hull, is_open, open_compositions, working_ion
+from mdts_workflows.cli.guess.hull import (
+    Compositions,
+    cells_for_hull,
+    emptied_sublattices,
+    is_open,
+    least_distance,
+    open_compositions,
+    working_ion,
+)
 from mdts_workflows.cli.guess.replacements import (
     Replacements,
     parse_replacements,
     placeholder,
+    refuse_isotopes,
     with_replacements,
 )
 from mdts_workflows.errors import InputError, InputWarning, blaming
 from mdts_workflows.problem.host.crystal import Crystal
-from mdts_workflows.problem.host.labels import VACANCY, by_element, matches, split_label
+from mdts_workflows.problem.host.labels import VACANCY, by_element, matches, split_label, stated_for
 from mdts_workflows.problem.host.split_sites import merged, overlapping
 from mdts_workflows.problem.host.supercell import Supercell
 from mdts_workflows.problem.reading.read import read_crystal
@@ -52,6 +61,10 @@ from mdts_workflows.problem.statement.rules import Rules
 Part = dict[str, Any]
 
 MARGIN = 0.001  # eV an atom, about what DFT resolves
+_ONLY_EMPTYING = (
+    "with partly occupied sites, --replace can only take one element out, as in Na=Vac; leave it "
+    "out, and add `sublattices` to the campaign file"
+)
 
 
 @dataclass
@@ -64,6 +77,7 @@ class Guess:
     sublattices: list[Part] = field(default_factory=list)
     is_rounded_to_neutral: bool = False
     example_species: str = ""
+    min_distance: float | None = None  # Å, between two of the `example_species`
     charges: Charges = field(default_factory=dict)
     calculator: str | None = None
     is_hull: bool = False
@@ -93,7 +107,8 @@ def _fill_in(
     guess.summary = f"{len(cell)} sites of {', '.join(by_element(cell.occupancies))}"
     if len(cell) < len(read):
         guess.notes.append(f"Split sites are merged: the file's {len(read)} become {len(cell)}.")
-    if is_open(replace) and all(map(cell.is_ordered, range(len(cell)))):
+    refuse_isotopes(replace)
+    if is_open(replace):
         _fill_in_hull(guess, cell, replace, supercell)
         return
     ordered, replacements = cell, _replacements(guess, cell, replace)
@@ -131,12 +146,16 @@ def _fill_in_hull(
         {"sites": {"species": host}, "composition": each} for host, each in compositions.items()
     ]
     guess.is_hull, guess.example_species = True, next(iter(compositions))
-    guess.supercell = supercell or [2, 2, 2 if growing_axes(cell)[2] else 1]
-    if not supercell:
-        guess.cells = cells_for_hull(cell, guess.sublattices)
-        guess.notes.append(
-            f"Ground states are sought in every supercell of up to {guess.cells} primitive cells."
-        )
+    if not all(map(cell.is_ordered, range(len(cell)))):
+        _fill_in_disordered_host(guess, cell, compositions, supercell)
+    else:
+        guess.supercell = supercell or [2, 2, 2 if growing_axes(cell)[2] else 1]
+        if not supercell:
+            guess.cells = cells_for_hull(cell, guess.sublattices)
+            guess.notes.append(
+                "Ground states are sought in every supercell of up to "
+                f"{guess.cells} primitive cells."
+            )
     labels = {*_amounts(cell), *(label for each in compositions.values() for label in each)}
     elements = {split_label(label).element for label in labels - {VACANCY}}
     guess.calculator = _preset_for(elements)
@@ -145,15 +164,38 @@ def _fill_in_hull(
     guess.relax = "cell" if growing_axes(cell).all() else "positions"
     if guess.calculator == "chgnet" and guess.relax == "cell" and len(elements) > 1:
         guess.working_ion = working_ion(compositions)
+    if not growing_axes(cell).all():
+        # A hull goes by atom, so the depth of a slab would dilute what happens on its surface.
+        changing = sum(n for label, n in _amounts(cell).items() if stated_for(label, compositions))
+        guess.stop_within = float(f"{MARGIN * changing / sum(_amounts(cell).values()):.1g}")
+
+
+def _fill_in_disordered_host(
+    guess: Guess, cell: Crystal, compositions: Compositions, supercell: Supercell | None
+) -> None:
+    """One ion comes and goes, and the others keep their occupancies, in whole atoms."""
+    (ion, amounts), *others = compositions.items()
+    if others or set(amounts) != {ion, VACANCY}:
+        raise InputError(_ONLY_EMPTYING)
+    guess.supercell = supercell or choose_supercell(cell)
+    found = ordering(cell, guess.supercell, "nearest", Rules(neutral=False))
+    guess.sublattices = emptied_sublattices(found, ion, amounts)
+    guess.min_distance = least_distance(found.host, ion)
+    frame = {label: n for label, n in _atoms(found).items() if not matches(ion, label)}
+    guess.notes.append(f"The supercell holds {_formula(by_element([frame]))}, and {ion} varies.")
+    if any(ion not in part["composition"] for part in guess.sublattices):
+        guess.notes.append(
+            f"The host's own atoms are ordered anew at each amount of {ion}, as in equilibrium. A "
+            "real electrode keeps one order, so its curve may differ."
+        )
+    if guess.min_distance:
+        guess.notes.append(f"Sites of {ion} that are very close are never both filled.")
 
 
 def _replacements(guess: Guess, cell: Crystal, texts: Sequence[str]) -> Replacements:
     if not all(map(cell.is_ordered, range(len(cell)))):
         if texts:
-            raise InputError(
-                "--replace is for ordered crystals, and here the partly occupied sites change; "
-                "leave it out, and add `sublattices` to the campaign file"
-            )
+            raise InputError(_ONLY_EMPTYING)
         return {}
     if texts:
         return parse_replacements(texts, _amounts(cell))

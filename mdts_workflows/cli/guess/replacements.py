@@ -45,6 +45,16 @@ def parse_replacements(texts: Sequence[str], present: Collection[str]) -> Replac
     return found
 
 
+def refuse_isotopes(texts: Sequence[str]) -> None:
+    for symbol, number in re.findall(r"([A-Za-z]+)_(\d+)\b", " ".join(texts)):
+        name = symbol.capitalize()
+        if Element.is_valid_symbol(name) and int(number) > Element(name).Z:
+            raise InputError(
+                f"{name}_{number} reads as an isotope, which changes no energy. For its effect on "
+                "heat flow, start from `mdts init silicon_isotopes` or `mdts init graphene_ribbon`"
+            )
+
+
 def placeholder(present: Collection[str]) -> Replacements:
     """A quarter of the most metallic element becomes the nearest other one of its group."""
     elements = {label: Element(split_label(label).element) for label in present}

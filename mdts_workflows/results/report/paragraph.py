@@ -168,7 +168,7 @@ def _screen(found: Findings) -> Iterator[str]:
 def _outside_phases(goal: Goal) -> str:
     if not isinstance(goal, Hull) or not goal.phases:
         return ""
-    energies = (f"{energy} eV for {name}" for name, (_, energy) in goal.phases.items())
+    energies = (f"{energy:.10g} eV for {name}" for name, (_, energy) in goal.phases.items())
     return f"The outside phases' total energies were {_listed(energies)}."
 
 
