@@ -496,24 +496,28 @@ class Campaign:
 
     def tree(self, max_nodes: int = 30) -> dict[str, Any]:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits."""
-        return self._search().tree(max_nodes)
+        with collecting_rarely():
+            return self._search().tree(max_nodes)
 
     def predict(
-        self, labels: Sequence[str] | Sequence[Sequence[str]], output: str | None = None
+        self, labels: Any, output: str | None = None, *, cell: int | None = None
     ) -> tuple[Any, Any]:
         """The surrogate's mean and standard deviation: floats for one pattern, arrays for many.
 
-        A pattern is a list of labels, or one text with spaces, as in the `labels` column.
+        A pattern is a structure, a list of labels, or one text with spaces, as in the `labels`
+        column. With `cells`, a structure may be any supercell, and labels need their `cell`.
         `output` is by default the goal's first.
         """
-        search = self._search()
-        given = [labels] if isinstance(labels, str) else list(labels)
-        rows = [row.split() if isinstance(row, str) else list(row) for row in given]
-        words = bool(given) and all(isinstance(row, str) and len(row.split()) == 1 for row in given)
-        if not (words or isinstance(labels, str)):
-            return search.predict(rows, output)
-        mean, deviation = search.predict([[label for row in rows for label in row]], output)
-        return float(mean[0]), float(deviation[0])
+        from ase import Atoms
+        from pymatgen.core.structure import IStructure
+
+        is_one = isinstance(labels, str | Atoms | IStructure)
+        given = [labels] if is_one else list(labels)
+        if given and all(isinstance(row, str) and len(row.split()) == 1 for row in given):
+            is_one, given = True, [[label.strip() for label in given]]
+        rows = [row.split() if isinstance(row, str) else row for row in given]
+        means, deviations = self._search().predict(rows, output, cell)
+        return (float(means[0]), float(deviations[0])) if is_one else (means, deviations)
 
     def chance_of_better(self, margin: float | None = None) -> float:
         """That some pattern beats the best, or the hull, by more than `margin`; NaN if unknown.
@@ -616,7 +620,8 @@ class Campaign:
         from mdts_workflows.campaign.control.planner import Planner
 
         self._mirror = self._mirror or Planner(self.store)
-        return self._mirror.as_stored()
+        with collecting_rarely():
+            return self._mirror.as_stored()
 
     def _find_store(self) -> Store | None:
         if self._store is None and (store := Store.find(self.database.db, self.name)):

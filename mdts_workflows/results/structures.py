@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from io import StringIO
@@ -110,5 +111,18 @@ def file_text(structure: Structure, title: str, kind: str) -> str:
 
     with warnings.catch_warnings(action="ignore"):  # of repeated elements and labels
         if kind == "cif":
-            return f"# {title}\n{CifWriter(structure, significant_figures=10)}"
+            return f"# {title}\n{CifWriter(_isotopes_named(structure), significant_figures=10)}"
         return Poscar(structure, comment=title).get_str()
+
+
+def _isotopes_named(structure: Structure) -> Structure:
+    """A CIF has no masses, so where an element has several, its sites' names tell them."""
+    if not (masses := structure.site_properties.get("mass")) or None in masses:
+        return structure
+    atoms = [(site.specie.symbol, round(m)) for site, m in zip(structure, masses, strict=True)]
+    kinds = Counter(element for element, _ in set(atoms))
+    named = structure.copy()
+    for number, (site, (element, mass)) in enumerate(zip(named, atoms, strict=True)):
+        if kinds[element] > 1:
+            site.label = f"{element}{number}_mass{mass}"
+    return named

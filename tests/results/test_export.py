@@ -16,10 +16,11 @@ from mdts_workflows.calculators.core.atoms import to_atoms
 from mdts_workflows.campaign.storage.trial import Trial, new_trial, with_result
 from mdts_workflows.evaluation.calculation import Calculation
 from mdts_workflows.objectives.plain import structure_document
+from mdts_workflows.problem.reading.read import read_crystal
 from mdts_workflows.results.ase_files import extxyz_text, write_database
 from mdts_workflows.results.files import replacing
 from mdts_workflows.results.frames import frame_of
-from mdts_workflows.results.structures import final_atoms, structure_text
+from mdts_workflows.results.structures import file_text, final_atoms, structure_text
 from mdts_workflows.search.known import read_known
 
 
@@ -104,6 +105,14 @@ def test_charges_moments_and_constraints_reach_the_files():
     assert atoms.calc is None
     assert "Fe2+" in structure_text(trial, "", "cif")
     assert "F F F" in structure_text(trial, "", "poscar")
+
+
+def test_a_cif_tells_isotopes_apart(tmp_path):
+    places, masses = np.eye(3) / 2, {"mass": [12.011, 13.003, 28.085]}
+    structure = Structure(Lattice.cubic(4), ["C", "C", "Si"], places, site_properties=masses)
+    (path := tmp_path / "x.cif").write_text(file_text(structure, "", "cif"))
+    assert sorted(Structure.from_file(path).labels) == ["C0_mass12", "C1_mass13", "Si2"]
+    assert list(read_crystal(path).labels) == ase.io.read(path).get_chemical_symbols()
 
 
 @pytest.mark.parametrize(

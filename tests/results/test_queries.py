@@ -82,8 +82,9 @@ def test_a_prediction_for_one_pattern_or_many(alloy):
     means, deviations = alloy.predict(frame["labels"])
     assert np.abs(means - frame["value"]).mean() < frame["value"].std()
     assert (deviations >= 0).all()
-    for form in (frame["labels"][0], alloy.trials()[0].labels):
+    for form in (frame["labels"][0], alloy.trials()[0].labels, alloy.trials()[0].structure):
         assert alloy.predict(form) == pytest.approx((means[0], deviations[0]))
+    assert alloy.predict([t.structure for t in alloy.trials()[:2]])[0] == pytest.approx(means[:2])
     with pytest.raises(MdtsError, match="2 labels were given"):
         alloy.predict(["Cu", "Au"])
 
