@@ -2,7 +2,7 @@
 #   pip install chgnet; mdts run alas_screened.yaml -w my_fworker.yaml
 name: alas-screened
 problem:
-  structure: ../silicon.cif
+  structure: silicon.cif
   supercell: [1, 1, 2]
   sublattices:
     - composition: {Al: 8, As: 8}
