@@ -210,7 +210,7 @@ class Search:
         )
         margin = self.settings.stop_within
         if not reason and margin is not None and self.chance_of_better(margin) < UNLIKELY:
-            return f"no pattern is likely to beat {self.goal.mark} by more than {margin:g}"
+            return f"no pattern is likely to beat {self.goal.mark} by stop_within, {margin:g}"
         return reason
 
     def chance_of_better(self, margin: float | None = None) -> float:

@@ -16,7 +16,7 @@ def test_it_stops_soon_after_the_optimum():
     search = drive(ALLOY, BONDS, 60, symmetry="crystal", stop_within=0.5)
     assert search.best.value == 64
     assert len(search.history) < 20
-    assert search.stop_reason == "no pattern is likely to beat the best by more than 0.5"
+    assert search.stop_reason == "no pattern is likely to beat the best by stop_within, 0.5"
     assert search.outlook(unit="eV").startswith("More calculations are unlikely to help")
 
 
