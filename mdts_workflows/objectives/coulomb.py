@@ -7,9 +7,20 @@ from pymatgen.optimization.neighbors import find_points_in_spheres
 from scipy.special import erfc
 
 from mdts_workflows.arrays import Floats
+from mdts_workflows.problem.cells.parent import opened
+from mdts_workflows.problem.host.crystal import Crystal
 
 _DECAY = 4.8  # both sums stop where their terms have fallen to exp(-_DECAY²), or 1e-10
 _BATCH = 256  # rows or waves at a time, which bounds the memory
+
+
+def as_summed(lattice: Lattice, positions: Floats) -> tuple[Lattice, Floats]:
+    """A crystal with a vacuum along one axis is a slab: in one piece, and not periodic there."""
+    fractions = lattice.get_fractional_coords(positions)
+    slab = opened(Crystal(lattice.matrix, fractions, [{}] * len(positions)))
+    if not all(lattice.pbc) or sum(slab.periodic) != 2:
+        return lattice, positions
+    return Lattice(lattice.matrix, pbc=slab.periodic), slab.coordinates
 
 
 def coulomb_matrix(lattice: Lattice, positions: Floats) -> Floats:

@@ -56,7 +56,7 @@ class Ewald(ReferencedEnergy):
         if problem.host is not None and len(problem.host) > MAX_SITES:
             raise InputError(f"ewald takes at most {MAX_SITES} sites, not {len(problem.host)}")
         samples = [_as_structure(built) for built in sample_structures(problem)]
-        charges = [self._charges(structure) for structure in samples]
+        charges = [self._charges(s, _is_crystal(problem.host or s)) for s in samples]
         totals = [row.sum() for row in charges]
         if totals and max(totals) - min(totals) > _NEUTRAL:
             raise InputError(
@@ -66,7 +66,7 @@ class Ewald(ReferencedEnergy):
         self.check_references(problem)
         if problem.cells is not None:  # the patterns of one cell share their sites
             samples = sample_structures(problem.in_cell([*problem.cells][-1].number))
-            charges = [self._charges(structure) for structure in samples]
+            charges = [self._charges(s, _is_crystal(problem.host)) for s in samples]
         pairs = zip(samples, charges, strict=True)
         layouts = {(structure.cart_coords.tobytes(), row.tobytes()) for structure, row in pairs}
         if len(layouts) == 1 < len({tuple(structure.species) for structure in samples}):
@@ -98,7 +98,7 @@ class Ewald(ReferencedEnergy):
                 if problem.species[number] == VACANCY:
                     occupied[list(sites)] = False
             charges = np.zeros(len(occupied))
-            charges[occupied] = self._charges(structure)
+            charges[occupied] = self._charges(structure, self._prepared["is_crystal"])
             energy = float(charges @ self._prepared["matrix"] @ charges) / 2
         if not self.references:
             return Outcome(
@@ -109,18 +109,17 @@ class Ewald(ReferencedEnergy):
         return Outcome(value, None, {"energy": energy, "references": references})
 
     def reference_energy(self, formula: str, structure: Any, context: TrialContext) -> float:
-        from mdts_workflows.objectives.coulomb import coulomb_matrix
+        from mdts_workflows.objectives.coulomb import as_summed, coulomb_matrix
 
-        charges = self._charges(structure)
-        return (
-            float(charges @ coulomb_matrix(structure.lattice, structure.cart_coords) @ charges) / 2
-        )
+        lattice, positions = as_summed(structure.lattice, structure.cart_coords)
+        charges = self._charges(structure, all(lattice.pbc))
+        return float(charges @ coulomb_matrix(lattice, positions) @ charges) / 2
 
     @cached_property
     def _prepared(self) -> dict[str, Any]:
         return {}
 
-    def _charges(self, structure: Any) -> Any:
+    def _charges(self, structure: Any, is_crystal: bool) -> Any:
         from mdts_workflows.calculators.core.atoms import charges_of
 
         if sum(structure.lattice.pbc) < 2:
@@ -134,11 +133,11 @@ class Ewald(ReferencedEnergy):
                 )
         charges = charges_of(structure)
         if abs(charges.sum()) > _NEUTRAL * len(charges) ** 0.5 and not (
-            self.background and all(structure.lattice.pbc)
+            self.background and is_crystal
         ):
             raise InputError(
                 f"ewald: {structure.formula} has a net charge of {charges.sum():+g}; correct the "
-                "charges, add `neutral: true` to the problem, or, for a crystal, accept a "
+                "charges, add `neutral: true` to the problem, or, if it is no slab, accept a "
                 "neutralising background with `background: true`"
             )
         return charges
@@ -150,16 +149,24 @@ def _as_structure(built: Any) -> Any:
     return structure
 
 
+def _is_crystal(sites: Any) -> bool:
+    """Ask it of the host, if there is one: a pattern's empty layers are no vacuum."""
+    from mdts_workflows.objectives.coulomb import as_summed
+
+    return all(as_summed(sites.lattice, sites.cart_coords)[0].pbc)
+
+
 def _host_terms(problem: Problem) -> dict[str, Any]:
     import numpy as np
 
     from mdts_workflows.cache import cached
-    from mdts_workflows.objectives.coulomb import coulomb_matrix
+    from mdts_workflows.objectives.coulomb import as_summed, coulomb_matrix
     from mdts_workflows.problem.host.labels import VACANCY
 
     assert problem.host is not None
-    lattice, positions = problem.host.lattice, problem.host.cart_coords
+    lattice, positions = as_summed(problem.host.lattice, problem.host.cart_coords)
     key = [lattice.matrix, list(map(bool, lattice.pbc)), positions]
     arrays = cached("ewald", key, lambda: {"matrix": coulomb_matrix(lattice, positions)})
     fixed_labels = problem.geometry("none").fixed_labels
-    return {**arrays, "occupied": np.array([label != VACANCY for label in fixed_labels])}
+    occupied = np.array([label != VACANCY for label in fixed_labels])
+    return {**arrays, "occupied": occupied, "is_crystal": all(lattice.pbc)}

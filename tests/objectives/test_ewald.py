@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from pymatgen.analysis.ewald import EwaldSummation
 from pymatgen.core import Lattice, Species, Structure
 
+from mdts_workflows.campaign.storage.migrations.changed_physics import refusal_of
 from mdts_workflows.errors import InputError
 from mdts_workflows.objectives.coulomb import coulomb_matrix
 from mdts_workflows.problem.problem import Problem
@@ -87,3 +88,36 @@ def test_a_reference_from_a_file(tmp_path):
 def test_energies_that_cannot_be_ranked_are_refused(tmp_path, composition, rules, keys, message):
     with pytest.raises(InputError, match=message):
         compute(rock_salt(composition, **rules), {"kind": "ewald", **keys}, "", tmp_path)
+
+
+def polar_slab(height, pbc=(True, True, True), shift=0.0, oxygen=-2):
+    lattice = Lattice(np.diag([3.0, 3.0, height]), pbc=pbc)
+    places = (
+        np.array([[0, 0, 1], [1.5, 1.5, 2], [0, 0, 3], [1.5, 1.5, 4]]) - [0, 0, shift]
+    ) % height
+    host = Structure(lattice, ["Mg", "O", "Mg", "O"], places, coords_are_cartesian=True)
+    part = {"sites": [0, 1], "composition": {"Mg": 1, "O": 1}}
+    return Problem(host, part, charges={"Mg": 2, "O": oxygen})
+
+
+@pytest.mark.parametrize(("height", "shift"), [(12, 0), (30, 0), (15, 2.5)])
+def test_a_slab_in_a_vacuum_is_isolated_however_it_lies(height, shift, tmp_path):
+    problems = polar_slab(height, shift=shift), polar_slab(20, (True, True, False))
+    found, isolated = (compute(p, {"kind": "ewald"}, "Mg O", tmp_path).value for p in problems)
+    assert found == pytest.approx(isolated, rel=1e-7)
+
+
+def test_no_background_neutralises_a_slab(tmp_path):
+    with pytest.raises(InputError, match="net charge"):
+        compute(polar_slab(20, oxygen=-1), {"kind": "ewald", "background": True}, "Mg O", tmp_path)
+
+
+def test_format_1_stops_only_where_a_vacuum_was_summed_as_a_crystal():
+    def refusal(problem):
+        return refusal_of(
+            {"problem": problem.to_dict(), "objectives": {"value": {"kind": "ewald"}}}
+        )
+
+    assert "slab in a vacuum" in refusal(polar_slab(20))
+    assert "builder" in refusal(Problem.from_positions(2, ["a", "b"]))
+    assert refusal(polar_slab(5)) is refusal(polar_slab(20, (True, True, False))) is None

@@ -14,6 +14,7 @@ from mdts_workflows.campaign.storage.migrations.changed_conductance import (
     add_conductance_keys,
     changed_conductance,
 )
+from mdts_workflows.campaign.storage.migrations.changed_ewald import changed_ewald
 from mdts_workflows.campaign.storage.migrations.reread_files import misread_reference
 from mdts_workflows.campaign.storage.physics import Physics
 
@@ -25,6 +26,7 @@ OLD_SETTINGS: list[Callable[[Physics], None]] = [add_conductance_keys, keep_tetr
 REFUSALS: list[Callable[[Physics], str | None]] = [
     changed_calculation,
     changed_conductance,
+    changed_ewald,
     misread_reference,
 ]
 
