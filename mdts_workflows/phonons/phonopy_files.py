@@ -6,7 +6,7 @@ from contextlib import chdir
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from ase import Atoms
@@ -18,6 +18,7 @@ from mdts_workflows.inputs.stored_file import StoredFile
 from mdts_workflows.phonons.force_constants import neighbours
 from mdts_workflows.phonons.lead import Lead
 from mdts_workflows.phonons.places import locate, shares_of_nearest
+from mdts_workflows.phonons.rest import RESTING_FORCE
 from mdts_workflows.phonons.springs import Springs
 
 _MISFIT = 0.02  # between the two lattices, as between a measured one and a computed one
@@ -65,6 +66,12 @@ class Phonopy(NamedTuple):
         supercell = Atoms(cell.symbols, cell.positions * length, cell=cell.cell * length, pbc=True)
         # Its frequencies are `factor` √(constant / mass), as ours are in eV and Å.
         scale = (units.factor / get_calculator_physical_units(None).factor) ** 2
+        if (force := scale * length * _force_at_rest(loaded)) > RESTING_FORCE:
+            raise InputError(
+                f"the crystal of {names} is not at rest: undisplaced, it has forces of "
+                f"{force:.2g} eV/Å, and the limit is {RESTING_FORCE:g}. Relax it, and run phonopy "
+                "again"
+            )
         return cls(supercell, scale * loaded.force_constants, np.array(loaded.primitive.p2s_map))
 
     def fitted(self, lead: Lead) -> Springs | None:
@@ -103,6 +110,26 @@ class Phonopy(NamedTuple):
                     scale = float(np.linalg.norm(a) / np.linalg.norm(one))
                     for hand in (1, -1):
                         yield origin, _axes(one, other).T * [1, 1, hand] @ _axes(a, b), scale
+
+
+def _force_at_rest(loaded: Any) -> float:
+    """The largest that no displacement explains, in the files' unit; 0 if they hold no forces."""
+    dataset = loaded.dataset or {}
+    if singles := [each for each in dataset.get("first_atoms", ()) if "forces" in each]:
+        forces = np.array([each["forces"] for each in singles])
+        moves = np.zeros_like(forces)
+        for move, each in zip(moves, singles, strict=True):
+            move[each["number"]] = each["displacement"]
+    elif "forces" in dataset:
+        forces, moves = dataset["forces"], dataset["displacements"]
+    else:
+        return 0.0
+    left = forces + np.tensordot(moves, loaded.force_constants, axes=([1, 2], [0, 2]))
+    left -= left.mean(axis=1, keepdims=True)
+    # The median over an atom's copies leaves out the anharmonic forces near a displaced one.
+    twins = np.array(loaded.primitive.s2p_map)
+    medians = [np.median(left[:, twins == atom], axis=(0, 1)) for atom in np.unique(twins)]
+    return float(np.linalg.norm(medians, axis=1).max())
 
 
 def _cosine(a: Floats, b: Floats) -> float:

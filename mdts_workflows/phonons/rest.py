@@ -15,7 +15,7 @@ from mdts_workflows.phonons.junction import Junction
 from mdts_workflows.phonons.lead import Lead, stretched
 from mdts_workflows.phonons.minimise import largest, minimise
 
-_FORCE = 0.02  # eV/Å
+RESTING_FORCE = 0.02  # eV/Å
 _VIRIAL = 0.05  # eV an atom: 0.4 GPa in silicon, a strain of 0.25%
 _TIGHT = 2e-4  # eV/Å; any force that is left stiffens a wire's twisting mode
 _STEPS = 150
@@ -38,7 +38,7 @@ class Load(NamedTuple):
 
     @property
     def is_negligible(self) -> bool:
-        return self.force < _FORCE and abs(self.virial) < _VIRIAL
+        return self.force < RESTING_FORCE and abs(self.virial) < _VIRIAL
 
     def described(self, lead: Lead) -> str:
         stress = f"{abs(self.virial):.2g} eV an atom"
@@ -67,7 +67,7 @@ class Settling(NamedTuple):
 
         def settle() -> Arrays:
             state, left = minimise(forces_at, np.zeros((len(unit) + 1, 3)), _TIGHT, _STEPS)
-            if left > _FORCE / 2 or abs(state[-1, 0] / length) > _MOST_STRAIN:
+            if left > RESTING_FORCE / 2 or abs(state[-1, 0] / length) > _MOST_STRAIN:
                 raise InputError(
                     f"the {lead.side} lead ({lead}) has {Load.on(lead, source).described(lead)}, "
                     "and comes to no rest nearby with this calculator. Check its lattice parameters"

@@ -128,6 +128,16 @@ def test_phonopys_force_constants_give_the_same_conductance(interface, kind):
         )
 
 
+def test_a_phonopy_crystal_that_was_not_at_rest_is_refused(interface):
+    unit = bulk("Si", a=5.43)
+    unit.positions[1] += 0.01
+    run_phonopy(unit, 2).save("restless.yaml")
+    unit.calc = TersoffSiGe()
+    force = np.linalg.norm(unit.get_forces()[0])
+    with pytest.raises(InputError, match=f"restless.yaml is not at rest.* {force:.2g} eV/Å"):
+        value(from_files("restless.yaml"), interface, LEAST)
+
+
 def test_wrong_phonopy_files_are_named(interface, tmp_path):
     phonons = run_phonopy(bulk("Ge", a=5.65), 2)
     phonons.save("germanium.yaml")
