@@ -43,10 +43,6 @@ class Conductance(ConductanceSettings, Objective):
             raise InputError("give a `calculator`, or in its place `phonopy` with phonopy's files")
 
     @property
-    def unit(self) -> str:
-        return "MW/m²/K"
-
-    @property
     def property_units(self) -> dict[str, str]:
         return dict.fromkeys(["grid_error", *self._outputs.values()], self.unit)
 

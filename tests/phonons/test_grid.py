@@ -95,3 +95,8 @@ def test_a_first_step_that_takes_long_is_announced(monkeypatch, capsys):
 
     list(progress.reported(slow(), 1, "Forces", "calculations"))
     assert "".join(said).startswith("Forces: at the first of 1 calculations")
+
+
+def test_the_unit_is_that_of_a_whole_wire_or_a_sheets_width_where_the_size_makes_it_so():
+    sizes = [{"area": 100}, {"thickness": 10}, {"area": 10}, {"thickness": 3.35}, {}]
+    assert [conductance(**size).unit for size in sizes] == ["pW/K", "mW/m/K", *["MW/m²/K"] * 3]

@@ -77,10 +77,11 @@ def _grid(setup: Setup, model: Model) -> Iterator[Row]:
     error = scale * usual.grid.error(usual.transmission, temperature)
     change = abs(check - value) / max(check, value, 1e-6 * limit)
     advice = "; raise `kpoints` and `frequencies`" if change > 0.03 else ""
-    yield "Without scattering", f"{limit:.4g} MW/m²/K"
+    unit = setup.settings.unit
+    yield "Without scattering", f"{limit:.4g} {unit}"
     yield "Grid", str(usual.grid)
     yield (
         "Grid convergence",
-        f"{change:.2%}: {value:.4g} ± {error:.2g} becomes {check:.4g} MW/m²/K on a grid "
+        f"{change:.2%}: {value:.4g} ± {error:.2g} becomes {check:.4g} {unit} on a grid "
         f"{_FINER:g} times finer{advice}",
     )

@@ -57,6 +57,13 @@ class ConductanceSettings(Settings):
             raise InputError("relax: in the mass approximation no pattern has forces of its own")
 
     @property
+    def unit(self) -> str:
+        """MW/m²/K times 100 Å² is pW/K, and times 10 Å is mW/m/K."""
+        if self.area == 100:
+            return "pW/K"
+        return "mW/m/K" if self.thickness == 10 else "MW/m²/K"
+
+    @property
     def temperatures(self) -> tuple[float, ...]:
         return self.temperature if isinstance(self.temperature, tuple) else (self.temperature,)
 
