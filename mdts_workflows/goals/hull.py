@@ -103,6 +103,10 @@ class Hull(Goal):
         fractions = _fractions(table.rows(rows).atoms, sorted(table.atoms))[0]
         return rows[np.lexsort(-fractions.T[::-1].round(9))]
 
+    def best_so_far(self, table: Table) -> Floats:
+        """NaN, since energies of different compositions do not compare."""
+        return np.full(len(table), np.nan)
+
     def diagram(self, table: Table) -> Diagram:
         """Of a table with a row or more, all of them `feasible`."""
         elements, fractions, energies = self._points(table)

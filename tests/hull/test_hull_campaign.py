@@ -53,6 +53,7 @@ def test_a_computed_phase_is_the_anode(lab, mdts):
     lab._campaigns.append(campaign)
     campaign.submit()
     lab.drain()
+    assert campaign.trace()["value"].notna().all() and campaign.trace()["best"].isna().all()
     platinum = bulk("Pt", a=3.922)  # EMT's own lattice constant, and not the problem's
     assert campaign.voltage().anode == pytest.approx(EMT().get_potential_energy(platinum), abs=1e-3)
     printed = mdts("voltage", "demo", "-l", lab.launchpad_file).stdout
