@@ -14,7 +14,7 @@ from mdts_workflows.model.lattice.kernel import Prior
 from mdts_workflows.model.lattice.regression import LatticeRegression
 from mdts_workflows.model.screened import Screened
 from mdts_workflows.model.supercell.features import Features
-from mdts_workflows.model.supercell.layers import carries_waves, layers_of
+from mdts_workflows.model.supercell.layers import layers_of
 from mdts_workflows.model.surrogate import Fitting, Surrogate
 from mdts_workflows.model.trials import Trials
 from mdts_workflows.problem.problem import Problem
@@ -104,9 +104,8 @@ class Models:
         return trials.patterns[numbers], rows.reshape(len(numbers), self._width)
 
     def _in_supercell(self) -> Regression:
-        stack = layers_of(self._problem, self._symmetry)
-        symmetry = self._problem.symmetry(self._symmetry)
-        waves = stack if carries_waves(stack, symmetry) and self.features.names else None
+        has_waves = self.features.is_stack and self.features.names
+        waves = layers_of(self._problem, self._symmetry) if has_waves else None
         return Regression(self.look_up, self.features.group_of, waves, self._is_noisy)
 
     @cached_property

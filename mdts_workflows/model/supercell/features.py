@@ -38,17 +38,18 @@ class Features:
         sample = _random_patterns(problem)
         basis = Basis(space.allowed, near.fixed_species, sample)
         generators = np.vstack([np.arange(space.size), problem.symmetry(symmetry).generators])
-        families = list(_families(near, basis, generators))
+        self.is_stack = carries_waves(layers_of(problem, symmetry), problem.symmetry(symmetry))
+        """Waves interfere across a whole stack, so what is expected of an energy misleads there."""
+        families = list(_families(near, basis, generators, 2 if self.is_stack else 4))
         self.incidence = _incidence([found for found, _ in families], basis, near)
         by_name = {groups[0][0]: found for found, groups in families}
         terms = energy_terms(problem, symmetry, near, basis, by_name)
+        terms = terms[:, :0] if self.is_stack else terms
         sizes = _Counter(self.incidence, csr_array(terms))(sample).std(axis=0)
         self.energy_terms = terms[:, sizes > 1e-7]
         """By row, in eV: those of the first guess at an energy that vary."""
         table, widths = _table(families, self.energy_terms / sizes[sizes > 1e-7])
-        # Waves interfere across a whole stack, so there no effect is expected to fade.
-        is_stack = carries_waves(layers_of(problem, symmetry), problem.symmetry(symmetry))
-        self._standardise(table, widths, sample, {} if is_stack else EXPECTED)
+        self._standardise(table, widths, sample, {} if self.is_stack else EXPECTED)
 
     def _standardise(
         self, table: csr_array, widths: dict[str, int], sample: Pattern, expected: dict[str, float]
@@ -100,8 +101,9 @@ def _table(
 
 
 def _families(
-    near: Neighbours, basis: Basis, generators: Integers
+    near: Neighbours, basis: Basis, generators: Integers, decay: float
 ) -> Iterator[tuple[Correlations, list[Group]]]:
+    """Triplets and quadruplets are expected to fall as the power `decay` of their size."""
     orbits = clusters.orbits(generators)
     kinds = len(np.unique(near.surroundings))
     if found := basis.correlations(clusters.sites(near.surroundings), 1000):
@@ -122,7 +124,7 @@ def _families(
         yield found, [("pairs by orbit", _decaying(found, 1.5))]
     for name, order, most in ("triplets", 3, 400), ("quadruplets", 4, 200):
         if found := basis.correlations(clusters.compact_clusters(near, order), most):
-            yield found, [(name, _decaying(found, 4))]
+            yield found, [(name, _decaying(found, decay))]
 
 
 def _decaying(found: Correlations, power: float) -> csr_array:

@@ -14,7 +14,7 @@ from mdts_workflows.search.guided.playouts import Playouts
 from mdts_workflows.search.strategy import Proposal, SearchContext
 from mdts_workflows.search.tree import Tree
 
-STARTS = 2  # results before the model is trusted at all
+STARTS = 2  # results before the model is trusted; one more in a stack, where both are random
 CONTENDERS = 100
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
@@ -32,7 +32,7 @@ class Guided:
         context, goal = self._context, self._context.goal
         if not context.models.features.names:
             return None
-        if self.tree.root.done < STARTS:
+        if self.tree.root.done < STARTS + context.models.features.is_stack:
             start = self._start(rng)
             return None if start is None or not context.space.is_valid(start) else Proposal(start)
         with one_thread():
