@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,14 @@ from mdts_workflows.problem.symmetry.spacegroup import space_group_name
 
 Row = tuple[str, str]
 _LOOSER = (0.03, 0.06, 0.1, 0.15, 0.2)
+
+
+def html_table(rows: Sequence[Row]) -> str:
+    cells = "".join(
+        f"<tr><th>{escape(heading)}</th><td style='text-align:left'>{escape(text)}</td></tr>"
+        for heading, text in rows
+    )
+    return f"<table>{cells}</table>"
 
 
 def describe(census: Census, kind: str) -> Iterator[Row]:

@@ -5,28 +5,18 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import fields
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
-from mdts_workflows.errors import InputError, blaming, suggest
+from mdts_workflows.errors import InputError, suggest
 from mdts_workflows.problem.cells.cells import Cells
-from mdts_workflows.problem.cells.embedding import Embedding
-from mdts_workflows.problem.cells.statement import (
-    check_cells,
-    primitive_layout,
-    refuse_with_cells,
-    sublattices_of_occupancies,
-)
-from mdts_workflows.problem.description import describe, describe_cells
-from mdts_workflows.problem.host.crystal import Crystal
+from mdts_workflows.problem.description import describe, describe_cells, html_table
 from mdts_workflows.problem.host.labels import split_label
-from mdts_workflows.problem.host.split_sites import merged
-from mdts_workflows.problem.host.supercell import Supercell, check_supercell
+from mdts_workflows.problem.host.supercell import Supercell
+from mdts_workflows.problem.keywords import resolve
 from mdts_workflows.problem.matching.match import Match, Matcher
 from mdts_workflows.problem.reading.read import StructureSource, read_crystal
 from mdts_workflows.problem.resolved.atoms import (
@@ -39,20 +29,20 @@ from mdts_workflows.problem.resolved.constraints import make_space
 from mdts_workflows.problem.resolved.decoration import Decoration
 from mdts_workflows.problem.resolved.diagnosis import check_possible, check_valid
 from mdts_workflows.problem.resolved.geometry import Geometry
-from mdts_workflows.problem.resolved.slides import Slides
 from mdts_workflows.problem.space.space import Space
 from mdts_workflows.problem.space.tally import Tally
-from mdts_workflows.problem.statement.disorder import order
 from mdts_workflows.problem.statement.functions import Function, UserFunction
-from mdts_workflows.problem.statement.layout import Layout, lay_out
-from mdts_workflows.problem.statement.rules import DEFAULT_TOLERANCE, Rules
+from mdts_workflows.problem.statement.layout import Layout
+from mdts_workflows.problem.statement.rules import DEFAULT_TOLERANCE
 from mdts_workflows.problem.statement.sublattice import Sublattice
+from mdts_workflows.problem.stored import sites_from_dict, sites_to_dict
 from mdts_workflows.problem.symmetry.group import Symmetry
+from mdts_workflows.problem.symmetry.kinds import checked_kind, meant_kind
+from mdts_workflows.problem.twins import Twins
 
 if TYPE_CHECKING:
     from pymatgen.core.structure import Structure
 
-SYMMETRIES = ("crystal", "x", "y", "z", "none")
 # Keys with their values, as in the campaign file: one such entry, or several.
 Entries = Mapping[Any, Any] | Iterable[Any]
 
@@ -136,60 +126,34 @@ class Problem:
         tolerance: float = DEFAULT_TOLERANCE,
         reversible: bool = False,
     ) -> None:
-        is_crystal = not isinstance(structure, int | np.integer)
-        if (extent := check_cells(cells)) is not None:
-            refuse_with_cells(
-                positions=not is_crystal,
-                supercell=supercell is not None,
-                predicate=predicate is not None,
-                accept=accept,
-            )
-        if is_crystal and builder is not None:
-            raise InputError("builder: only a problem without a structure takes one")
-        if accept is not None and sublattices is not None:
-            raise InputError("`accept` is for partial occupancies, without `sublattices`")
-        given = [sublattices] if isinstance(sublattices, Sublattice | Mapping) else sublattices
-        parts = [
-            Sublattice.parse(part, f"sublattices[{n}]")
-            for n, part in enumerate(() if given is None else given)
-        ]
-        rules = Rules.parse(
-            {
-                "totals": totals,
-                "allowed": allowed,
-                "neutral": neutral,
-                "min_distance": min_distance,
-                "exclusive": exclusive,
-                "charges": {} if charges is None else charges,
-                "moments": {} if moments is None else moments,
-                "masses": {} if masses is None else masses,
-                "connected": connected,
-                "min_coordination": min_coordination,
-                "bond_length": bond_length,
-                "endless_leads": endless_leads,
-                "tolerance": tolerance,
-                "reversible": reversible,
-            }
+        rules = {
+            "totals": totals,
+            "allowed": allowed,
+            "neutral": neutral,
+            "min_distance": min_distance,
+            "exclusive": exclusive,
+            "charges": {} if charges is None else charges,
+            "moments": {} if moments is None else moments,
+            "masses": {} if masses is None else masses,
+            "connected": connected,
+            "min_coordination": min_coordination,
+            "bond_length": bond_length,
+            "endless_leads": endless_leads,
+            "tolerance": tolerance,
+            "reversible": reversible,
+        }
+        sites = resolve(
+            structure,
+            sublattices,
+            rules,
+            supercell=supercell,
+            cells=cells,
+            accept=accept,
+            merge_distance=merge_distance,
+            has_predicate=predicate is not None,
+            has_builder=builder is not None,
         )
-        if isinstance(structure, int | np.integer):
-            if structure < 1 or supercell is not None:
-                raise InputError("positions: give a number above 0, and no supercell")
-            self._set_up(lay_out(int(structure), parts, rules), predicate, builder)
-        elif extent is not None:
-            cell = merged(read_crystal(structure), merge_distance)
-            parts = sublattices_of_occupancies(cell) if given is None else parts
-            self._set_up_cells(Cells(*primitive_layout(cell, parts, rules, extent)))
-        else:
-            cell, repeats = (
-                merged(read_crystal(structure), merge_distance),
-                check_supercell(supercell),
-            )
-            if given is None:
-                host, parts, implied = order(cell, repeats, accept, rules)
-                rules = Rules.parse(implied)
-            else:
-                host = cell.repeated(repeats)
-            self._set_up(lay_out(host, parts, rules), predicate, None)
+        self._set_up(sites, predicate, builder)
         if self._decoration:
             self._decoration.choices  # noqa: B018  (raises now if a moment or charge is unknown)
         check_possible(self.layout, self.space)
@@ -286,24 +250,15 @@ class Problem:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON that holds everything, and names no file."""
-        layout = self.layout if self.cells is None else self.cells.parent.unit
-        data = {field.name: getattr(layout, field.name) for field in fields(Layout)}
-        data["crystal"] = layout.crystal and layout.crystal.to_dict()
-        if self.cells is not None:
-            data["cells"] = self.cells.extent
+        data = sites_to_dict(self.layout if self.cells is None else self.cells)
         data["predicate"] = self._predicate and self._predicate.to_dict()
         data["builder"] = self._builder and self._builder.to_dict()
         return deepcopy(data)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Problem:
-        stated = {field.name: data[field.name] for field in fields(Layout) if field.name in data}
-        stated["crystal"] = data["crystal"] and Crystal.from_dict(data["crystal"])
         problem = cls.__new__(cls)
-        if "cells" in data:
-            problem._set_up_cells(Cells(Layout(**stated), data["cells"]))
-        else:
-            problem._set_up(Layout(**stated), data["predicate"], data["builder"])
+        problem._set_up(sites_from_dict(data), data["predicate"], data["builder"])
         return problem
 
     def in_cell(self, cell: int | None) -> Problem:
@@ -325,16 +280,14 @@ class Problem:
             problem.whole, self._in_cell[cell] = self, problem
         return self._in_cell[cell]
 
-    def _set_up_cells(self, cells: Cells) -> None:
-        """`layout`, `space` and `host` are then those of the smallest cell."""
-        self._set_up(cells.layout(cells.first), None, None)
-        self.cells = cells
+    def _set_up(
+        self, sites: Layout | Cells, predicate: Function | None, builder: Function | None
+    ) -> None:
+        """With many cells, `layout`, `space` and `host` are those of the smallest."""
+        self.cells = sites if isinstance(sites, Cells) else None
+        self.layout = layout = sites.layout(sites.first) if isinstance(sites, Cells) else sites
+        self.whole = self
         self._in_cell: dict[int, Problem] = {}
-
-    def _set_up(self, layout: Layout, predicate: Function | None, builder: Function | None) -> None:
-        self.layout = layout
-        self.cells, self.whole = None, self
-        self._slides: dict[str, Slides] = {}
         self.species = tuple(layout.species)
         self.positions = layout.positions
         self._numbers = {label: number for number, label in enumerate(self.species)}
@@ -426,49 +379,26 @@ class Problem:
         """
         if self.layout.crystal is None:
             raise InputError("a problem that is no crystal has no sites to match a structure to")
-        given, faults = read_crystal(structure), []
-        with blaming("the structure matches no pattern"):
-            for way, cell, pattern in self._matcher.placements(given):
-                try:
-                    self.validate(labels := self.decode(pattern), cell)
-                except InputError as error:
-                    faults.append(error)
-                    continue
-                ideal = self.build(labels, cell)
-                scale = len(ideal) / len(way.seating.sites)
-                return Match(labels, cell, way.displacement, way.strain, scale, ideal)
-            raise faults[0] if faults else InputError("its ordering does not fit this supercell")
+        return self._matcher.match(read_crystal(structure), self.decode, self.validate, self.build)
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return Matcher(self._embedding if self.cells is None else self.cells)
+        return Matcher(self._twins.embedding if self.cells is None else self.cells)
 
     def symmetry(self, kind: str) -> Symmetry:
         """The operations of this kind (crystal, x, y, z or none) that keep every constraint."""
-        return self.census.symmetry(_symmetry_kind(kind))
+        return self.census.symmetry(checked_kind(kind))
 
     def twins(self, pattern: Pattern, kind: str) -> list[Pattern]:
-        """Patterns with the same value that `symmetry(kind)` may not count as copies of it.
-
-        A crystal that a smaller cell holds can lie in the supercell in more ways than the
-        supercell's own operations reach. Between endless leads, a pattern can be shifted.
-        """
-        layout, is_axis = self.layout, kind in ("x", "y", "z")
-        if is_axis and layout.crystal and layout.endless_leads and not self.space.hides_symmetry:
-            if kind not in self._slides:
-                self._slides[kind] = Slides(layout, layout.crystal, kind, self.symmetry(kind).order)
-            return self._slides[kind].twins(pattern)
-        is_crystal = kind == "crystal" and self.layout.crystal is not None
-        if is_crystal and self.symmetry(kind).has_shorter_period(pattern[None])[0]:
-            return self._embedding.twins(pattern)
-        return []
+        """Patterns with the same value that `symmetry(kind)` may not count as copies of it."""
+        return self._twins.of(pattern, kind)
 
     @cached_property
-    def _embedding(self) -> Embedding:
-        return Embedding(self.layout)
+    def _twins(self) -> Twins:
+        return Twins(self.layout, self.space, self.symmetry)
 
     def geometry(self, kind: str) -> Geometry:
-        return Geometry.of(self.layout, _symmetry_kind(kind))
+        return Geometry.of(self.layout, checked_kind(kind))
 
     def tally(self, symmetry: str | None = None) -> Tally:
         """The number of distinct patterns, whether it is exact, and if not an estimate."""
@@ -494,14 +424,7 @@ class Problem:
 
     def symmetry_kind(self, stated: str | None) -> str:
         """The symmetry that is meant: by default none, but with `cells` always the crystal's."""
-        if self.cells is None:
-            return _symmetry_kind("none" if stated is None else stated)
-        if stated is not None and _symmetry_kind(stated) != "crystal":
-            raise InputError(
-                f"symmetry: '{stated}' cannot go with `cells`, where a crystal is one trial "
-                "however it is turned; for a value that depends on direction, use one `supercell`"
-            )
-        return "crystal"
+        return meant_kind(stated, has_cells=self.cells is not None)
 
     def __repr__(self) -> str:
         if self.cells is not None:
@@ -509,11 +432,7 @@ class Problem:
         return f"<Problem: {', '.join(self.species)} on {len(self.positions)} positions>"
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><th>{escape(heading)}</th><td style='text-align:left'>{escape(text)}</td></tr>"
-            for heading, text in self.describe()
-        )
-        return f"<table>{rows}</table>"
+        return html_table(self.describe())
 
     def _number_of(self, text: str) -> int:
         label = text.strip()
@@ -530,10 +449,3 @@ class Problem:
         if predicate.wants_structure:
             return lambda pattern: predicate.holds(self.build(self.decode(pattern)))
         return lambda pattern: predicate.holds(self.decode(pattern))
-
-
-def _symmetry_kind(kind: str) -> str:
-    word = str(kind).strip().lower()
-    if word not in SYMMETRIES:
-        raise InputError(f"unknown symmetry '{kind}'; {suggest(word, SYMMETRIES)}")
-    return word

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mdts_workflows.arrays import Pattern
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import InputError, blaming
 from mdts_workflows.problem.cells.cell import Cell
 from mdts_workflows.problem.cells.cells import Cells
 from mdts_workflows.problem.cells.embedding import Embedding
@@ -47,6 +47,27 @@ class Matcher:
         self._supercells, self._parent = supercells, supercells.parent
         self._sites = Sites(self._parent)
         self._decoration = Decoration(self._parent.unit, self._parent.crystal)
+
+    def match(
+        self,
+        given: Crystal,
+        decode: Callable[[Pattern], tuple[str, ...]],
+        validate: Callable[[Sequence[str], int], object],
+        build: Callable[[Sequence[str], int], Structure],
+    ) -> Match:
+        """The first placement that keeps the problem's constraints."""
+        faults = []
+        with blaming("the structure matches no pattern"):
+            for way, cell, pattern in self.placements(given):
+                try:
+                    validate(labels := decode(pattern), cell)
+                except InputError as error:
+                    faults.append(error)
+                    continue
+                ideal = build(labels, cell)
+                scale = len(ideal) / len(way.seating.sites)
+                return Match(labels, cell, way.displacement, way.strain, scale, ideal)
+            raise faults[0] if faults else InputError("its ordering does not fit this supercell")
 
     def placements(self, given: Crystal) -> Iterator[tuple[Way, int, Pattern]]:
         """Each way to state it as a cell's number and a pattern, whatever the constraints."""
