@@ -1,11 +1,14 @@
 """`mdts run`, `submit` and `step`."""
 
 import shlex
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mdts_workflows.cli.options import Budget, File, Fworker, Launchpad, Parallel
+
+if TYPE_CHECKING:
+    from mdts_workflows import Campaign
 
 app = typer.Typer()
 
@@ -23,6 +26,21 @@ BestCount = Annotated[
 Labels = Annotated[
     list[str] | None, typer.Option(help="Compute only this pattern, as in Si,Ge,Ge,Si. Repeatable.")
 ]
+
+
+def _stated(
+    file: File,
+    launchpad: Launchpad,
+    budget: Budget,
+    seed: Seed,
+    parallel: Parallel,
+    patterns: object,
+) -> "Campaign":
+    from mdts_workflows import Campaign
+
+    return Campaign.from_file(
+        file, launchpad, budget=budget, seed=seed, parallel=parallel, patterns=patterns
+    )
 
 
 def _patterns(best_of: str | None, k: int | None, labels: list[str] | None) -> object:
@@ -47,17 +65,10 @@ def run(
     fworker: Fworker = None,
 ) -> None:
     """Create or resume a campaign, and see it to its end."""
-    from mdts_workflows import Campaign
     from mdts_workflows.cli.progress import ProgressDisplay, print_outcome
 
-    with Campaign.from_file(
-        file,
-        launchpad,
-        budget=budget,
-        seed=seed,
-        parallel=parallel,
-        patterns=_patterns(best_of, k, labels),
-    ) as campaign:
+    patterns = _patterns(best_of, k, labels)
+    with _stated(file, launchpad, budget, seed, parallel, patterns) as campaign:
         limit = campaign.definition.search.parallel
         if workers and limit and limit < workers:
             print(f"Starting {limit} of {workers} workers: `parallel` is {limit} (see --parallel).")
@@ -82,17 +93,10 @@ def submit(
     launchpad: Launchpad = None,
 ) -> None:
     """Queue a campaign and return; rlaunch or qlaunch alone finishes it."""
-    from mdts_workflows import Campaign
     from mdts_workflows.cli.progress import headline
 
-    with Campaign.from_file(
-        file,
-        launchpad,
-        budget=budget,
-        seed=seed,
-        parallel=parallel,
-        patterns=_patterns(best_of, k, labels),
-    ) as campaign:
+    patterns = _patterns(best_of, k, labels)
+    with _stated(file, launchpad, budget, seed, parallel, patterns) as campaign:
         status = campaign.submit()
         database = campaign.database
         print(headline(status))

@@ -101,7 +101,7 @@ def test_charges_are_a_chemists(start, host, charges):
     ],
 )
 def test_where_point_charges_cannot_rank_a_calculator_is_chosen(start, host, monkeypatch):
-    monkeypatch.setattr("mdts_workflows.cli.guess.campaign.find_spec", lambda name: None)
+    monkeypatch.setattr("mdts_workflows.cli.guess.calculator.find_spec", lambda name: None)
     definition, _, said = start(host)
     assert definition.objective.calculator.kind == "chgnet"
     assert "pip install chgnet" in said

@@ -1,0 +1,33 @@
+"""What `mdts init` has chosen, for the campaign file's template."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from mdts_workflows.cli.guess.charges import (
+    Charges,
+)
+from mdts_workflows.problem.host.supercell import Supercell
+
+Part = dict[str, Any]
+
+MARGIN = 0.001  # eV an atom, about what DFT resolves
+
+
+@dataclass
+class Guess:
+    """`sublattices` is empty where the occupancies give them. `notes` is what to tell the user."""
+
+    summary: str = ""
+    supercell: Supercell = (1, 1, 1)
+    cells: int | None = None  # in place of the supercell
+    sublattices: list[Part] = field(default_factory=list)
+    is_rounded_to_neutral: bool = False
+    example_species: str = ""
+    min_distance: float | None = None  # Å, between two of the `example_species`
+    charges: Charges = field(default_factory=dict)
+    calculator: str | None = None
+    is_hull: bool = False
+    relax: str | None = None
+    working_ion: str | None = None
+    stop_within: float = MARGIN  # eV: a site with `cells`, and else for the supercell
+    notes: list[str] = field(default_factory=list)
