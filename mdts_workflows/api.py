@@ -6,27 +6,23 @@ Heavy imports wait in the methods, so that reading a stored campaign is quick.
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from zlib import crc32
 
 from mdts_workflows.campaign.control.ranking import front, ranking
+from mdts_workflows.campaign.local.folder import runs_folder
 from mdts_workflows.campaign.local.fworker import FWorkerLike, load_fworker
 from mdts_workflows.campaign.status import Status
 from mdts_workflows.campaign.storage.bulk import collecting_rarely
-from mdts_workflows.campaign.storage.columns import named_columns, read_columns
+from mdts_workflows.campaign.storage.columns import read_columns
 from mdts_workflows.campaign.storage.hull import (
-    create_view,
-    current_levels,
     hull_results,
-    keep_levels,
 )
 from mdts_workflows.campaign.storage.leaders import goal_of
 from mdts_workflows.campaign.storage.screen import screen_of
 from mdts_workflows.campaign.storage.store import Store
-from mdts_workflows.campaign.storage.trial import Document, Trial, check_state, now
+from mdts_workflows.campaign.storage.trial import Document, Trial, check_state
 from mdts_workflows.campaign.storage.unjudged import notes_on, unknown_output
 from mdts_workflows.database.connection import Database, LaunchPadLike, connect
 from mdts_workflows.errors import CalculationError, InputError
@@ -51,9 +47,6 @@ if TYPE_CHECKING:
     from mdts_workflows.search.search import Search
 
     ObjectiveLike = Objective | Mapping[str, Any] | Callable[..., Any]
-
-RUNS_FOLDER = "mdts-runs"
-MAX_FOLDER_BYTES = 240  # a file's name stops at 255
 
 KnownSource = str | Path | Mapping[str, Any]
 
@@ -268,10 +261,7 @@ class Campaign:
     @property
     def folder(self) -> Path:
         """Where local workers calculate."""
-        word = re.sub(r"[^\w-]+", "_", self.name).strip("_") or "_"
-        if len(word.encode()) > MAX_FOLDER_BYTES:
-            word = f"{word[:40]}-{crc32(word.encode()):08x}"
-        return Path.cwd() / RUNS_FOLDER / word
+        return runs_folder(self.name)
 
     def run(
         self,
@@ -297,25 +287,15 @@ class Campaign:
         Raises:
             CalculationError: If it halts, nothing succeeds, or no result has the goal's outputs.
         """
-        from mdts_workflows.campaign.control.controller import Controller
-        from mdts_workflows.campaign.local.loop import run_to_end
-        from mdts_workflows.campaign.local.workers import LocalWorkers, usable_cores
+        from mdts_workflows.campaign.local.loop import run_here
         from mdts_workflows.campaign.storage.halting import first_error
 
         if workers is not None and workers < 0:
             raise InputError(f"workers: must be 0 or more, not {workers}")
         chosen = load_fworker(fworker)
         self._start(workers or 1, budget=budget, parallel=parallel, **settings)
-        store, database = self.store, self.database
-        slots = self.definition.search.parallel or workers or 1
-        ids = [each.id for each in (store, screen_of(store)) if each]
-        local = LocalWorkers(
-            min(slots, usable_cores() if workers is None else workers),
-            self.folder,
-            {**chosen, "launchpad": database.launchpad_settings(), "campaign_ids": ids},
-        )
-        controller = Controller(store, database.launchpad, resident=True)
-        run_to_end(controller, local, database.revive, progress or (lambda: None))
+        store, parallel = self.store, self.definition.search.parallel
+        run_here(store, self.database, workers, parallel, chosen, progress or (lambda: None))
         status = self.status()
         fault = status.reason if status.state == "halted" else first_error(store)
         if fault := fault or unknown_output(store, status.judge):
@@ -355,12 +335,7 @@ class Campaign:
         """
         from mdts_workflows.campaign.definition.by_hand import evaluate
 
-        definition = self.definition
-        if screen:
-            stored = None if definition.is_as_stated else self.screen
-            if not (computed := stored.definition if stored else definition.computed_screen):
-                raise InputError(f"{definition.source}: it has no screen that can be computed")
-            definition = computed
+        definition = self._screen_definition() if screen else self.definition
         return evaluate(definition, patterns, load_fworker(fworker)["env"], cell)
 
     def pause(self) -> None:
@@ -384,14 +359,9 @@ class Campaign:
 
         While the campaign waits for its screen, "all" takes in the screen's.
         """
-        from mdts_workflows.campaign.control.commands import awaited_screen, retry
+        from mdts_workflows.campaign.control.commands import retry_now
 
-        states = ["failed", "cancelled"] if cancelled or numbers else ["failed"]
-        retried = retry(self._controller, states, [int(number) for number in numbers])
-        if not numbers and (screen := awaited_screen(self._controller)):
-            retried += retry(screen, states, [])
-        self._controller.step(propose=False)
-        return retried
+        return retry_now(self._controller, [int(number) for number in numbers], cancelled)
 
     def delete(self) -> None:
         """Remove the campaign, its trials and its Fireworks. Launch directories stay."""
@@ -488,11 +458,9 @@ class Campaign:
 
     def trace(self) -> DataFrame:
         """`evaluation`, `number`, `elapsed` (s), `value` and the `best` so far, as trials ended."""
-        from mdts_workflows.results.trace import TRACE_FIELDS, frame_of, trace_of
+        from mdts_workflows.results.trace import stored_trace
 
-        store = self.store
-        trials = frame_of(named_columns(store, TRACE_FIELDS))
-        return trace_of(trials, goal_of(store.campaign()))
+        return stored_trace(self.store)
 
     def tree(self, max_nodes: int = 30) -> dict[str, Any]:
         """`depth`, `nodes`, `visits`, the `order` of positions, and the `top` nodes by visits."""
@@ -508,14 +476,9 @@ class Campaign:
         column. With `cells`, a structure may be any supercell, and labels need their `cell`.
         `output` is by default the goal's first.
         """
-        from ase import Atoms
-        from pymatgen.core.structure import IStructure
+        from mdts_workflows.results.patterns import as_rows
 
-        is_one = isinstance(labels, str | Atoms | IStructure)
-        given = [labels] if is_one else list(labels)
-        if given and all(isinstance(row, str) and len(row.split()) == 1 for row in given):
-            is_one, given = True, [[label.strip() for label in given]]
-        rows = [row.split() if isinstance(row, str) else row for row in given]
+        rows, is_one = as_rows(labels)
         means, deviations = self._search().predict(rows, output, cell)
         return (float(means[0]), float(deviations[0])) if is_one else (means, deviations)
 
@@ -576,12 +539,7 @@ class Campaign:
         path = expand_home(path)
         dumped = transfer.inspect_dump(path)
         with connect(launchpad) as database:
-            store = transfer.load(
-                database.db, path, dumped, dumped["name"] if name is None else name
-            )
-            if levels := current_levels(store):
-                create_view(store)
-                keep_levels(store, store.campaign(), levels, store.latest_revision())
+            store = transfer.load(database.db, path, dumped, name)
             return cls.open(store.name, launchpad)
 
     def close(self) -> None:
@@ -638,29 +596,27 @@ class Campaign:
             self.store.campaign()  # only a stored campaign can be resumed
         self._stated = self.definition.with_settings(**settings)
         self._save()
-        if workers is not None:
-            self.store.update(workers=workers, started_at=now())
-            if screen := screen_of(self.store):
-                screen.update(workers=self._stated.search.parallel or workers, started_at=now())
-        (resume if workers is None else restart)(self._controller)
+        if workers is None:
+            resume(self._controller)
+        else:
+            restart(self._controller, workers, self._stated.search.parallel)
 
     def _save(self) -> None:
-        from mdts_workflows.campaign.control.earlier import gather_patterns, gather_screen
-        from mdts_workflows.campaign.control.given import queue_given
-        from mdts_workflows.campaign.control.known import follow_known
-        from mdts_workflows.campaign.control.screen import follow_screen
-        from mdts_workflows.campaign.definition.known import gather_known
+        from mdts_workflows.campaign.control.saving import save
 
-        definition = self.definition
-        definition.check_can_run()
-        known = gather_known(definition, self.database.db)
-        earlier = gather_screen(definition, self.database.db)
-        given = gather_patterns(definition, self.database.db)
-        store = definition.save(self.database.db)
+        save(self.definition, self.database.db, self._controller_of)
+        self._is_saved = True
+
+    def _controller_of(self, store: Store) -> Controller:
+        """The one at hand, unless the campaign was deleted and has been stored anew."""
         if self._store is None or self._store.id != store.id:
             self._let_go()
             self._store = store
-        follow_known(self._controller, known, definition.is_as_stated)
-        follow_screen(self._controller, definition, earlier)
-        queue_given(self._controller, definition, given)
-        self._is_saved = True
+        return self._controller
+
+    def _screen_definition(self) -> Definition:
+        definition = self.definition
+        stored = None if definition.is_as_stated else self.screen
+        if computed := stored.definition if stored else definition.computed_screen:
+            return computed
+        raise InputError(f"{definition.source}: it has no screen that can be computed")

@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from mdts_workflows.campaign.storage.leaders import table_of
+from mdts_workflows.campaign.storage.columns import named_columns
+from mdts_workflows.campaign.storage.leaders import goal_of, table_of
+from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.goals.base import Goal
 from mdts_workflows.goals.stability import FIGURE_NAMES
 
@@ -31,6 +33,10 @@ def frame_of(columns: Mapping[str, list[Any]]) -> pd.DataFrame:
     return pd.DataFrame(
         {name: pd.Series(cells, dtype=types.get(name)) for name, cells in columns.items()}
     )
+
+
+def stored_trace(store: Store) -> pd.DataFrame:
+    return trace_of(frame_of(named_columns(store, TRACE_FIELDS)), goal_of(store.campaign()))
 
 
 def trace_of(trials: pd.DataFrame, goal: Goal) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from pymongo.database import Database
 
 from mdts_workflows.campaign.storage.copying import copy_in, copy_out
 from mdts_workflows.campaign.storage.documents import FORMAT_VERSION
+from mdts_workflows.campaign.storage.hull import create_view, current_levels, keep_levels
 from mdts_workflows.campaign.storage.migrations.in_place import check_format
 from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document
@@ -58,9 +59,14 @@ def inspect_dump(path: Path) -> Document:
     return bson.decode(campaign.raw)
 
 
-def load(db: Database[Document], path: Path, dumped: Document, name: str) -> Store:
+def load(db: Database[Document], path: Path, dumped: Document, name: str | None) -> Store:
     """`dumped` is from `inspect_dump`."""
-    return copy_in(db, dumped, islice(_documents(path), 1, None), name)
+    trials = islice(_documents(path), 1, None)
+    store = copy_in(db, dumped, trials, dumped["name"] if name is None else name)
+    if levels := current_levels(store):
+        create_view(store)
+        keep_levels(store, store.campaign(), levels, store.latest_revision())
+    return store
 
 
 def _version_of(path: Path) -> int | None:

@@ -6,7 +6,8 @@ from mdts_workflows.campaign.control.controller import Controller
 from mdts_workflows.campaign.control.queue import WAITING_STATES
 from mdts_workflows.campaign.control.requeue import requeue
 from mdts_workflows.campaign.storage.halting import lost_to_outage
-from mdts_workflows.campaign.storage.screen import is_screening
+from mdts_workflows.campaign.storage.screen import is_screening, screen_of
+from mdts_workflows.campaign.storage.trial import now
 from mdts_workflows.errors import InputError
 
 
@@ -23,8 +24,11 @@ def pause(controller: Controller) -> None:
             queue.set_state(firework, "PAUSED")
 
 
-def restart(controller: Controller) -> None:
-    """Resume, with another try for the trials that an outage failed."""
+def restart(controller: Controller, workers: int, parallel: int | None) -> None:
+    """Resume as a new run: `wall_time` counts from now, and what an outage failed is retried."""
+    controller.store.update(workers=workers, started_at=now())
+    if screen := screen_of(controller.store):
+        screen.update(workers=parallel or workers, started_at=now())
     for each in filter(None, [awaited_screen(controller), controller]):
         if numbers := lost_to_outage(each.store, each.store.campaign()):
             retry(each, ["failed"], numbers)
@@ -56,6 +60,16 @@ def retry(controller: Controller, states: Sequence[str], numbers: Sequence[int])
         if trials:
             outcome |= {"resumed_revision": controller.lease.revision, "progress.halted": None}
     return [trial["number"] for trial in trials]
+
+
+def retry_now(controller: Controller, numbers: Sequence[int], cancelled: bool) -> list[int]:
+    """Queue these trials; or else all failed ones, an awaited screen's too."""
+    states = ["failed", "cancelled"] if cancelled or numbers else ["failed"]
+    retried = retry(controller, states, numbers)
+    if not numbers and (screen := awaited_screen(controller)):
+        retried += retry(screen, states, [])
+    controller.step(propose=False)
+    return retried
 
 
 def delete(controller: Controller) -> None:

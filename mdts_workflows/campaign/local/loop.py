@@ -11,10 +11,14 @@ import pymongo
 from pymongo.errors import BulkWriteError, PyMongoError
 
 from mdts_workflows.campaign.control.controller import Controller
-from mdts_workflows.campaign.local.workers import LocalWorkers
+from mdts_workflows.campaign.local.folder import runs_folder
+from mdts_workflows.campaign.local.workers import LocalWorkers, usable_cores
 from mdts_workflows.campaign.storage.lease import LeaseLost
 from mdts_workflows.campaign.storage.outage import retry_during_outage
+from mdts_workflows.campaign.storage.screen import screen_of
+from mdts_workflows.campaign.storage.store import Store
 from mdts_workflows.campaign.storage.trial import Document
+from mdts_workflows.database.connection import Database
 from mdts_workflows.errors import MdtsError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -22,7 +26,26 @@ LONGEST_PAUSE = 2.0
 CLOSING_SECONDS = 10.0  # for Fireworks to end after their last results
 
 
-def run_to_end(
+def run_here(
+    store: Store,
+    database: Database,
+    workers: int | None,
+    parallel: int | None,
+    fworker: Document,
+    report: Callable[[], None],
+) -> None:
+    """The workers also compute the screen. By default they are `parallel`, up to the cores."""
+    ids = [each.id for each in (store, screen_of(store)) if each]
+    local = LocalWorkers(
+        min(parallel or workers or 1, usable_cores() if workers is None else workers),
+        runs_folder(store.name),
+        {**fworker, "launchpad": database.launchpad_settings(), "campaign_ids": ids},
+    )
+    controller = Controller(store, database.launchpad, resident=True)
+    _run_to_end(controller, local, database.revive, report)
+
+
+def _run_to_end(
     controller: Controller,
     workers: LocalWorkers,
     revive: Callable[[], None],
