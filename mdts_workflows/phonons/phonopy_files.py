@@ -113,17 +113,17 @@ class Phonopy(NamedTuple):
 
 
 def _force_at_rest(loaded: Any) -> float:
-    """The largest that no displacement explains, in the files' unit; 0 if they hold no forces."""
-    dataset = loaded.dataset or {}
-    if singles := [each for each in dataset.get("first_atoms", ()) if "forces" in each]:
-        forces = np.array([each["forces"] for each in singles])
-        moves = np.zeros_like(forces)
-        for move, each in zip(moves, singles, strict=True):
-            move[each["number"]] = each["displacement"]
-    elif "forces" in dataset:
-        forces, moves = dataset["forces"], dataset["displacements"]
-    else:
+    """The largest that no displacement explains, in the files' unit, or 0 if they cannot tell.
+
+    Where all atoms move at once, anharmonic forces would pass for it.
+    """
+    singles = [each for each in (loaded.dataset or {}).get("first_atoms", ()) if "forces" in each]
+    if not singles:
         return 0.0
+    forces = np.array([each["forces"] for each in singles])
+    moves = np.zeros_like(forces)
+    for move, each in zip(moves, singles, strict=True):
+        move[each["number"]] = each["displacement"]
     left = forces + np.tensordot(moves, loaded.force_constants, axes=([1, 2], [0, 2]))
     left -= left.mean(axis=1, keepdims=True)
     # The median over an atom's copies leaves out the anharmonic forces near a displaced one.
