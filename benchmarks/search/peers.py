@@ -81,7 +81,7 @@ def physbo(problem, seed, merit, symmetry, starts):
     """An exact Gaussian process with expected improvement, refitted every 10 results."""
     from physbo.search.discrete import Policy
 
-    patterns = Unseen(problem, symmetry, History(problem.space.size, make_goal("max"))).listing
+    patterns = Unseen(problem, symmetry, History(problem, make_goal("max"))).listing
     features = (patterns - patterns.mean(axis=0)) / patterns.std(axis=0)
     policy = Policy(test_X=features)
     policy.set_seed(seed)

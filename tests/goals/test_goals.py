@@ -54,7 +54,7 @@ def test_a_concave_front_is_found_whole():
         share, walls = labels.count("b") / 14, sum(map(str.__ne__, labels, labels[1:]))
         return {"x": share**2 - walls / 50, "y": (1 - share) ** 2 - walls / 50}
 
-    search = Search(problem, goal={"x": "max", "y": "max"}, budget=70)
+    search = Search(problem, goal={"x": "max", "y": "max"}, budget=70, effort=0.3)
     drive(search, outputs)
     assert {result.labels.count("b") for result in search.front} >= set(range(2, 13))
     with pytest.raises(MdtsError, match="no single best result; use `front`"):
