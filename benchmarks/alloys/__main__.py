@@ -51,7 +51,7 @@ def main():
     Path(given.runs).mkdir(parents=True, exist_ok=True)
     alloys = [Energies(name, given.data, given.runs) for name in given.alloys]
     if given.only == "tuning":
-        settings = tuned([alloy for alloy in alloys if alloy.name in TUNING], 50)
+        settings = tuned([alloy for alloy in alloys if alloy.name in TUNING[:6]], 50)
         TUNED.write_text(json.dumps(settings) + "\n")
         return
     methods = {"guided": (guided, {"effort": given.effort})} if given.only != "loop" else {}

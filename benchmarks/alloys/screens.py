@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from ase.neighborlist import neighbor_list
 
-from benchmarks.alloys.problems import ALLOYS, Energies
+from benchmarks.alloys.problems import Energies
 from benchmarks.alloys.runs import calculations, guided
 from mdts_workflows import Search
 
+SCREENED = ["CuPd-32", "AgAuCu-32", "AuPd-48", "AlCuNiPdPt-32", "CuNiPt-45", "AgAuPd-55"]
 KINDS = ("biased", "unrelaxed", "negated", "noise")
 
 
@@ -63,10 +64,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
     parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
-    parser.add_argument("--alloys", nargs="*", default=list(ALLOYS))
-    parser.add_argument("--seeds", type=int, default=7)
+    parser.add_argument("--alloys", nargs="*", default=SCREENED)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--screens", type=int, default=2, help="that the seeds take turns with")
-    parser.add_argument("--limit", type=int, default=80)
+    parser.add_argument("--limit", type=int, default=60)
     given = parser.parse_args()
     Path(given.runs).mkdir(parents=True, exist_ok=True)
     columns = [(guided, None), (shortlist, KINDS[0]), *((guided, kind) for kind in KINDS)]

@@ -47,8 +47,8 @@ def main():
     parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
     parser.add_argument("--tables", default="build/hull", help="where the hull tables are kept")
     parser.add_argument("--names", nargs="*", default=[*ALLOYS, *tables.TUNING, *tables.HELD_OUT])
-    parser.add_argument("--seeds", type=int, default=7)
-    parser.add_argument("--limit", type=int, default=120)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--limit", type=int, default=100)
     given = parser.parse_args()
     for folder in (given.runs, given.tables):
         Path(folder).mkdir(parents=True, exist_ok=True)

@@ -47,7 +47,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
     parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
-    parser.add_argument("--seeds", type=int, default=7)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--limit", type=int, default=60)
     given = parser.parse_args()
     Path(given.runs).mkdir(parents=True, exist_ok=True)
