@@ -1,5 +1,6 @@
 """What a campaign adds: which patterns are candidates, and the refinement of its leaders."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from mdts_workflows.campaign.definition.definition import Definition
 from mdts_workflows.campaign.storage.changes import Changes
 from mdts_workflows.campaign.storage.migrations.changed_physics import refusal_of
 from mdts_workflows.campaign.storage.migrations.from_1 import upgraded_physics
-from mdts_workflows.errors import InputError
+from mdts_workflows.errors import CalculationError, InputError
 from mdts_workflows.evaluation.calculation import Calculation, structure_failure
 from mdts_workflows.evaluation.several import compute_in_turn
 from mdts_workflows.goals.figures import figures
@@ -154,7 +155,9 @@ def test_an_unstable_trial_keeps_its_frequency_and_force(launchpad_file):
     with Campaign(
         "bn", problem, objective=objective, budget=3, seed=0, launchpad=launchpad_file
     ) as c:
-        assert c.run(workers=1).failures["unstable"]
+        with suppress(CalculationError):  # most patterns are unstable, so all three may be
+            c.run(workers=1)
+        assert c.status().failures["unstable"]
         failed = c.trials("failed")[0]
         assert failed.value is None
         assert failed.properties["lowest_frequency"] < -1 < 3 < failed.properties["largest_force"]
