@@ -59,8 +59,6 @@ def outlook_of(
     context: SearchContext, strategy: Strategy, table: Table, margin: float | None
 ) -> Outlook:
     """`table` is what the goal judges. No `margin` is a fiftieth of how much the results differ."""
-    from mdts_workflows.search.evidence import Scout, evidence, scout_for
-
     goal, history = context.goal, context.history
     if not history.pending and context.unseen.is_empty():
         return Outlook(0.0, why="every distinct pattern has been tried")
@@ -72,6 +70,9 @@ def outlook_of(
         shortfall = goal.shortfall(table)
         margin = float(f"{np.quantile(shortfall[np.isfinite(shortfall)], 0.95) / 50:.1g}")
         margin = max(margin, LEAST_ON_A_HULL) if goal.needs_atoms else margin
+    # Only now, since it loads Numba and every campaign asks for an outlook at its end.
+    from mdts_workflows.search.evidence import Scout, evidence, scout_for
+
     scout, log_odds = scout_for(context, strategy), []
     for sought, least in [(goal, margin), *_references(goal, table)]:
         found = evidence(context, scout, sought, table, least)
