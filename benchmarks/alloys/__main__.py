@@ -3,6 +3,7 @@
 import argparse
 import json
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +12,31 @@ from benchmarks.alloys.problems import ALLOYS, TUNING, Energies
 from benchmarks.alloys.runs import calculations, guided, score
 
 TUNED = Path(__file__).with_name("tuned_loop.json")
-CHOICES = {"starts": (3, 6), "reach": (1, 2), "decay": (2, 4), "ridge": (1e-3, 3e-2)}
+CHOICES = {
+    "exploration": (0.0, 0.3, 0.6, 1.0),
+    "starts": (3, 2, 4, 6),
+    "reach": (2, 1, 3),
+    "decay": (4, 2, 6),
+    "by_order": (0.3, 0.1, 1.0),
+    "ridge": (1e-3, 1e-5, 3e-2),
+}
 
 
 def tuned(alloys, limit):
-    """The loop's best settings, one at a time, on seeds that are not reported."""
+    """The loop's best settings, one at a time and twice over, on seeds that are not reported."""
     from benchmarks.alloys.expansion import loop
 
-    def cost(settings):
+    @cache
+    def cost(**settings):
         runs = [
-            calculations(loop, a, s, limit, **settings) for a in alloys for s in range(500, 504)
+            calculations(loop, a, s, limit, **settings) for a in alloys for s in range(500, 505)
         ]
         print(settings, f"{score(runs, limit):.1f}", flush=True)
         return score(runs, limit)
 
     best = {name: choices[0] for name, choices in CHOICES.items()}
-    least = cost(best)
-    for name, choices in CHOICES.items():
-        if (trial := cost(other := {**best, name: choices[1]})) < least:
-            best, least = other, trial
+    for name, choices in [*CHOICES.items()] * 2:
+        best = min(({**best, name: choice} for choice in choices), key=lambda each: cost(**each))
     return best
 
 

@@ -13,7 +13,6 @@ from icet.input_output.logging_tools import set_log_config
 from scipy.sparse import block_diag
 
 from mdts_workflows.model.supercell.counting import Incidence, rows_of
-from mdts_workflows.model.waves import Medium
 from mdts_workflows.search.guided.annealing import Model, anneal
 from mdts_workflows.search.guided.moves import limits_of
 
@@ -67,7 +66,7 @@ class Expansion:
         )
         self.line = np.arange(len(host))
         nearest = np.ascontiguousarray(np.argsort(distances, axis=1)[:, 1:13])
-        self.limits = limits_of(problem.space, nearest, self.line)
+        self.limits = limits_of(problem.space, nearest)
         self._check(space, host, problem)
 
     def _check(self, space, host, problem):
@@ -85,28 +84,23 @@ class Expansion:
         return np.bincount(rows, minlength=self.table.shape[0]) @ self.table
 
     def lowest(self, interactions, start, heat, rng):
-        medium = Medium.absent()
-        gains = -(self.table @ interactions)
-        model = Model(self.incidence, gains, medium.stack, medium.matrices, np.zeros(0))
+        model = Model.of_clusters(self.incidence, -(self.table @ interactions))
         return anneal(self.limits, model, start, self.line, 400 * len(start), heat, rng)
 
 
 expansion_of = cache(Expansion)
 
 
-def loop(energies, seed, starts, reach, decay, ridge):
+def loop(energies, seed, starts, reach, decay, by_order, ridge, exploration):
     """Yields each energy. The prior of an interaction falls with its cluster's size and order."""
     expansion, space = expansion_of(energies, reach), energies.problem.space
-    prior = np.array(expansion.radii) ** -decay * 0.3 ** np.array(expansion.orders)
+    prior = np.array(expansion.radii) ** -decay * by_order ** np.array(expansion.orders)
     rng, seen, patterns, values = np.random.default_rng(seed), set(), [], []
     while True:
         pattern = None
         if len(values) >= starts:
             vectors = np.array([expansion.vector(p) for p in patterns]) * prior
-            vectors -= vectors.mean(axis=0)
-            gram = vectors @ vectors.T
-            gram += ridge * np.median(gram.diagonal()) * np.eye(len(gram))
-            interactions = prior * (np.linalg.solve(gram, values - np.mean(values)) @ vectors)
+            interactions = prior * _fitted(vectors, np.array(values), ridge, exploration, rng)
             pattern = _lowest_new(
                 energies, expansion, interactions, patterns[np.argmin(values)], seen, rng
             )
@@ -117,6 +111,18 @@ def loop(energies, seed, starts, reach, decay, ridge):
             patterns.append(pattern)
             values.append(value)
         yield value
+
+
+def _fitted(vectors, values, ridge, exploration, rng):
+    """Ridge regression. With `exploration` at 1, a draw from its posterior, which ends stalls."""
+    vectors, values = vectors - vectors.mean(axis=0), values - values.mean()
+    gram = vectors @ vectors.T
+    noise = ridge * np.median(gram.diagonal()) + 1e-30
+    gram += noise * np.eye(len(gram))
+    spread = exploration * np.sqrt(values @ np.linalg.solve(gram, values) / len(values))
+    draw = spread * rng.standard_normal(vectors.shape[1])
+    misses = values - vectors @ draw - spread * noise**0.5 * rng.standard_normal(len(values))
+    return draw + np.linalg.solve(gram, misses) @ vectors
 
 
 def _lowest_new(energies, expansion, interactions, best, seen, rng):

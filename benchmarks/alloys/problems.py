@@ -23,7 +23,7 @@ class Alloy:
     about: str
     host: Atoms
     composition: dict
-    cutoffs: tuple  # for the peer: pairs and triplets, in nearest-neighbour distances
+    cutoffs: tuple  # for the peer: pairs, triplets and quadruplets, in nearest-neighbour distances
     held_out: bool = False
     failing: float = 0.0  # share of the calculations
 
@@ -43,7 +43,7 @@ def _slab(build, size, a):
     return Atoms(slab.symbols, slab.positions, cell=slab.cell, pbc=slab.pbc)
 
 
-BULK, OPEN = (2.05, 1.45), (1.8, 1.05)
+BULK, OPEN = (2.05, 1.45, 1.2), (1.8, 1.05, 1.05)
 ALLOYS = {
     "CuPd-32": Alloy("fcc", _bulk("fcc", 3.72, 2), {"Cu": 20, "Pd": 12}, BULK),
     "AgAuCu-32": Alloy("fcc", _bulk("fcc", 3.95, 2), {"Ag": 8, "Au": 12, "Cu": 12}, BULK),

@@ -6,13 +6,14 @@ from benchmarks.alloys.problems import MARGIN
 from mdts_workflows import Search
 
 
-def guided(energies, seed, **settings):
+def guided(energies, seed, batch=1, symmetry="crystal", **settings):
     """Yields each energy."""
     problem = energies.problem
-    search = Search(problem, symmetry="crystal", seed=seed, **settings)
-    while candidates := search.ask():
-        search.tell(candidates[0], value := energies(problem.encode(candidates[0].labels)))
-        yield value
+    search = Search(problem, symmetry=symmetry, seed=seed, **settings)
+    while candidates := search.ask(batch):
+        for candidate in candidates:
+            search.tell(candidate, value := energies(problem.encode(candidate.labels)))
+            yield value
 
 
 def calculations(method, energies, seed, limit, **settings):

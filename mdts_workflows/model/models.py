@@ -104,9 +104,10 @@ class Models:
         return trials.patterns[numbers], rows.reshape(len(numbers), self._width)
 
     def _in_supercell(self) -> Regression:
-        has_waves = self.features.is_stack and self.features.names
+        features = self.features
+        has_waves = features.is_stack and features.names
         waves = layers_of(self._problem, self._symmetry) if has_waves else None
-        return Regression(self.look_up, self.features.group_of, waves, self._is_noisy)
+        return Regression(self.look_up, features.group_of, features.priors, waves, self._is_noisy)
 
     @cached_property
     def _width(self) -> int:

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.model.gaussian.kernel import CONSTANT, Kernel, fit_weights
@@ -121,7 +120,7 @@ class Screened:
     def _beside(self, own: Posterior, results: TrainingSet) -> Posterior:
         screen = self._screen
         patterns, correlations = self._look_up(results.numbers)
-        fit = replace(own.fit, medium=_side_by_side(own.fit.medium, screen.fit.medium))
+        fit = replace(own.fit, medium=Medium.side_by_side([own.fit.medium, screen.fit.medium]))
         features = fit.describe(patterns, correlations)
         everything, width = np.arange(features.shape[1]), own.features.shape[1]
         columns = np.delete(everything, np.s_[correlations.shape[1] : width])
@@ -168,14 +167,3 @@ def _detrended(shares: Floats, values: Floats) -> tuple[Plane, float, float]:
     plane = np.asarray(np.linalg.lstsq(shares, values)[0], np.float64)
     rest = values - shares @ plane
     return Plane(plane), float(np.median(rest)), float(rest.std())
-
-
-def _side_by_side(one: Medium, other: Medium) -> Medium:
-    if not len(one.bands) or not len(other.bands):
-        return one if len(one.bands) else other
-    return Medium(
-        one.stack,
-        np.concatenate([one.matrices, other.matrices], axis=2),
-        block_diag(one.bands, other.bands),
-        np.append(one.offset, other.offset),
-    )

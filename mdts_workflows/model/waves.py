@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy.linalg import solve_triangular
+from scipy.linalg import block_diag, solve_triangular
 from scipy.optimize import minimize
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
@@ -43,6 +43,19 @@ class Medium:
         """One with no features, for a problem that is no stack."""
         stack = Stack(np.zeros(0, np.int64), np.zeros(1, np.int64), 0)
         return cls(stack, np.zeros((0, 3, 0)), np.zeros((0, 0)), np.zeros(0))
+
+    @classmethod
+    def side_by_side(cls, media: "list[Medium]") -> "Medium":
+        """One with the frequencies and the features of them all, in their order."""
+        present = [medium for medium in media if len(medium.bands)]
+        if len(present) < 2:
+            return (present or media)[0]
+        return cls(
+            present[0].stack,
+            np.concatenate([medium.matrices for medium in present], axis=2),
+            block_diag(*(medium.bands for medium in present)),
+            np.concatenate([medium.offset for medium in present]),
+        )
 
     def of(self, patterns: Pattern) -> Floats:
         spectra = _spectra(self.stack, self.matrices, np.array(patterns, np.int8))

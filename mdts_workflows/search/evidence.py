@@ -34,9 +34,7 @@ def scout_for(context: SearchContext, strategy: Strategy) -> Scout:
     """The strategy itself if it can serve, so that its caches do."""
     if isinstance(strategy, Scout):
         return strategy
-    guided = GuidedAcrossCells(context) if context.models.is_on_lattice else Guided(context)
-    guided.observe(sorted(context.history.records))
-    return guided
+    return GuidedAcrossCells(context) if context.models.is_on_lattice else Guided(context)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from ase.build import bulk, fcc111
+from ase.neighborlist import neighbor_list
 from pymatgen.analysis.ewald import EwaldSummation
 from pymatgen.core import Lattice, Structure
+from scipy.optimize import least_squares
 
 from mdts_workflows.model.supercell.features import Features
-from mdts_workflows.model.supercell.layers import carries_waves, layers_of
+from mdts_workflows.model.supercell.layers import carries_waves
 from mdts_workflows.problem.problem import Problem
 from tests.guided.examples import fcc, interface, random_patterns, told
 
@@ -92,10 +94,38 @@ def test_scattered_coordinates_keep_the_shells():
 
 
 def test_only_a_stack_whose_layers_symmetry_keeps_carries_waves():
-    def carries(problem, symmetry):
-        return carries_waves(layers_of(problem, symmetry), problem.symmetry(symmetry))
+    assert carries_waves(interface(), "z")
+    assert carries_waves(interface(), "none")
+    assert carries_waves(Problem.from_positions(10, ["a", "b"]), "none")
+    assert carries_waves(fcc((1, 1, 5)), "none")
+    assert not carries_waves(fcc((1, 1, 5)), "crystal")
+    for problem in fcc(3), fcc((2, 2, 3)), slab(), skewed():
+        assert not carries_waves(problem, "none")
 
-    assert carries(interface(), "z")
-    assert carries(Problem.from_positions(10, ["a", "b"]), "none")
-    assert not carries(fcc(3), "none")
-    assert not carries(fcc((1, 1, 5)), "crystal")
+
+def test_the_relaxation_of_bonds_that_are_too_short_is_in_the_features():
+    problem = fcc(composition={"Cu": 18, "Au": 14})
+    atoms = problem.host.to_ase_atoms()
+    first, second, vectors = neighbor_list("ijD", atoms, 3.0)
+    excess = 1e-3 * np.array([[0, -3], [-3, 1]])
+
+    def gain(pattern):
+        natural = np.linalg.norm(vectors, axis=1) + excess[pattern[first], pattern[second]]
+
+        def stretches(unknowns):
+            moves, strain = unknowns[:-9].reshape(-1, 3), unknowns[-9:].reshape(3, 3)
+            bonds = vectors + vectors @ (strain + strain.T) + moves[second] - moves[first]
+            return np.linalg.norm(bonds, axis=1) - natural
+
+        start = np.zeros(3 * 32 + 9)
+        return least_squares(stretches, start).cost - (stretches(start) ** 2).sum() / 2
+
+    patterns = random_patterns(problem, 30)
+    features, gains = Features(problem, "crystal"), np.array([*map(gain, patterns)])
+
+    def misfit(names):
+        columns = features.of(patterns)[:, np.isin(features.names, names)[features.group_of]]
+        columns = np.column_stack([columns, np.ones(len(patterns))])
+        return (gains - columns @ np.linalg.lstsq(columns, gains)[0]).std()
+
+    assert misfit(["shells", "relaxation by size", "relaxation"]) < 0.2 * misfit(["shells"])

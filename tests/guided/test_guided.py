@@ -10,7 +10,6 @@ from ase.build import fcc111
 
 from benchmarks.search.problems import interface as papers_interface
 from mdts_workflows.problem.problem import Problem
-from mdts_workflows.search.guided.superstructures import random_orbits, symmetrised
 from mdts_workflows.search.search import Search
 from tests.guided.examples import drive, fcc, interface, like_bonds, random_patterns, told
 
@@ -107,8 +106,11 @@ def test_a_predicate_is_kept_and_does_not_stall_the_search():
     ids=["vacancies", "layers", "64 labels", "permutation", "one position"],
 )
 def test_unusual_problems_get_guided_proposals(problem):
-    search = drive(problem, lambda p: float(np.sin(np.arange(1, len(p) + 1)) @ p), 7)
-    assert search.history.origins[-1]["depth"] >= 1
+    search, weights = Search(problem), np.sin(np.arange(1, problem.space.size + 1))
+    for _ in range(7):
+        (candidate,) = search.ask()
+        search.tell(candidate, weights @ problem.encode(candidate.labels))
+    assert candidate.prediction is not None
     assert search.tree()["visits"] == 7
 
 
@@ -142,14 +144,46 @@ def test_the_first_pattern_follows_chemistry():
     assert set(layers) <= {1, 4}  # the volatile metal goes to the surfaces
 
 
-@pytest.mark.parametrize("composition", [{"Cu": 16, "Au": 16}, {"Cu": 21, "Au": 7, "Ag": 4}])
-def test_a_symmetrised_pattern_keeps_its_counts_and_its_rings(composition):
-    problem, rng, tied = fcc(composition=composition), np.random.default_rng(0), 0
-    for pattern in random_patterns(problem, 20):
-        orbit = random_orbits(problem.symmetry("crystal"), 32, rng)
-        result, following = symmetrised(problem.space, pattern, orbit, rng)
-        assert problem.space.is_valid(result)
-        assert (result[following] == result).all()
-        assert (orbit[following] == orbit).all()
-        tied += (following != np.arange(32)).sum()
-    assert tied > 20 * 16
+def test_the_larger_atom_starts_on_the_surface():
+    slab = fcc111("Pt", (2, 2, 4), vacuum=8)
+    problem = Problem(slab, [{"composition": {"Pd": 4, "Ni": 12}}])  # which are as cohesive
+    structure = Search(problem).ask()[0].structure
+    assert set(slab.get_tags()[[site.specie.symbol == "Pd" for site in structure]]) <= {1, 4}
+
+
+def test_a_first_batch_is_of_different_ordered_patterns():
+    batch = np.array([ALLOY.encode(c.labels) for c in Search(ALLOY, symmetry="crystal").ask(8)])
+    group = ALLOY.symmetry("crystal").permutations
+
+    def kept(patterns):
+        return np.median([(pattern[group] == pattern).all(axis=1).sum() for pattern in patterns])
+
+    assert kept(batch) >= 8 > 2 >= kept(random_patterns(ALLOY, 8))
+
+
+def test_one_result_gives_no_prediction():
+    patterns = random_patterns(ALLOY, 2)
+    assert told(ALLOY, patterns[:1], [1.0]).ask()[0].prediction is None
+    assert told(ALLOY, patterns, [1.0, 2.0]).ask()[0].prediction is not None
+
+
+def test_a_frustrated_superstructure_is_found_in_a_large_cell():
+    problem = fcc(4)
+    assert drive(problem, like_bonds(problem), 4, symmetry="crystal").best.value == 2 * 256
+
+
+def test_with_no_symmetry_stated_few_copies_are_paid_for():
+    patterns = drive(ALLOY, BONDS, 30).history.patterns
+    assert 26 <= len(set(map(ALLOY.symmetry("crystal").key, patterns))) < 30
+
+
+def test_copies_that_differ_are_searched():
+    on_a_plane = (ALLOY.host.frac_coords[:, 2] < 0.1).astype(float)
+    search = drive(ALLOY, lambda p: BONDS(p) - on_a_plane @ p, 25)
+    assert search.best.value == ORDERED - 8
+
+
+def test_a_value_that_is_unlike_an_energy_is_learnt():
+    field = np.random.default_rng(0).normal(size=32)
+    search = drive(ALLOY, lambda p: field @ p, 60)
+    assert search.best.value == pytest.approx(np.sort(field)[:16].sum())

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdts_workflows.model.supercell.features import Features
-from mdts_workflows.model.waves import Medium
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.search.guided.annealing import Model, anneal
+from mdts_workflows.search.guided.branches import Branch
 from mdts_workflows.search.guided.moves import limits_of, mutate
+from mdts_workflows.search.guided.playouts import Playouts
 from tests.guided.examples import fcc, random_patterns
 
 PROBLEMS = {
@@ -24,21 +25,26 @@ PROBLEMS = {
 FEATURES = {name: Features(problem, "none") for name, problem in PROBLEMS.items()}
 
 
-def play_out(problem, features, weights, start, depth, rng):
-    line, medium = np.arange(len(start)), Medium.absent()
-    gains = features.row_gains(weights)
-    model = Model(features.incidence, gains, medium.stack, medium.matrices, np.zeros(0))
-    limits = limits_of(problem.space, features.nearest, line)
-    return anneal(limits, model, start, line[depth:], 3000, 0.4, rng)
+def play_out(problem, features, weights, start, rng):
+    model = Model.of_clusters(features.incidence, features.row_gains(weights))
+    limits = limits_of(problem.space, features.nearest)
+    return anneal(limits, model, start, np.arange(len(start)), 3000, 0.4, rng)
 
 
-@given(st.sampled_from(list(PROBLEMS)), st.integers(0, 10**6), st.integers(0, 12))
-def test_playouts_keep_the_constraints_and_the_nodes_positions(name, seed, depth):
+@given(st.sampled_from(list(PROBLEMS)), st.integers(0, 10**6), st.booleans())
+def test_playouts_keep_the_constraints(name, seed, is_from_root):
     problem, features, rng = PROBLEMS[name], FEATURES[name], np.random.default_rng(seed)
     start = random_patterns(problem, 1, seed)[0]
-    end = play_out(problem, features, rng.normal(size=len(features.group_of)), start, depth, rng)
-    assert problem.space.is_valid(end)
-    assert (end[:depth] == start[:depth]).all()
+    gains = features.row_gains(rng.normal(size=len(features.group_of)))
+    limits = limits_of(problem.space, features.nearest)
+    found, _ = Playouts(problem.symmetry("crystal"), features, limits, np.arange(32)).play(
+        Model.of_clusters(features.incidence, gains),
+        start,
+        None if is_from_root else Branch(start, None),
+        500,
+        rng,
+    )
+    assert all(map(problem.space.is_valid, found))
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -47,7 +53,7 @@ def test_mutants_are_valid_and_reach_other_compositions(name):
     parent = random_patterns(problem, 1)
     brood = np.repeat(parent, 300, axis=0)
     line = np.arange(32)
-    limits = limits_of(problem.space, FEATURES[name].nearest, line)
+    limits = limits_of(problem.space, FEATURES[name].nearest)
     mutate(limits, brood, line, np.random.default_rng(0))
     assert all(map(problem.space.is_valid, brood))
     assert len(np.unique(brood, axis=0)) > 50
@@ -60,6 +66,6 @@ def test_a_playout_finds_the_optimum_of_its_model():
     features, rng = Features(problem, "none"), np.random.default_rng(0)
     weights = rng.normal(size=len(features.group_of))
     patterns = problem.space.all_patterns(2000)
-    ends = np.array([play_out(problem, features, weights, p, 0, rng) for p in patterns[:4]])
+    ends = np.array([play_out(problem, features, weights, p, rng) for p in patterns[:4]])
     highest = (features.of(patterns) @ weights).max()
     assert (features.of(ends) @ weights).max() == pytest.approx(highest)

@@ -6,6 +6,7 @@ over the groups g of features. The linear part is a cluster expansion; the other
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
@@ -17,14 +18,50 @@ from mdts_workflows.arrays import Floats, Integers
 CONSTANT = 2.0
 FIRST_NOISE = 0.05
 LEAST_NOISE = 1e-6
-# Log-normal priors, as (median, width of the logarithm), for merits of unit variance.
-PRIOR = {
-    "linear": (0.05, 2.0),
-    "sharpness": (0.03, 1.5),
-    "curved": (0.5, 2.0),
-    "noise": (1e-3, 3.0),
-}
-NOISY = {**PRIOR, "noise": (0.1, 1.5)}
+
+
+class LogNormal(NamedTuple):
+    median: Floats | float
+    width: float
+    """Of the logarithm."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Of a kernel's weights, for merits of unit variance. The first two may be given by group."""
+
+    linear: LogNormal
+    sharpness: LogNormal
+    curved: LogNormal
+    noise: LogNormal
+    common: float = 0.0
+    """The width of a factor that `linear` and `curved` share."""
+
+    def spreads(self, group_of: Integers) -> Floats:
+        """By feature: the typical size of its weight, with the groups' squares summing to one."""
+        variances = np.broadcast_to(self.linear.median, group_of.max() + 1)
+        return np.asarray(np.sqrt(variances / variances.sum())[group_of])
+
+    def of_logarithms(self, groups: int) -> tuple[Floats, Floats]:
+        """Their mean and precision."""
+        parts, counts = (
+            (self.linear, self.sharpness, self.curved, self.noise),
+            [groups, groups, 1, 1],
+        )
+        medians = [np.broadcast_to(p.median, count) for p, count in zip(parts, counts, strict=True)]
+        widths = np.repeat([part.width for part in parts], counts)
+        shared = np.repeat([self.common, 0, self.common, 0], counts)
+        covariance = np.diag(widths**2) + np.outer(shared, shared)
+        return np.log(np.concatenate(medians)), np.linalg.inv(covariance)
+
+
+UNINFORMED = Prior(
+    linear=LogNormal(0.05, 2.0),
+    sharpness=LogNormal(0.03, 1.5),
+    curved=LogNormal(0.5, 2.0),
+    noise=LogNormal(1e-3, 3.0),
+)
+NOISY = LogNormal(0.1, 1.5)
 
 
 @dataclass(frozen=True)
@@ -61,8 +98,10 @@ class Kernel:
 
 def rough_kernel(group_of: Integers) -> Kernel:
     """The prior's medians, with room for a poor fit."""
-    linear, sharpness = (np.full(len(group_of), PRIOR[name][0]) for name in ("linear", "sharpness"))
-    return Kernel(linear, sharpness, PRIOR["curved"][0], noise=0.01)
+    linear, sharpness = (
+        np.full(len(group_of), p.median) for p in (UNINFORMED.linear, UNINFORMED.sharpness)
+    )
+    return Kernel(linear, sharpness, float(UNINFORMED.curved.median), noise=0.01)
 
 
 def _matern(squares: Floats) -> Floats:
@@ -92,7 +131,7 @@ class Likelihood:
         group_of: Integers,
         merits: Floats,
         variances: Floats,
-        prior: dict[str, tuple[float, float]] = PRIOR,
+        prior: Prior = UNINFORMED,
     ):
         self._group_of, self._merits, self._variances = group_of, merits, variances
         groups = int(group_of.max(initial=-1)) + 1
@@ -100,8 +139,7 @@ class Likelihood:
         count = len(merits)
         self._grams = np.array([part @ part.T for part in parts]).reshape(groups, count**2)
         self._norms = self._grams[:, :: count + 1].copy()
-        medians, widths = np.repeat(list(prior.values()), [groups, groups, 1, 1], axis=0).T
-        self._centre, self._widths = np.log(medians), widths
+        self._centre, self._precision = prior.of_logarithms(groups)
 
     def fit(self, most_noise: float = 10.0) -> tuple[Kernel, float]:
         """The most probable kernel, and the negative logarithm of its posterior density."""
@@ -127,8 +165,9 @@ class Likelihood:
         covariance += curved * matern + CONSTANT
         lower = factorise(covariance, noise + self._variances)
         solved = cho_solve((lower, True), self._merits, check_finite=False)
-        offsets = (logarithms - self._centre) / self._widths
-        cost = (self._merits @ solved + offsets @ offsets) / 2 + np.log(lower.diagonal()).sum()
+        offsets = logarithms - self._centre
+        restoring = self._precision @ offsets
+        cost = (self._merits @ solved + offsets @ restoring) / 2 + np.log(lower.diagonal()).sum()
 
         # Twice the derivative of the cost by each element of the covariance.
         pull = invert(lower) - np.outer(solved, solved)
@@ -137,7 +176,7 @@ class Likelihood:
         by_sharpness = 2 * curved * (self._norms @ slope.sum(axis=1) - by_products)
         rest = [np.vdot(pull, matern), pull.trace()]
         gradient = np.concatenate([by_linear, by_sharpness, rest]) * weights / 2
-        return cost, gradient + offsets / self._widths
+        return cost, gradient + restoring
 
 
 def fit_weights(

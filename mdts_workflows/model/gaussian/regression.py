@@ -1,11 +1,20 @@
 """Fitting a Gaussian process: when to refit, and to which results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
-from mdts_workflows.model.gaussian.kernel import NOISY, Kernel, Likelihood, factorise, rough_kernel
+from mdts_workflows.model.gaussian.kernel import (
+    NOISY,
+    UNINFORMED,
+    Kernel,
+    Likelihood,
+    Prior,
+    factorise,
+    rough_kernel,
+)
 from mdts_workflows.model.gaussian.posterior import Fit, Posterior
 from mdts_workflows.model.gaussian.training import (
     WILD_VARIANCE,
@@ -18,6 +27,8 @@ from mdts_workflows.model.waves import Medium, Stack, fit_medium
 MOST_RESULTS = 600
 MOST_FITTED = 250  # results that the kernel's weights are fitted to
 LEAST_FOR_WAVES = 10
+LEAST_TO_DOUBT = 6  # results, before any prior but the first is tried
+HANDICAP = 2.0  # of each further prior, in the logarithm of its chance
 SLIGHT_NOISE = 1e-3  # of the values' variance
 TWINS = 0.01  # of the mean squared distance between features
 
@@ -29,14 +40,16 @@ class Regression:
         self,
         look_up: Callable[[Integers], tuple[Pattern, Floats]],
         group_of: Integers,
+        priors: Sequence[Prior] = (UNINFORMED,),
         stack: Stack | None = None,
         is_noisy: bool = False,
     ) -> None:
         """`look_up` gives trials' patterns and correlations. Only a `stack` has waves.
 
-        With `is_noisy`, the user has said that the values are, so noise is expected.
+        The first of the `priors` holds until the results favour another. With `is_noisy`, the user
+        has said that the values are, so noise is expected.
         """
-        self._is_noisy = is_noisy
+        self._priors, self._is_noisy = priors, is_noisy
         self._look_up, self._group_of, self._stack = look_up, group_of, stack
         self._fit: tuple[bytes, Fit] | None = None
         self._posterior: tuple[bytes, Posterior] | None = None
@@ -72,10 +85,7 @@ class Regression:
             group_of = np.append(group_of, np.full(len(medium.offset), group_of.max() + 1))
         variances, outliers, doubted = stated, 0, results.numbers[:0]
         for _ in range(3):
-            if self._is_noisy and not stated.any():
-                kernel = Likelihood(features, group_of, targets, variances, NOISY).fit()[0]
-            else:
-                kernel = _fit_kernel(features, group_of, targets, variances)
+            kernel = self._likeliest(features, group_of, targets, variances, bool(stated.any()))
             fit = Fit(kernel, medium, centre, scale, doubted)
             posterior = Posterior(fit, results, features)
             gross = results.numbers[posterior.gross]
@@ -87,22 +97,41 @@ class Regression:
                 break
         return fit
 
+    def _likeliest(
+        self,
+        features: Floats,
+        group_of: Integers,
+        targets: Floats,
+        variances: Floats,
+        has_errors: bool,
+    ) -> Kernel:
+        fits: list[tuple[float, Kernel]] = []
+        for prior in self._priors[: None if len(targets) >= LEAST_TO_DOUBT else 1]:
+            if self._is_noisy and not has_errors:
+                noisy = replace(prior, noise=NOISY)
+                kernel, cost = Likelihood(features, group_of, targets, variances, noisy).fit()
+            else:
+                likelihood = Likelihood(features, group_of, targets, variances, prior)
+                kernel, cost = _fit_kernel(likelihood, features)
+            fits.append((cost + HANDICAP * len(fits), kernel))
+        return min(fits, key=lambda fit: fit[0])[1]
 
-def _fit_kernel(features: Floats, group_of: Integers, targets: Floats, variances: Floats) -> Kernel:
-    """The best kernel: one without noise, if that explains the results as well.
+
+def _fit_kernel(likelihood: Likelihood, features: Floats) -> tuple[Kernel, float]:
+    """The best kernel and its cost: one without noise, if that explains the results as well.
 
     A rugged landscape can pass for a noisy one, and then an exact optimum would be smoothed away.
     """
-    kernel, cost = Likelihood(features, group_of, targets, variances).fit()
+    kernel, cost = likelihood.fit()
     if kernel.noise < 3 * SLIGHT_NOISE:
-        return kernel
+        return kernel, cost
     # Patterns that the features hardly tell apart may differ without any noise.
     products = features @ features.T
     squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
     if (squares < TWINS * squares.mean()).sum() > len(squares):
-        return kernel
-    exact, exact_cost = Likelihood(features, group_of, targets, variances).fit(SLIGHT_NOISE)
-    return exact if exact_cost < cost else kernel
+        return kernel, cost
+    exact, exact_cost = likelihood.fit(SLIGHT_NOISE)
+    return (exact, exact_cost) if exact_cost < cost else (kernel, cost)
 
 
 def _last_refit(count: int) -> int:

@@ -23,6 +23,8 @@ class Correlations:
 
     members: Integers
     strides: Integers
+    roles: Integers
+    """By member, like the last two: the first of its cluster that it can change places with."""
     first_rows: Integers
     table: csr_array
     tags: Integers
@@ -42,10 +44,11 @@ class Basis:
         self._alphabet_of_node = alphabet[np.append(allowed.argmax(axis=1), fixed_species)]
         self.digit = np.zeros(allowed.shape[1], np.int32)
         frequency = np.bincount(sample.ravel(), minlength=len(alphabet)) / len(sample) + 0.5
+        self.frequency: Floats = frequency
         self._contrasts, self._projections = [], []
         for letters in (np.flatnonzero(alphabet == index) for index in range(count)):
             self.digit[letters] = np.arange(len(letters))
-            self._contrasts.append(_contrasts(frequency[letters]))
+            self._contrasts.append(contrasts_of(frequency[letters]))
             shares = (
                 np.eye(len(alphabet))[:, letters] * frequency[letters] / frequency[letters].sum()
             )
@@ -83,6 +86,7 @@ class Basis:
         return Correlations(
             members[kept[class_of]],
             strides[classes],
+            np.array(shapes)[classes, :, 1],
             (np.cumsum(heights) - heights)[classes],
             block_diag(tables, format="csr"),
             np.repeat(family.tags[first[kept]], widths),
@@ -120,7 +124,7 @@ def _products(factors: list[Floats]) -> Floats:
     return reduce(lambda one, other: np.asarray(np.kron(one, other)), factors)
 
 
-def _contrasts(frequency: Floats) -> Floats:
+def contrasts_of(frequency: Floats) -> Floats:
     """Functions of the digit with zero mean, unit variance and no correlation."""
     root = np.sqrt(frequency / frequency.sum())
     orthogonal, _ = np.linalg.qr(root[:, None], mode="complete")

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
 
+Roles = NDArray[np.uint8]  # by entry; members of a cluster in one role can change places
+
 
 class Incidence(NamedTuple):
     """A cluster's row is its `base`, plus `stride` times the digit of each member's species."""

@@ -7,74 +7,92 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array, hstack
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
+from mdts_workflows.model.chemistry import traits_of
+from mdts_workflows.model.gaussian.kernel import UNINFORMED
 from mdts_workflows.model.supercell import clusters
 from mdts_workflows.model.supercell.basis import Basis, Correlations
-from mdts_workflows.model.supercell.counting import Incidence, count_features
+from mdts_workflows.model.supercell.counting import Incidence, Roles, count_features
+from mdts_workflows.model.supercell.elasticity import Network, Relaxation
+from mdts_workflows.model.supercell.expected import like_an_energy
 from mdts_workflows.model.supercell.first_guess import energy_terms
-from mdts_workflows.model.supercell.layers import carries_waves, layers_of
+from mdts_workflows.model.supercell.layers import carries_waves
 from mdts_workflows.model.supercell.neighbours import Neighbours, find_neighbours
 from mdts_workflows.problem.problem import Problem
 
-# How large a group's effect is expected to be, beside that of the nearest pairs.
-EXPECTED = {
-    "electrostatics": 0.5,
-    "far pairs": 0.35,
-    "pairs by surroundings": 0.5,
-    "pairs by orbit": 0.35,
-    "triplets": 0.6,
-    "quadruplets": 0.3,
-}
 # A group is a family's columns, weighted and summed: (name, columns of the family × features).
 Group = tuple[str, csr_array]
 
 
 class Features:
-    """Over random patterns, every feature has zero mean and every group its `EXPECTED` spread."""
+    """Over random patterns, every feature has zero mean and every group unit variance."""
 
     def __init__(self, problem: Problem, symmetry: str) -> None:
-        space = problem.space
-        near = find_neighbours(problem.geometry(symmetry), problem.species)
+        space, geometry = problem.space, problem.geometry(symmetry)
+        near = find_neighbours(geometry, problem.species)
         self.nearest = near.nearest(12)
         sample = _random_patterns(problem)
         basis = Basis(space.allowed, near.fixed_species, sample)
         generators = np.vstack([np.arange(space.size), problem.symmetry(symmetry).generators])
-        self.is_stack = carries_waves(layers_of(problem, symmetry), problem.symmetry(symmetry))
+        self.is_stack = carries_waves(problem, symmetry)
         """Waves interfere across a whole stack, so what is expected of an energy misleads there."""
+        self.may_be_energy = problem.layout.crystal is not None and not self.is_stack
         families = list(_families(near, basis, generators, 2 if self.is_stack else 4))
-        self.incidence = _incidence([found for found, _ in families], basis, near)
-        by_name = {groups[0][0]: found for found, groups in families}
-        terms = energy_terms(problem, symmetry, near, basis, by_name)
-        terms = terms[:, :0] if self.is_stack else terms
-        sizes = _Counter(self.incidence, csr_array(terms))(sample).std(axis=0)
-        self.energy_terms = terms[:, sizes > 1e-7]
-        """By row, in eV: those of the first guess at an energy that vary."""
-        table, widths = _table(families, self.energy_terms / sizes[sizes > 1e-7])
-        self._standardise(table, widths, sample, {} if self.is_stack else EXPECTED)
+        self.incidence, self.roles = _incidence([found for found, _ in families], basis, near)
 
-    def _standardise(
-        self, table: csr_array, widths: dict[str, int], sample: Pattern, expected: dict[str, float]
-    ) -> None:
-        """Keeps the groups that vary over the sample, centred, and with their expected spreads."""
-        group_of = np.repeat(np.arange(len(widths)), list(widths.values()))
+        traits = traits_of(problem)
+        network = Network.of(geometry, near.spacing) if self.may_be_energy else None
+        self._relaxation = Relaxation.of(network, basis.frequency, traits.radius)
+        by_name = {groups[0][0]: found for found, groups in families}
+        terms = energy_terms(traits, network, near, basis, by_name)
+        sizes = _Counter(self.incidence, csr_array(terms))(sample).std(axis=0)
+        matters = (sizes > 1e-7) & self.may_be_energy
+        self._standardise(*_table(families, terms[:, matters] / sizes[matters]), sample)
+
+        self.first_guess = np.zeros(len(self.group_of))
+        """By feature: its weight in a rough energy, which has about unit variance."""
+        if matters.any():
+            chemistry = self.group_of == self.names.index("chemistry")
+            self.first_guess[chemistry] = sizes[matters] / np.sqrt(np.mean(sizes[matters] ** 2))
+        by_place = np.isin(self.names, ["sites", "pairs by orbit"])[self.group_of]
+        self.tells_copies_apart = self.may_be_energy and symmetry == "none" and by_place.any()
+        self._shape = np.random.default_rng(0).normal(size=len(by_place)) * ~by_place
+        self.priors = [like_an_energy(self.names, space.size)] * self.may_be_energy + [UNINFORMED]
+
+    def _standardise(self, table: csr_array, widths: dict[str, int], sample: Pattern) -> None:
+        """Keeps the groups that vary over the sample."""
         features = _Counter(self.incidence, table)(sample)
+        if self._relaxation:
+            widths = widths | self._relaxation.widths
+            features = np.hstack([features, self._relaxation(sample)])
+        group_of = np.repeat(np.arange(len(widths)), list(widths.values()))
         variance = np.bincount(group_of, features.var(axis=0), len(widths))
         magnitude = np.bincount(group_of, (features**2).mean(axis=0), len(widths))
         varies = variance > 1e-14 * (1 + magnitude)
         keep = varies[group_of]
-        spreads = np.array([expected.get(name, 1.0) for name in widths])
-        scale = (spreads / np.where(varies, variance, 1) ** 0.5)[group_of[keep]]
-        self._table = csr_array(table[:, keep].multiply(scale))
+        self._scale = variance[group_of[keep]] ** -0.5
+        self._offset = -features.mean(axis=0)[keep] * self._scale
+        counted, self._relaxing = np.split(keep, [table.shape[1]])
+        self._table = csr_array(table[:, counted].multiply(self._scale[: counted.sum()]))
         self._count = _Counter(self.incidence, self._table)
-        self._offset = -features.mean(axis=0)[keep] * scale
         self.names = list(compress(widths, varies))
         self.group_of: Integers = (np.cumsum(varies) - 1)[group_of[keep]]
 
     def of(self, patterns: Pattern) -> Floats:
-        return self._count(patterns, self._offset)
+        width = self._table.shape[1]
+        counted = self._count(patterns, self._offset[:width])
+        if self._relaxation is None:
+            return counted
+        relaxed = self._relaxation(patterns)[:, self._relaxing] * self._scale[width:]
+        # Rounded, because the last digits of a product of matrices depend on the other rows.
+        return np.hstack([counted, (relaxed + self._offset[width:]).round(9)])
+
+    def shapes(self, features: Floats) -> Floats:
+        """A number that is the same for patterns that the crystal's symmetry relates."""
+        return np.asarray(features @ self._shape).round(5)
 
     def row_gains(self, weights: Floats) -> Floats:
-        """What one cluster in each row adds to the features' weighted sum."""
-        return np.asarray(self._table @ weights)
+        """What one cluster in each row adds to the weighted sum of the features that count them."""
+        return np.asarray(self._table @ weights[: self._table.shape[1]])
 
 
 class _Counter:
@@ -137,26 +155,30 @@ def _summed(found: Correlations, bins: Integers, weights: Floats) -> csr_array:
     return csr_array((weights, (np.arange(len(feature)), feature)))
 
 
-def _incidence(families: list[Correlations], basis: Basis, near: Neighbours) -> Incidence:
+def _incidence(
+    families: list[Correlations], basis: Basis, near: Neighbours
+) -> tuple[Incidence, Roles]:
+    """With each entry's role in its cluster."""
     size = len(near.surroundings)
     digits: Integers = np.append(np.zeros(size, np.int64), basis.digit[near.fixed_species])
-    bases, entries = [np.zeros(0)], [np.zeros((3, 0), np.int64)]
+    bases, entries = [np.zeros(0)], [np.zeros((4, 0), np.int64)]
     rows = count = 0
     for family in families:
         members, strides = family.members, family.strides
         bases.append(rows + family.first_rows + (strides * digits[members]).sum(axis=1))
         numbers = np.repeat(count + np.arange(len(members)), members.shape[1])
-        entries.append(np.stack([members.ravel(), numbers, strides.ravel()]))
+        entries.append(np.stack([members.ravel(), numbers, strides.ravel(), family.roles.ravel()]))
         rows, count = rows + family.table.shape[0], count + len(members)
     table = np.hstack(entries)
-    node, cluster, stride = table[:, np.argsort(table[0], kind="stable")]
-    return Incidence(
+    node, cluster, stride, roles = table[:, np.argsort(table[0], kind="stable")]
+    incidence = Incidence(
         np.concatenate(bases).astype(np.int32),
         basis.digit,
         np.searchsorted(node, np.arange(size + 1)),
         cluster.astype(np.uint32),
         stride.astype(np.int32),
     )
+    return incidence, roles.astype(np.uint8)
 
 
 def _random_patterns(problem: Problem) -> Pattern:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdts_workflows.arrays import Integers
+from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.model.supercell.neighbours import bins
 from mdts_workflows.model.waves import Stack
 from mdts_workflows.problem.problem import Problem
@@ -11,15 +11,12 @@ from mdts_workflows.problem.symmetry.group import Symmetry
 LEVEL = 0.25  # Å; positions nearer in height than this are one layer
 LAYERS = range(6, 161)
 MOST_SPECIES = 6
+SLENDER = 3  # times as long as it is wide
 
 
 def layers_of(problem: Problem, symmetry: str) -> Stack:
     """Along the declared axis, or else the one on which the positions spread furthest."""
-    geometry = problem.geometry(symmetry)
-    variable = geometry.position_of_site >= 0
-    position = geometry.position_of_site[variable]
-    sums = [np.bincount(position, column) for column in geometry.coordinates[variable].T]
-    centres = np.array(sums) / np.bincount(position)
+    centres = _centres(problem, symmetry)
     axes = np.argsort(np.ptp(centres, axis=1), kind="stable").tolist()
     axes.sort(key=lambda axis: "xyz"[axis] == symmetry)
     levels = [bins(centres[axis], LEVEL) for axis in axes]
@@ -28,7 +25,30 @@ def layers_of(problem: Problem, symmetry: str) -> Stack:
     return Stack(line, starts, len(problem.species))
 
 
-def carries_waves(stack: Stack, symmetry: Symmetry) -> bool:
+def likely_symmetry(problem: Problem, symmetry: str) -> Symmetry:
+    """Where a crystal's is not stated, the value most likely has it all the same."""
+    is_unstated = symmetry == "none" and problem.layout.crystal is not None
+    return problem.symmetry("crystal" if is_unstated else symmetry)
+
+
+def carries_waves(problem: Problem, symmetry: str) -> bool:
+    """A block of bulk crystal, a slab or a particle has layers too, but no leads beyond them."""
+    _, width, length = np.sort(np.ptp(_centres(problem, symmetry), axis=1))
+    is_slender = length >= SLENDER * width
+    group = problem.symmetry(symmetry) if is_slender else likely_symmetry(problem, symmetry)
+    return _keeps_layers(layers_of(problem, symmetry), group)
+
+
+def _centres(problem: Problem, symmetry: str) -> Floats:
+    """By axis and position."""
+    geometry = problem.geometry(symmetry)
+    variable = geometry.position_of_site >= 0
+    position = geometry.position_of_site[variable]
+    sums = [np.bincount(position, column) for column in geometry.coordinates[variable].T]
+    return np.asarray(np.array(sums) / np.bincount(position))
+
+
+def _keeps_layers(stack: Stack, symmetry: Symmetry) -> bool:
     """Whether it is longer than it is wide, and every symmetry keeps or reverses its layers."""
     count, size = len(stack.starts) - 1, len(stack.line)
     if count not in LAYERS or size > count**2 or stack.species > MOST_SPECIES:

@@ -83,7 +83,8 @@ class Symmetry:
                     if found.setdefault(product.tobytes(), product) is product:
                         queue.append(product)
         self._rotations = np.array(list(found.values()))
-        self.order = len(self._rotations) * len(translations)
+        self.shifts = len(translations)
+        self.order = len(self._rotations) * self.shifts
 
     @classmethod
     def trivial(cls, size: int, kinds: int) -> Symmetry:
@@ -98,13 +99,18 @@ class Symmetry:
         rows = [*self._translations.generators, *self._turns]
         return np.array(rows, dtype=np.intp).reshape(len(rows), self._rotations.shape[1])
 
-    def draw(self, rng: np.random.Generator, shifts: float) -> Integers:
-        """A random member; with the chance `shifts`, a pure translation if there is one."""
-        table = self._translations.table
-        member = table[rng.integers(len(table))]
-        if len(table) == 1 or rng.random() >= shifts:
-            member = self._rotations[rng.integers(len(self._rotations))][member]
-        return np.asarray(member, np.int64)
+    def members(self, numbers: Integers) -> Integers:
+        """Those numbered below `shifts` are the pure translations, and 0 is the identity."""
+        turn, shift = np.divmod(numbers, self.shifts)
+        members = np.empty((len(numbers), self._rotations.shape[1]), np.int64)
+        np.put_along_axis(members, self._translations.table[shift], self._rotations[turn], axis=1)
+        return members
+
+    def agreements(self, pattern: Pattern, positions: Integers) -> Integers:
+        """By member: at how many of these positions it leaves the pattern as it is."""
+        turned = pattern[self._rotations[:, positions]]
+        shifted = pattern[self._translations.table[:, positions]]
+        return np.asarray((turned[:, None] == shifted).sum(axis=2, dtype=np.int16).ravel())
 
     def canonical(self, pattern: Pattern) -> Pattern:
         """The image with the least weighted sum, of one pattern or of each row."""

@@ -7,7 +7,6 @@ from functools import lru_cache
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
-from mdts_workflows.model.waves import Medium
 from mdts_workflows.problem.space.space import Space
 from mdts_workflows.search.across.candidates import Candidates
 from mdts_workflows.search.guided.acquisition import Acquisition
@@ -58,7 +57,7 @@ class Annealer:
         found: list[Crystal] = []
         points = [self._lattice.of(pattern[None], cell)[0] for cell, pattern in leaders]
         draws = [_Slopes(acquisition, p, self._lattice.species) for p in points if acquisition]
-        left, medium = POSITIONS * self._context.effort(), Medium.absent()
+        left = POSITIONS * self._context.effort()
         while left > 0:
             leader = int(rng.integers(len(leaders))) if leaders else None
             cell, start = self._start(None if leader is None else leaders[leader], rng)
@@ -74,9 +73,7 @@ class Annealer:
                 else:
                     slopes = draws[leader].drawn(rng)
                 gains = self._lattice.row_gains(slopes)
-                model = Model(
-                    self._lattice.leading(cell), gains, medium.stack, medium.matrices, np.zeros(0)
-                )
+                model = Model.of_clusters(self._lattice.leading(cell), gains)
                 limits = self._limits(space)
                 # Free compositions end at the model's own corners; held ones fill the gaps between.
                 if slopes[self._lattice.species :].any() and rng.random() < 0.3:
@@ -159,8 +156,7 @@ class _Slopes:
 
 
 def _limits(space: Space) -> Limits:
-    line = np.arange(space.size)
-    return limits_of(space, np.tile(line, (space.size, 1)), line)
+    return limits_of(space, np.tile(np.arange(space.size), (space.size, 1)))
 
 
 def _any_of(by_size: list[list[int]], rng: np.random.Generator) -> int:

@@ -10,7 +10,12 @@ from mdts_workflows.model.gaussian.kernel import factorise
 from mdts_workflows.model.threads import one_thread
 from mdts_workflows.search.across.candidates import Candidates
 from mdts_workflows.search.across.pool import Pool
-from mdts_workflows.search.guided.acquisition import MOST_PENDING, Acquisition, for_a_limit
+from mdts_workflows.search.guided.acquisition import (
+    MOST_PENDING,
+    Acquisition,
+    for_a_limit,
+    prediction_of,
+)
 from mdts_workflows.search.strategy import Proposal, SearchContext
 
 LEAST_RESULTS = 2
@@ -39,9 +44,7 @@ class GuidedAcrossCells:
                 Acquisition(context.models, context.history, goal), rng
             )
         if proposal is not None:
-            surrogate = context.models.of(goal.outputs[0])
-            mean, deviation = surrogate.predict(proposal.pattern[None], proposal.cell)
-            proposal.prediction = surrogate.sign * mean[0], deviation[0]
+            proposal.prediction = prediction_of(context, proposal.pattern, proposal.cell)
         return proposal
 
     def contenders(

@@ -11,12 +11,14 @@ from mdts_workflows.goals.improvement import log_chance
 from mdts_workflows.goals.table import Atoms, Table
 from mdts_workflows.model.gaussian.posterior import Posterior
 from mdts_workflows.model.models import Models
+from mdts_workflows.search.guided.copies import waiting_shapes
 from mdts_workflows.search.history import History
+from mdts_workflows.search.strategy import SearchContext
 
 MOST_PENDING = 256
 STEP = 0.1  # standard deviations
 SLIGHT_SHIFT = 0.01  # of `within`: a smaller expected move of the best is not worth a calculation
-_LAST_RESORT = 1e8  # beyond any logarithm of an expected improvement
+_LATER, _LAST_RESORT = 1e7, 1e8  # beyond the logarithm of any expected improvement that matters
 
 
 class Acquisition:
@@ -42,6 +44,9 @@ class Acquisition:
         coming = [(p, p.fit.describe(*models.look_up(pending))) for p in self.posteriors]
         self._ahead = [posterior.expecting(features) for posterior, features in coming]
         expected = np.column_stack([posterior.mean(features) for posterior, features in coming])
+
+        told = [model.standardised(model.values()[self._results]) for model in self._surrogates]
+        self._waiting = waiting_shapes(models, self._results, np.column_stack(told), pending)
 
         self._bounds, excess = self._limited(expected)
         self._aim, behind = None, np.zeros(len(excess))
@@ -95,6 +100,8 @@ class Acquisition:
             )
         for index, bounds in self._bounds.items():
             worth += log_chance(*(bounds[:, None] - means[:, index]) / deviations[:, index])
+        if len(self._waiting):
+            worth -= _LATER * np.isin(self._models.features.shapes(correlations), self._waiting)
         if self.success is not None:
             fit = self.success.fit
             mean, variance = self.success.predict(correlations)
@@ -148,6 +155,17 @@ class Acquisition:
         if np.array_equal(posterior.numbers, numbers):
             return posterior.means
         return posterior.mean(posterior.fit.describe(*self._models.look_up(numbers)))
+
+
+def prediction_of(
+    context: SearchContext, pattern: Pattern, cell: int = 0
+) -> tuple[float, float] | None:
+    """As a `Proposal` has it. One result says nothing of how much results differ."""
+    if (context.history.states == "done").sum() < 2:
+        return None
+    surrogate = context.models.of(context.goal.outputs[0])
+    mean, deviation = surrogate.predict(pattern[None], cell)
+    return surrogate.sign * mean[0], deviation[0]
 
 
 def for_a_limit(models: Models, history: History, goal: Goal) -> tuple[Acquisition, float] | None:

@@ -7,7 +7,7 @@ from numba import njit
 
 from mdts_workflows.arrays import Floats, Integers, Pattern
 from mdts_workflows.model.supercell.counting import Incidence, rows_of
-from mdts_workflows.model.waves import Stack, reflect
+from mdts_workflows.model.waves import Medium, Stack, reflect
 from mdts_workflows.search.guided.moves import (
     Limits,
     admit,
@@ -30,6 +30,11 @@ class Model(NamedTuple):
     matrices: Floats
     by_frequency: Floats
 
+    @classmethod
+    def of_clusters(cls, incidence: Incidence, by_row: Floats) -> "Model":
+        medium = Medium.absent()
+        return cls(incidence, by_row, medium.stack, medium.matrices, np.zeros(0))
+
 
 @njit(cache=True)
 def anneal(
@@ -43,7 +48,7 @@ def anneal(
 ) -> Pattern:
     """The best pattern met, other than `start`, by the `model`.
 
-    Only the `free` positions change, and their rings.
+    `free` has one position of each ring.
     The first temperature is `heat` times a typical move's gain.
     """
     incidence, gains, stack, matrices, by_frequency = model

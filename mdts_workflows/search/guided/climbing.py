@@ -11,7 +11,7 @@ from mdts_workflows.problem.space.space import Space
 from mdts_workflows.search.guided.acquisition import Acquisition
 from mdts_workflows.search.guided.moves import Limits, mutate
 
-ROUNDS = 5
+ROUNDS = 3
 MUTANTS = 160  # a round
 PARENTS = 12
 

@@ -29,13 +29,11 @@ class Limits(NamedTuple):
     swaps_suffice: bool
     nearest: Integers
     """By position: those that a short swap may be with."""
-    level: Integers
-    """By position: its place in the tree's order."""
     following: Integers
     """By position: the next in a ring of those that change together."""
 
 
-def limits_of(space: "Space", nearest: Integers, line: Integers) -> Limits:
+def limits_of(space: "Space", nearest: Integers) -> Limits:
     kinds = space.allowed.shape[1]
     conflicts = np.array(space.conflicts, np.int64).reshape(-1, 4)
     conflicts = np.vstack([conflicts, conflicts[:, [2, 3, 0, 1]]])
@@ -51,8 +49,7 @@ def limits_of(space: "Space", nearest: Integers, line: Integers) -> Limits:
         np.array(conflicts[order, 2:], order="C"),
         bool(space.swaps_suffice),
         nearest,
-        np.argsort(line),
-        np.arange(len(line)),
+        np.arange(space.size),
     )
 
 
@@ -66,12 +63,14 @@ def is_allowed(limits: Limits, pattern: Pattern) -> bool:
 
 @njit(cache=True)
 def mutate(limits: Limits, patterns: Pattern, line: Integers, rng: np.random.Generator) -> None:
-    """Make one move or more in each pattern. `line` is the positions in order along an axis."""
-    where, what = np.zeros(len(line) + 4, np.int64), np.zeros(len(line) + 4, np.int8)
+    """Make one move or more in each pattern. `line` has a position of each ring, along an axis."""
+    size = patterns.shape[1]
+    where, what = np.zeros(size + 4, np.int64), np.zeros(size + 4, np.int8)
     for pattern in patterns:
         sums = rule_sums(limits, pattern)
         for _ in range(30):
-            count = choose(limits, pattern, line, True, where, what, rng)
+            count = choose(limits, pattern, line, len(line) == size, where, what, rng)
+            count = round_the_rings(limits, where, what, count)
             if admit(limits, pattern, sums, where, what, count) and rng.random() < 0.75:
                 break
 
@@ -127,12 +126,48 @@ def _swap(
         other = free[int(draw * len(free))]
         if is_short:
             other = limits.nearest[one, int(draw * limits.nearest.shape[1])]
-            if limits.level[other] < limits.level[free[0]]:
-                continue
         if pattern[one] != pattern[other] and limits.block[one] == limits.block[other]:
             where[0], what[0], where[1], what[1] = one, pattern[other], other, pattern[one]
-            return 2
+            return _balanced(limits, pattern, free, where, what, rng)
     return 0
+
+
+@njit(cache=True, inline="always")
+def _balanced(
+    limits: Limits,
+    pattern: Pattern,
+    free: Integers,
+    where: Integers,
+    what: Pattern,
+    rng: np.random.Generator,
+) -> int:
+    """Add small rings to a swap of two unequal ones, until it keeps the counts."""
+    excess, count = _ring_size(limits, where[0]) - _ring_size(limits, where[1]), 2
+    larger = 0 if excess > 0 else 1
+    excess, first = abs(excess), int(rng.random() * len(free)) if excess else 0
+    for index in range(len(free) if excess else 0):
+        position = free[(first + index) % len(free)]
+        if pattern[position] != what[larger] or limits.block[position] != limits.block[where[0]]:
+            continue
+        member, size = position, 0
+        while not size or member != position:
+            member, size = limits.following[member], size + 1
+            if member == where[1 - larger]:
+                size += len(pattern)
+        if size <= excess:
+            where[count], what[count] = position, what[1 - larger]
+            excess, count = excess - size, count + 1
+            if not excess:
+                break
+    return 0 if excess and limits.swaps_suffice else count
+
+
+@njit(cache=True, inline="always")
+def _ring_size(limits: Limits, position: int) -> int:
+    member, size = limits.following[position], 1
+    while member != position:
+        member, size = limits.following[member], size + 1
+    return size
 
 
 @njit(cache=True)

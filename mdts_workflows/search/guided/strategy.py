@@ -1,4 +1,4 @@
-"""Tree search whose playouts are steered by a surrogate that knows the crystal."""
+"""The pattern that a model of the crystal expects to gain most from."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -7,14 +7,12 @@ from itertools import islice
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
-from mdts_workflows.model.supercell.layers import layers_of
 from mdts_workflows.model.threads import one_thread
-from mdts_workflows.search.guided.acquisition import Acquisition, for_a_limit
-from mdts_workflows.search.guided.playouts import Playouts
+from mdts_workflows.search.guided.acquisition import Acquisition, for_a_limit, prediction_of
+from mdts_workflows.search.guided.tree_search import TreeSearch
 from mdts_workflows.search.strategy import Proposal, SearchContext
-from mdts_workflows.search.tree import Tree
 
-STARTS = 2  # results before the model is trusted; one more in a stack, where both are random
+GUESS = 0.7  # the weight of the first guess in the later starts, beside that of chance
 CONTENDERS = 100
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
@@ -23,18 +21,20 @@ MOST_SCORED = 2500  # distinct patterns
 class Guided:
     def __init__(self, context: SearchContext) -> None:
         self._context = context
-        self.tree = Tree(context, layers_of(context.problem, context.symmetry_kind).line.tolist())
 
     def observe(self, numbers: Sequence[int]) -> None:
-        self.tree.observe(numbers)
+        pass
 
     def propose(self, rng: np.random.Generator) -> Proposal | None:
         context, goal = self._context, self._context.goal
-        if not context.models.features.names:
+        features, results = context.models.features, (context.history.states == "done").sum()
+        if not features.names:
             return None
-        if self.tree.root.done < STARTS + context.models.features.is_stack:
-            start = self._start(rng)
-            return None if start is None or not context.space.is_valid(start) else Proposal(start)
+        # What is expected of an energy is enough to go on from one result.
+        if results < (1 if features.may_be_energy else 2 + features.is_stack):
+            with one_thread():
+                start = self._start(rng)
+            return None if start is None else Proposal(start)
         with one_thread():
             pattern = self._moving_a_limit(rng)
             if pattern is None:
@@ -43,10 +43,7 @@ class Guided:
                 )
         if pattern is None:
             return None
-        surrogate = context.models.of(goal.outputs[0])
-        mean, deviation = surrogate.predict(pattern[None])
-        prediction = surrogate.sign * mean[0], deviation[0]
-        return Proposal(pattern, self.tree.origin(self._depth(pattern)), prediction)
+        return Proposal(pattern, prediction=prediction_of(context, pattern))
 
     def contenders(
         self, acquisition: Acquisition, rng: np.random.Generator
@@ -56,11 +53,22 @@ class Guided:
         return patterns, self._context.models.features.of(patterns)
 
     def _start(self, rng: np.random.Generator) -> Pattern | None:
-        """The screen's best, then the best by rough chemistry; the rest are random."""
-        screen, turn = self._context.screen, len(self._context.history)
+        """The screen's best, the most stable by rough chemistry, then by chemistry gone wrong.
+
+        These are ordered, so each teaches far more than a random pattern, and may be the best.
+        """
+        context, features = self._context, self._context.models.features
+        screen, turn = context.screen, len(context.history)
         if screen and turn == 0:
             return screen.history.pattern(screen.history.best or 0)
-        return self._playouts.start(rng) if turn == bool(screen) else None
+        if not features.may_be_energy or (like := context.unseen.draw(rng)) is None:
+            return None
+        slopes = -features.first_guess
+        if turn > bool(screen) or not slopes.any():
+            spreads = features.priors[0].spreads(features.group_of)
+            slopes = GUESS * slopes + spreads * rng.standard_normal(len(slopes))
+        found = self._tree_search.ground_states(slopes, like, rng)
+        return next((p for p in found if context.space.is_valid(p) and context.is_new(p)), like)
 
     def _moving_a_limit(self, rng: np.random.Generator) -> Pattern | None:
         context = self._context
@@ -78,17 +86,9 @@ class Guided:
         most = max(500_000_000 // (context.symmetry.order * context.space.size), 30)
         return filter(context.is_new, self._candidates(acquisition, rng)[:most])
 
-    def _depth(self, pattern: Pattern) -> int:
-        """Of the node that the trial adds to the tree: the first on its path that has none."""
-        node = self.tree.root
-        for depth, species in enumerate(pattern[self.tree.order].tolist(), 1):
-            if species not in node.children or not (node := node.children[species]).trials:
-                return depth
-        return len(pattern)
-
     def _candidates(self, acquisition: Acquisition, rng: np.random.Generator) -> Pattern:
         if self._listed is None:
-            return self._playouts.candidates(acquisition, rng)
+            return self._tree_search.candidates(acquisition, rng)
         patterns, features = self._listed
         rows = rng.permutation(self._context.unseen.rows())
         if not len(rows):
@@ -97,8 +97,8 @@ class Guided:
         return patterns.take(rows[np.argsort(-worth, kind="stable")], axis=0)
 
     @cached_property
-    def _playouts(self) -> Playouts:
-        return Playouts(self._context, self._context.models.features, self.tree)
+    def _tree_search(self) -> TreeSearch:
+        return TreeSearch(self._context)
 
     @cached_property
     def _listed(self) -> tuple[Pattern, Floats] | None:
