@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alloys.problems import ALLOYS, TUNING, Energies
+from benchmarks.alloys.problems import ALLOYS, DRAWN, TUNING, Energies
 from benchmarks.alloys.runs import calculations, guided, score
 
 TUNED = Path(__file__).with_name("tuned_loop.json")
@@ -50,6 +50,7 @@ def main():
     parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
     parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
     parser.add_argument("--alloys", nargs="*", default=list(ALLOYS))
+    parser.add_argument("--drawn", dest="alloys", action="store_const", const=list(DRAWN))
     parser.add_argument("--only", choices=["guided", "loop", "tuning"])
     parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--seeds", type=int, default=11)

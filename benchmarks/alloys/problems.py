@@ -1,16 +1,16 @@
-"""Ten alloys, and their energies in eV an atom. Three are kept out of all tuning."""
+"""The alloys, and their energies in eV an atom: ten chosen ones, and those drawn at random."""
 
 import json
 import sqlite3
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from ase import Atoms
-from ase.build import bulk, fcc100, fcc111
+from ase.build import fcc100, fcc111
 from ase.cluster import Icosahedron, Octahedron
 
+from benchmarks.alloys.drawn import drawn
+from benchmarks.alloys.hosts import BULK, OPEN, Alloy, boxed, cubic, slab
 from benchmarks.alloys.relaxed import Relaxer
 from mdts_workflows import Problem
 
@@ -18,72 +18,48 @@ BEST_KNOWN = Path(__file__).with_name("best_known.json")
 MARGIN = 0.001
 
 
-@dataclass
-class Alloy:
-    about: str
-    host: Atoms
-    composition: dict
-    cutoffs: tuple  # for the peer: pairs, triplets and quadruplets, in nearest-neighbour distances
-    held_out: bool = False
-    failing: float = 0.0  # share of the calculations
-
-
-def _boxed(atoms):
-    atoms = Atoms(atoms.symbols, atoms.positions, cell=[30, 30, 30])
-    atoms.center()
-    return atoms
-
-
-def _bulk(lattice, a, repeats):
-    return bulk("Cu", lattice, a=a, cubic=True) * repeats
-
-
-def _slab(build, size, a):
-    slab = build("Pt", size, a=a, vacuum=8)
-    return Atoms(slab.symbols, slab.positions, cell=slab.cell, pbc=slab.pbc)
-
-
-BULK, OPEN = (2.05, 1.45, 1.2), (1.8, 1.05, 1.05)
 ALLOYS = {
-    "CuPd-32": Alloy("fcc", _bulk("fcc", 3.72, 2), {"Cu": 20, "Pd": 12}, BULK),
-    "AgAuCu-32": Alloy("fcc", _bulk("fcc", 3.95, 2), {"Ag": 8, "Au": 12, "Cu": 12}, BULK),
-    "MoTaV-54": Alloy("bcc", _bulk("bcc", 3.17, 3), {"Mo": 24, "Ta": 18, "V": 12}, BULK),
+    "CuPd-32": Alloy("fcc", cubic("fcc", 3.72, 2), {"Cu": 20, "Pd": 12}, BULK),
+    "AgAuCu-32": Alloy("fcc", cubic("fcc", 3.95, 2), {"Ag": 8, "Au": 12, "Cu": 12}, BULK),
+    "MoTaV-54": Alloy("bcc", cubic("bcc", 3.17, 3), {"Mo": 24, "Ta": 18, "V": 12}, BULK),
     "AlCuNiPdPt-32": Alloy(
-        "fcc", _bulk("fcc", 3.76, 2), {"Al": 8, "Cu": 4, "Ni": 8, "Pd": 4, "Pt": 8}, BULK
+        "fcc", cubic("fcc", 3.76, 2), {"Al": 8, "Cu": 4, "Ni": 8, "Pd": 4, "Pt": 8}, BULK
     ),
-    "AuPd-48": Alloy("(111) slab", _slab(fcc111, (4, 3, 4), 4.03), {"Au": 18, "Pd": 30}, OPEN),
+    "AuPd-48": Alloy("(111) slab", slab(fcc111, (4, 3, 4), 4.03), {"Au": 18, "Pd": 30}, OPEN),
     "CuPt-38": Alloy(
         "particle; a fifth fail",
-        _boxed(Octahedron("Pt", 4, cutoff=1, latticeconstant=3.7)),
+        boxed(Octahedron("Pt", 4, cutoff=1, latticeconstant=3.7)),
         {"Cu": 20, "Pt": 18},
         OPEN,
         failing=0.2,
     ),
-    "CuAu-108": Alloy("fcc", _bulk("fcc", 3.8, 3), {"Cu": 72, "Au": 36}, BULK),
-    "TaW-128": Alloy("bcc", _bulk("bcc", 3.22, 4), {"Ta": 48, "W": 80}, BULK, held_out=True),
+    "CuAu-108": Alloy("fcc", cubic("fcc", 3.8, 3), {"Cu": 72, "Au": 36}, BULK),
+    "TaW-128": Alloy("bcc", cubic("bcc", 3.22, 4), {"Ta": 48, "W": 80}, BULK, held_out=True),
     "CuNiPt-45": Alloy(
         "(100) slab",
-        _slab(fcc100, (3, 3, 5), 3.7),
+        slab(fcc100, (3, 3, 5), 3.7),
         {"Cu": 12, "Ni": 15, "Pt": 18},
         OPEN,
         held_out=True,
     ),
     "AgAuPd-55": Alloy(
         "icosahedron",
-        _boxed(Icosahedron("Pd", 3, latticeconstant=3.95)),
+        boxed(Icosahedron("Pd", 3, latticeconstant=3.95)),
         {"Ag": 18, "Au": 12, "Pd": 25},
         OPEN,
         held_out=True,
     ),
 }
 TUNING = [name for name, alloy in ALLOYS.items() if not alloy.held_out]
+# Those numbered below 63 served the tuning of `guided`.
+DRAWN = dict(map(drawn, range(100, 127)))
 
 
 class Energies:
     """The objective of one alloy. Every energy is kept in `folder`, since runs meet often."""
 
     def __init__(self, name, data, folder):
-        self.name, self.alloy, self._data = name, ALLOYS[name], Path(data)
+        self.name, self.alloy, self._data = name, (ALLOYS | DRAWN)[name], Path(data)
         self.problem = Problem(self.alloy.host, [{"composition": self.alloy.composition}])
         self.key = self.problem.symmetry("crystal").key
         self._kept = sqlite3.connect(Path(folder) / f"{name}.sqlite", 60, isolation_level=None)

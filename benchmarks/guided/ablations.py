@@ -1,71 +1,107 @@
-"""Evaluations to the optimum with one part of `guided` taken out, as a Markdown table."""
+"""Calculations to the optimum with one part of `guided` taken out, as a Markdown table."""
 
 import argparse
-from contextlib import nullcontext
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.alloys.problems import ALLOYS, Energies
+from benchmarks.alloys.problems import DRAWN, Energies
 from benchmarks.alloys.runs import calculations, guided, score
 from benchmarks.search.case import load
 from benchmarks.search.problems import CASES
 from benchmarks.search.run import Meter, strategy
+from mdts_workflows.model.gaussian.kernel import UNINFORMED
 
-STACKS, SMALL, LARGE = ["chain-26"], ["AgAuCu-32", "MoTaV-54"], ["CuAu-108", "rocksalt-108"]
-PLAYOUTS, FEATURES = "search.guided.playouts", "model.supercell.features"
+GUIDED, FEATURES = "search.guided", "model.supercell.features"
+COLUMNS = {
+    "Drawn alloys": list(DRAWN),
+    "Large and frustrated": ["CuAu-108", "rocksalt-108", "rocksalt-256"],
+    "chain-26": ["chain-26"],
+}
+ALLOYS, ALL = list(COLUMNS)[:2], list(COLUMNS)
 
 
-def _no_terms(problem, symmetry, near, basis, families):
+def _no_terms(traits, network, near, basis, families):
     return np.zeros((sum(found.table.shape[0] for found in families.values()), 0))
 
 
-# What is replaced, by what, and the problems on which that can matter.
+# What is replaced, the search's settings, and the columns in which that can matter.
 VARIANTS = {
-    "Defaults": (None, None, STACKS + SMALL + LARGE),
-    "No chemistry": (f"{FEATURES}.energy_terms", _no_terms, SMALL + LARGE),
-    "No superstructures": (f"{PLAYOUTS}.SUBGROUPS", 0, SMALL + LARGE),
-    "No descent of the tree": (f"{PLAYOUTS}.FROM_TREE", 0.0, STACKS + LARGE),
-    "No wave model": ("model.supercell.layers.LAYERS", (), STACKS),
-    "`effort: 16`, as `auto` gives for DFT": (
-        "search.strategy.SearchContext.effort",
-        lambda self: 16.0,
-        STACKS + LARGE,
+    "Defaults": ({}, {}, ALL),
+    "No chemistry": ({f"{FEATURES}.energy_terms": _no_terms}, {}, ALLOYS),
+    "No relaxation": ({"model.supercell.elasticity.MOST_CHANNELS": 0}, {}, ALLOYS),
+    "No prior for energies": ({f"{FEATURES}.like_an_energy": lambda *_: UNINFORMED}, {}, ALLOYS),
+    "No subgroups": (
+        {f"{GUIDED}.playouts.orbits_of": lambda rows, *_: np.arange(rows.shape[1])},
+        {},
+        ALLOYS,
+    ),
+    "No descent of the tree": ({f"{GUIDED}.branches.ROOT_BREADTH": np.inf}, {}, ALL),
+    "No wave model": ({"model.supercell.layers.LAYERS": ()}, {}, ALL[2:]),
+    "`effort: 16`, as `auto` gives for DFT": ({}, {"effort": 16}, ALL),
+    "`symmetry: none`": ({}, {"symmetry": "none"}, ALL[:1]),
+    "The same, and copies do not wait": (
+        {f"{GUIDED}.acquisition._LATER": 0},
+        {"symmetry": "none"},
+        ALL[:1],
+    ),
+    "Batches of 6": ({}, {"batch": 6}, ALLOYS),
+    "The same, with no descent": (
+        {f"{GUIDED}.branches.ROOT_BREADTH": np.inf},
+        {"batch": 6},
+        ALLOYS,
+    ),
+    "The same, with a random first batch": (
+        {f"{GUIDED}.strategy.Guided._start": lambda *_: None},
+        {"batch": 6},
+        ALLOYS,
     ),
 }
 
 
-def evaluations(case, data, seed, limit):
+def evaluations(case, data, seed, limit, **settings):
     problem, objective = load(case, data)
     meter = Meter(objective, case.sign, limit, case.is_optimal)
-    run = meter.watch(strategy, problem, seed, strategy="guided", symmetry=case.symmetry)
+    run = meter.watch(
+        strategy, problem, seed, strategy="guided", symmetry=case.symmetry, **settings
+    )
     return run.evaluations if run.found else np.inf
+
+
+def count(given, variant, name, seed):
+    replaced, settings, _ = VARIANTS[variant]
+    with ExitStack() as stack:
+        for target, replacement in replaced.items():
+            stack.enter_context(patch(f"mdts_workflows.{target}", replacement))
+        if case := next((case for case in CASES if case.name == name), None):
+            return evaluations(case, given.data, seed, given.limit, **settings)
+        energies = Energies(name, given.data, given.runs)
+        return calculations(guided, energies, seed, given.limit, **settings)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
     parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--limit", type=int, default=60)
+    parser.add_argument("--rows", nargs="*", type=int, default=range(len(VARIANTS)))
+    parser.add_argument("--seeds", type=int, nargs=3, default=[3, 8, 8], help="by column")
+    parser.add_argument("--limit", type=int, default=50)
     given = parser.parse_args()
     Path(given.runs).mkdir(parents=True, exist_ok=True)
-    cases, names = {case.name: case for case in CASES}, STACKS + SMALL + LARGE
-
-    def count(name, seed):
-        if name in ALLOYS:
-            return calculations(guided, Energies(name, given.data, given.runs), seed, given.limit)
-        return evaluations(cases[name], given.data, seed, given.limit)
-
-    print("| |", " | ".join(names), "|")
-    for variant, (target, replacement, chosen) in VARIANTS.items():
-        cells = dict.fromkeys(names, "")
-        with patch(f"mdts_workflows.{target}", replacement) if target else nullcontext():
-            for name in chosen:
-                counts = [count(name, 2000 + seed) for seed in range(given.seeds)]
-                cells[name] = f"{score(counts, given.limit):.1f}"
-        print(f"| {variant} |", " | ".join(cells.values()), "|", flush=True)
+    print("| |", " | ".join(COLUMNS), "|")
+    with ProcessPoolExecutor() as pool:
+        for variant in (list(VARIANTS)[row] for row in given.rows):
+            cells = dict.fromkeys(COLUMNS, "")
+            for column in VARIANTS[variant][2]:
+                seeds = range(2000, 2000 + given.seeds[ALL.index(column)])
+                runs = [(name, seed) for name in COLUMNS[column] for seed in seeds]
+                counts = pool.map(partial(count, given, variant), *zip(*runs, strict=True))
+                cells[column] = f"{score(list(counts), given.limit):.1f}"
+            print(f"| {variant} |", " | ".join(cells.values()), "|", flush=True)
 
 
 if __name__ == "__main__":

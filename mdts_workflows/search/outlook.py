@@ -21,10 +21,13 @@ UNLIKELY = 0.05
 LEAST_RESULTS = 5
 LEAST_ON_A_HULL = 0.001  # eV an atom, as a default margin: DFT resolves no less
 LEAST_SKILL = 0.4
+# A model of pure noise can seem skilful. The chance of that falls by the share that it leaves
+# unexplained for every so many results; above the second figure, nothing is said.
+LUCKY_RESULTS, MOST_LUCK = 8.5, 0.25
 SCREEN_RESULTS = 10  # that a screen counts as, for its best was not found at the first try
 # Of the log odds: a constant; the model's own; and the log of the results over those needed.
-# They are a logistic fit to runs on the tuning problems of benchmarks/.
-WEIGHTS = (-0.2, 0.7, -1.3)
+# They are fitted to runs on the tuning problems of benchmarks/.
+WEIGHTS = (0.1, 0.85, -0.7)
 
 
 @dataclass(frozen=True)
@@ -73,19 +76,20 @@ def outlook_of(
     # Only now, since it loads Numba and every campaign asks for an outlook at its end.
     from mdts_workflows.search.evidence import Scout, evidence, scout_for
 
-    scout, log_odds = scout_for(context, strategy), []
+    scout, chances = scout_for(context, strategy), []
     for sought, least in [(goal, margin), *_references(goal, table)]:
         found = evidence(context, scout, sought, table, least)
-        if found.skill < LEAST_SKILL:
+        results = found.results + SCREEN_RESULTS * (context.screen is not None)
+        luck = (1 - max(found.skill, 0)) ** (results / LUCKY_RESULTS)
+        if found.skill < LEAST_SKILL or luck > MOST_LUCK:
             why = "the results so far show no regularity that its model can use"
             return Outlook(math.nan, why=why)
         by_model = min(max(found.by_model, 1e-4), 0.99)
         # That a blind strategy has long found nothing better says little.
         in_vain = found.in_vain if isinstance(strategy, Scout) else 0
-        results = found.results + SCREEN_RESULTS * (context.screen is not None)
         terms = 1, math.log(by_model / (1 - by_model)), math.log(results / (results - in_vain))
-        log_odds.append(np.dot(WEIGHTS, terms))
-    return Outlook(1 / (1 + math.exp(-max(log_odds))), margin)
+        chances += [luck, 1 / (1 + math.exp(-np.dot(WEIGHTS, terms)))]
+    return Outlook(max(chances), margin)
 
 
 def _references(goal: Goal, table: Table) -> Iterator[tuple[Goal, float]]:

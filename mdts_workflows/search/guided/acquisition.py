@@ -45,9 +45,7 @@ class Acquisition:
         self._ahead = [posterior.expecting(features) for posterior, features in coming]
         expected = np.column_stack([posterior.mean(features) for posterior, features in coming])
 
-        told = [model.standardised(model.values()[self._results]) for model in self._surrogates]
-        self._waiting = waiting_shapes(models, self._results, np.column_stack(told), pending)
-
+        self._waiting = waiting_shapes(models, goal.outputs, self._results, pending)
         self._bounds, excess = self._limited(expected)
         self._aim, behind = None, np.zeros(len(excess))
         if (feasible := excess == 0).any():

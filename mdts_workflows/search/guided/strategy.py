@@ -7,12 +7,16 @@ from itertools import islice
 import numpy as np
 
 from mdts_workflows.arrays import Floats, Pattern
+from mdts_workflows.goals.table import VALUE
+from mdts_workflows.model.screened import LEAST_SKILL
 from mdts_workflows.model.threads import one_thread
 from mdts_workflows.search.guided.acquisition import Acquisition, for_a_limit, prediction_of
 from mdts_workflows.search.guided.tree_search import TreeSearch
 from mdts_workflows.search.strategy import Proposal, SearchContext
 
 GUESS = 0.7  # the weight of the first guess in the later starts, beside that of chance
+DOUBTED_TURN = 7  # of the best pattern of a screen that looks misleading
+LEAST_JUDGED = 15  # results of a screen, before it can be doubted
 CONTENDERS = 100
 MOST_LISTED = 100_000  # patterns, symmetric copies included
 MOST_SCORED = 2500  # distinct patterns
@@ -30,17 +34,15 @@ class Guided:
         features, results = context.models.features, (context.history.states == "done").sum()
         if not features.names:
             return None
-        # What is expected of an energy is enough to go on from one result.
-        if results < (1 if features.may_be_energy else 2 + features.is_stack):
-            with one_thread():
-                start = self._start(rng)
-            return None if start is None else Proposal(start)
         with one_thread():
-            pattern = self._moving_a_limit(rng)
-            if pattern is None:
-                pattern = next(
-                    self._new(Acquisition(context.models, context.history, goal), rng), None
-                )
+            if (pattern := self._screens_best()) is not None:
+                return Proposal(pattern)
+            # What is expected of an energy is enough to go on from one result.
+            if results < (1 if features.may_be_energy else 2 + features.is_stack):
+                pattern = self._start(rng)
+            elif (pattern := self._moving_a_limit(rng)) is None:
+                acquisition = Acquisition(context.models, context.history, goal)
+                pattern = next(self._new(acquisition, rng), None)
         if pattern is None:
             return None
         return Proposal(pattern, prediction=prediction_of(context, pattern))
@@ -52,19 +54,37 @@ class Guided:
         patterns = patterns.reshape(-1, self._context.space.size)
         return patterns, self._context.models.features.of(patterns)
 
+    def _screens_best(self) -> Pattern | None:
+        context, screen = self._context, self._context.screen
+        if screen is None or len(context.history) != self._screens_turn:
+            return None
+        best = screen.history.pattern(screen.history.best or 0)
+        return best if context.space.is_valid(best) and context.is_new(best) else None
+
+    @cached_property
+    def _screens_turn(self) -> int | None:
+        """First, unless the screen's values are irregular or run against rough chemistry."""
+        if (screen := self._context.screen) is None:
+            return None
+        posterior = screen.models.of(VALUE).posterior()
+        guess = self._context.models.features.first_guess
+        guessed = posterior.features[:, : len(guess)] @ guess
+        if len(guessed) < LEAST_JUDGED or not guess.any():
+            return 0
+        favours_high = (guessed - guessed.mean()) @ posterior.targets > 0
+        is_upside_down = favours_high and screen.goal.signs[VALUE] < 0
+        return DOUBTED_TURN if is_upside_down or posterior.skill < LEAST_SKILL else 0
+
     def _start(self, rng: np.random.Generator) -> Pattern | None:
-        """The screen's best, the most stable by rough chemistry, then by chemistry gone wrong.
+        """The most stable by rough chemistry, and then by chemistry with random errors.
 
         These are ordered, so each teaches far more than a random pattern, and may be the best.
         """
         context, features = self._context, self._context.models.features
-        screen, turn = context.screen, len(context.history)
-        if screen and turn == 0:
-            return screen.history.pattern(screen.history.best or 0)
         if not features.may_be_energy or (like := context.unseen.draw(rng)) is None:
             return None
         slopes = -features.first_guess
-        if turn > bool(screen) or not slopes.any():
+        if len(context.history) > (self._screens_turn == 0) or not slopes.any():
             spreads = features.priors[0].spreads(features.group_of)
             slopes = GUESS * slopes + spreads * rng.standard_normal(len(slopes))
         found = self._tree_search.ground_states(slopes, like, rng)
