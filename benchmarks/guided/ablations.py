@@ -19,7 +19,10 @@ from mdts_workflows.model.gaussian.kernel import UNINFORMED
 GUIDED, FEATURES = "search.guided", "model.supercell.features"
 COLUMNS = {
     "Drawn alloys": list(DRAWN),
-    "Large and frustrated": ["CuAu-108", "rocksalt-108", "rocksalt-256"],
+    "Large cells": [
+        *("CuAu-108", "TaW-128", "rocksalt-108"),
+        *(name for name, alloy in DRAWN.items() if alloy.about == "large"),
+    ],
     "chain-26": ["chain-26"],
 }
 ALLOYS, ALL = list(COLUMNS)[:2], list(COLUMNS)
@@ -88,7 +91,7 @@ def main():
     parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
     parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
     parser.add_argument("--rows", nargs="*", type=int, default=range(len(VARIANTS)))
-    parser.add_argument("--seeds", type=int, nargs=3, default=[3, 8, 8], help="by column")
+    parser.add_argument("--seeds", type=int, nargs=3, default=[3, 6, 8], help="by column")
     parser.add_argument("--limit", type=int, default=50)
     given = parser.parse_args()
     Path(given.runs).mkdir(parents=True, exist_ok=True)
