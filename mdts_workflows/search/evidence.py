@@ -45,6 +45,8 @@ class Evidence:
     skill: float
     """The share of the results' variance that was foreseen."""
     by_model: float
+    asymmetry: float
+    """The chance that copies differ, where the search has taken them to be alike."""
 
 
 def evidence(
@@ -54,7 +56,7 @@ def evidence(
     judged = table.rows(goal.feasible(table))
     rng = np.random.default_rng([context.seed, len(context.history), 2])
     with one_thread():
-        acquisition = Acquisition(context.models, context.history, goal, expects_pending=False)
+        acquisition = Acquisition(context.models, context.history, goal, is_for_next=False)
         patterns, correlations = scout.contenders(acquisition, rng)
         pending = context.models.look_up(
             np.array(sorted(context.history.pending)[-CONTENDERS:], int)
@@ -67,9 +69,8 @@ def evidence(
     decisive = np.flatnonzero(goal.feasible(table))[_first_near(goal, judged, margin)]
     # Known results were not sought, and their order means nothing: a table may have its best first.
     in_vain = (complete & ~context.history.imported)[decisive + 1 :].sum()
-    return Evidence(
-        int(complete.sum()), int(in_vain), acquisition.posteriors[0].skill, max(by_model)
-    )
+    skill, asymmetry = acquisition.posteriors[0].skill, acquisition.copies.doubt
+    return Evidence(int(complete.sum()), int(in_vain), skill, max(by_model), asymmetry)
 
 
 def _by_model(

@@ -20,7 +20,7 @@ from mdts_workflows.search.strategy import SearchContext, Strategy
 UNLIKELY = 0.05
 LEAST_RESULTS = 5
 LEAST_ON_A_HULL = 0.001  # eV an atom, as a default margin: DFT resolves no less
-LEAST_SKILL = 0.4
+LEAST_FORESEEN = 0.4  # of the results' variance
 # A model of pure noise can seem skilful. The chance of that falls by the share that it leaves
 # unexplained for every so many results; above the second figure, nothing is said.
 LUCKY_RESULTS, MOST_LUCK = 8.5, 0.25
@@ -81,14 +81,14 @@ def outlook_of(
         found = evidence(context, scout, sought, table, least)
         results = found.results + SCREEN_RESULTS * (context.screen is not None)
         luck = (1 - max(found.skill, 0)) ** (results / LUCKY_RESULTS)
-        if found.skill < LEAST_SKILL or luck > MOST_LUCK:
+        if found.skill < LEAST_FORESEEN or luck > MOST_LUCK:
             why = "the results so far show no regularity that its model can use"
             return Outlook(math.nan, why=why)
         by_model = min(max(found.by_model, 1e-4), 0.99)
         # That a blind strategy has long found nothing better says little.
         in_vain = found.in_vain if isinstance(strategy, Scout) else 0
         terms = 1, math.log(by_model / (1 - by_model)), math.log(results / (results - in_vain))
-        chances += [luck, 1 / (1 + math.exp(-np.dot(WEIGHTS, terms)))]
+        chances += [luck, found.asymmetry, 1 / (1 + math.exp(-np.dot(WEIGHTS, terms)))]
     return Outlook(max(chances), margin)
 
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from ase.build import bulk, fcc111
+from ase import Atoms
+from ase.build import bulk, fcc111, molecule
+from ase.cluster import Decahedron
 from ase.neighborlist import neighbor_list
 from pymatgen.analysis.ewald import EwaldSummation
 from pymatgen.core import Lattice, Structure
@@ -101,6 +103,28 @@ def test_only_a_stack_whose_layers_symmetry_keeps_carries_waves():
     assert not carries_waves(fcc((1, 1, 5)), "crystal")
     for problem in fcc(3), fcc((2, 2, 3)), slab(), skewed():
         assert not carries_waves(problem, "none")
+
+
+@pytest.mark.parametrize("symmetry", ["none", "crystal"])
+@pytest.mark.parametrize("is_flagged", [True, False])
+@pytest.mark.parametrize(
+    "host",
+    [Decahedron("Pt", 3, 2, 0), molecule("C60"), *(fcc111("Pt", (2, 2, n)) for n in (6, 12))],
+    ids=["decahedron", "C60", "slab", "deep slab"],
+)
+def test_what_ends_in_a_vacuum_is_no_stack(host, is_flagged, symmetry):
+    host = Atoms(host.symbols, host.positions, cell=host.cell, pbc=host.pbc)
+    host.center(vacuum=8, axis=np.flatnonzero(~host.pbc))
+    host.pbc |= not is_flagged
+    problem = Problem(host, [{"composition": {"Pt": len(host) - 6, "Au": 6}}])
+    assert not carries_waves(problem, symmetry)
+
+
+def test_a_slab_with_leads_is_a_stack():
+    host = fcc111("Pt", (1, 1, 12), vacuum=8)
+    assert carries_waves(
+        Problem(host, [{"sites": range(2, 10), "composition": ["Pt", "Au"]}]), "none"
+    )
 
 
 def test_the_relaxation_of_bonds_that_are_too_short_is_in_the_features():

@@ -174,7 +174,7 @@ def test_a_frustrated_superstructure_is_found_in_a_large_cell():
 
 def test_with_no_symmetry_stated_few_copies_are_paid_for():
     patterns = drive(ALLOY, BONDS, 30).history.patterns
-    assert 26 <= len(set(map(ALLOY.symmetry("crystal").key, patterns))) < 30
+    assert 25 <= len(set(map(ALLOY.symmetry("crystal").key, patterns))) < 30
 
 
 def test_copies_that_differ_are_searched():

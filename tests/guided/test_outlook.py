@@ -20,6 +20,28 @@ def test_it_stops_soon_after_the_optimum():
     assert search.outlook(unit="eV").startswith("More calculations are unlikely to help")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_it_does_not_stop_at_the_wrong_orientation(seed):
+    one, other = np.nonzero(np.triu(ALLOY.host.distance_matrix < 2.8, 1))
+    heights = ALLOY.host.frac_coords[:, 2]
+    costs = np.where(np.isclose(heights[one], heights[other]), 0.97, 1)
+    search = drive(ALLOY, lambda p: costs @ (p[one] == p[other]), 40, stop_within=0.5, seed=seed)
+    assert search.best.value == pytest.approx(0.97 * 64)
+    assert len(search.history) < 25
+
+
+def test_with_no_symmetry_stated_it_is_unsure_until_copies_have_agreed():
+    found = drive(ALLOY, BONDS, 12, symmetry="crystal").history.patterns
+    group = ALLOY.symmetry("crystal").permutations
+    copies = np.unique(found[0][group], axis=0)
+    copies = copies[(copies != found[0]).any(axis=1)][:4]
+
+    def chance(patterns):
+        return told(ALLOY, patterns, map(BONDS, patterns)).chance_of_better(0.5)
+
+    assert chance(found) >= 0.5 > 0.1 > chance(np.vstack([found, copies]))
+
+
 @pytest.mark.parametrize("strategy", ["guided", "mdts"])
 def test_a_better_pattern_that_the_model_foresees_is_likely(strategy):
     patterns = random_patterns(ALLOY, 25)

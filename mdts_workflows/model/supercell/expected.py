@@ -20,11 +20,14 @@ EFFECTS = {
     "far pairs": 0.03,
     "quadruplets": 0.03,
 }
+# With no symmetry stated, these can tell copies apart. No fitted energy does, so they are guesses.
+BY_PLACE = {"sites": 0.3, "pairs by direction": 0.15, "pairs by orbit": 0.07}
 
 
-def like_an_energy(groups: list[str], size: int) -> Prior:
+def like_an_energy(groups: list[str], size: int, copies_may_differ: bool) -> Prior:
     """A search's results are of ordered patterns, whose features grow as the root of the `size`."""
-    effects = np.array([EFFECTS[name] for name in groups])
+    by_name = EFFECTS | BY_PLACE if copies_may_differ else EFFECTS
+    effects = np.array([by_name[name] for name in groups])
     return Prior(
         linear=LogNormal(effects**2 / size, 1.2),
         sharpness=LogNormal(0.7 / size, 1.0),

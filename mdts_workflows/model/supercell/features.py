@@ -13,11 +13,12 @@ from mdts_workflows.model.supercell import clusters
 from mdts_workflows.model.supercell.basis import Basis, Correlations
 from mdts_workflows.model.supercell.counting import Incidence, Roles, count_features
 from mdts_workflows.model.supercell.elasticity import Network, Relaxation
-from mdts_workflows.model.supercell.expected import like_an_energy
+from mdts_workflows.model.supercell.expected import BY_PLACE, like_an_energy
 from mdts_workflows.model.supercell.first_guess import energy_terms
-from mdts_workflows.model.supercell.layers import carries_waves
+from mdts_workflows.model.supercell.layers import carries_waves, likely_symmetry
 from mdts_workflows.model.supercell.neighbours import Neighbours, find_neighbours
 from mdts_workflows.problem.problem import Problem
+from mdts_workflows.problem.symmetry.group import Symmetry
 
 # A group is a family's columns, weighted and summed: (name, columns of the family × features).
 Group = tuple[str, csr_array]
@@ -37,6 +38,9 @@ class Features:
         """Waves interfere across a whole stack, so what is expected of an energy misleads there."""
         self.may_be_energy = problem.layout.crystal is not None and not self.is_stack
         families = list(_families(near, basis, generators, 2 if self.is_stack else 4))
+        may_differ = self.may_be_energy and symmetry == "none"
+        if may_differ:
+            families += _by_direction(near, basis, likely_symmetry(problem, symmetry))
         self.incidence, self.roles = _incidence([found for found, _ in families], basis, near)
 
         traits = traits_of(problem)
@@ -53,10 +57,11 @@ class Features:
         if matters.any():
             chemistry = self.group_of == self.names.index("chemistry")
             self.first_guess[chemistry] = sizes[matters] / np.sqrt(np.mean(sizes[matters] ** 2))
-        by_place = np.isin(self.names, ["sites", "pairs by orbit"])[self.group_of]
-        self.tells_copies_apart = self.may_be_energy and symmetry == "none" and by_place.any()
+        by_place = np.isin(self.names, list(BY_PLACE))[self.group_of]
+        self.tells_copies_apart = may_differ and by_place.any()
         self._shape = np.random.default_rng(0).normal(size=len(by_place)) * ~by_place
-        self.priors = [like_an_energy(self.names, space.size)] * self.may_be_energy + [UNINFORMED]
+        expected = like_an_energy(self.names, space.size, may_differ)
+        self.priors = [expected, UNINFORMED] if self.may_be_energy else [UNINFORMED]
 
     def _standardise(self, table: csr_array, widths: dict[str, int], sample: Pattern) -> None:
         """Keeps the groups that vary over the sample."""
@@ -87,7 +92,7 @@ class Features:
         return np.hstack([counted, (relaxed + self._offset[width:]).round(9)])
 
     def shapes(self, features: Floats) -> Floats:
-        """A number that is the same for patterns that the crystal's symmetry relates."""
+        """A number that copies share, as do patterns that no cluster tells apart."""
         return np.asarray(features @ self._shape).round(5)
 
     def row_gains(self, weights: Floats) -> Floats:
@@ -143,6 +148,16 @@ def _families(
     for name, order, most in ("triplets", 3, 400), ("quadruplets", 4, 200):
         if found := basis.correlations(clusters.compact_clusters(near, order), most):
             yield found, [(name, _decaying(found, decay))]
+
+
+def _by_direction(
+    near: Neighbours, basis: Basis, symmetry: Symmetry
+) -> Iterator[tuple[Correlations, list[Group]]]:
+    """A field, a strain or a current tells copies apart by the way that their bonds point."""
+    if 1 < symmetry.shifts < symmetry.order:
+        pairs = clusters.pairs_by_orbit(near, symmetry.shift_generators.astype(np.int64))
+        if found := basis.correlations(pairs, 60):
+            yield found, [("pairs by direction", _decaying(found, 4))]
 
 
 def _decaying(found: Correlations, power: float) -> csr_array:

@@ -94,6 +94,11 @@ class Symmetry:
     def permutations(self) -> Ints:
         return self._rotations[:, self._translations.table].reshape(self.order, -1)
 
+    @property
+    def shift_generators(self) -> Ints:
+        """Those of the `generators` that are pure translations."""
+        return self.generators[: len(self._translations.generators)]
+
     @cached_property
     def generators(self) -> Ints:
         rows = [*self._translations.generators, *self._turns]

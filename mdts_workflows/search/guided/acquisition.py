@@ -11,7 +11,7 @@ from mdts_workflows.goals.improvement import log_chance
 from mdts_workflows.goals.table import Atoms, Table
 from mdts_workflows.model.gaussian.posterior import Posterior
 from mdts_workflows.model.models import Models
-from mdts_workflows.search.guided.copies import waiting_shapes
+from mdts_workflows.search.guided.copies import copies_of
 from mdts_workflows.search.history import History
 from mdts_workflows.search.strategy import SearchContext
 
@@ -28,8 +28,9 @@ class Acquisition:
     """
 
     def __init__(
-        self, models: Models, history: History, goal: Goal, expects_pending: bool = True
+        self, models: Models, history: History, goal: Goal, is_for_next: bool = True
     ) -> None:
+        """Unless it `is_for_next`, it judges the results alone: nothing is pending, or waits."""
         self._models, self._goal = models, goal
         self._surrogates = [models.of(output) for output in goal.outputs]
         self.posteriors = [surrogate.posterior() for surrogate in self._surrogates]
@@ -40,12 +41,13 @@ class Acquisition:
         self._centres, self._scales = np.array(units).T
         self._results, self._means = self._known(history)
 
-        pending = np.array(sorted(history.pending)[-MOST_PENDING:] if expects_pending else [], int)
+        pending = np.array(sorted(history.pending)[-MOST_PENDING:] if is_for_next else [], int)
         coming = [(p, p.fit.describe(*models.look_up(pending))) for p in self.posteriors]
         self._ahead = [posterior.expecting(features) for posterior, features in coming]
         expected = np.column_stack([posterior.mean(features) for posterior, features in coming])
 
-        self._waiting = waiting_shapes(models, goal.outputs, self._results, pending)
+        self.copies = copies_of(models, goal.outputs, self._results, pending)
+        self._waiting = self.copies.waiting if is_for_next else np.zeros(0)
         self._bounds, excess = self._limited(expected)
         self._aim, behind = None, np.zeros(len(excess))
         if (feasible := excess == 0).any():

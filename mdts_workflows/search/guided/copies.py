@@ -6,6 +6,7 @@ whether the value has the crystal's symmetry after all.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +14,30 @@ from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.model.models import Models
 
 ALIKE = 0.01  # standard deviations of the results
-FIRST_CHECK = 4  # results; one more copy is computed each time that they double
+FIRST_CHECK, GROWTH = 4, 1.5  # one more copy is computed each time that the results grow so much
+UNCHECKED = 0.5  # the chance that the value lacks the symmetry
+MISSED = 0.4  # the chance that a copy agrees all the same, as a third do in a field along an axis
 
 
-def waiting_shapes(
-    models: Models, outputs: Sequence[str], results: Integers, pending: Integers
-) -> Floats:
+class Copies(NamedTuple):
+    waiting: Floats = np.zeros(0)
     """The `Features.shapes` that are not worth another calculation yet."""
+    doubt: float = 0.0
+    """The chance that copies differ, although no result shows it."""
+
+
+def copies_of(
+    models: Models, outputs: Sequence[str], results: Integers, pending: Integers
+) -> Copies:
     if models.is_on_lattice or not models.features.tells_copies_apart:
-        return np.zeros(0)
+        return Copies()
     shapes = models.features.shapes(models.look_up(np.append(results, pending))[1])
     distinct, first, which = np.unique(shapes, return_index=True, return_inverse=True)
-    originals, differ = results[first[which[: len(results)]]], False
+    originals = results[first[which[: len(results)]]]
     for model in map(models.of, outputs):
         gaps = np.abs(model.values()[results] - model.values()[originals])
-        differ |= bool((gaps > ALIKE * model.posterior().fit.scale).any())
-    is_check_due = len(shapes) - len(distinct) <= math.log2(len(results) / FIRST_CHECK)
-    return np.zeros(0) if differ or is_check_due else distinct
+        if (gaps > ALIKE * model.posterior().fit.scale).any():
+            return Copies()
+    is_check_due = len(shapes) - len(distinct) <= math.log(len(results) / FIRST_CHECK, GROWTH)
+    doubt = UNCHECKED * MISSED ** int((originals != results).sum())
+    return Copies(distinct[:0] if is_check_due else distinct, doubt)

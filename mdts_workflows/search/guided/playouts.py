@@ -50,7 +50,7 @@ class Playouts:
             ordered, following = symmetrised(like, limits.pool, orbit, 0.1 if node else 10.0, rng)
             if is_allowed(limits, ordered):
                 start, limits = ordered, limits._replace(following=following)
-        # One position of each ring, whose members rise, but for the step back to the first.
+        # One position of each ring, whose members fall, but for the step back to the last.
         free = line[limits.following[line] >= line]
         if len(free) < len(line):
             incidence, gains = folded(model.incidence, self._roles, model.by_row, limits.following)
