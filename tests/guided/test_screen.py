@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ase.build import bulk
+from ase.build import bulk, fcc111
 
 from mdts_workflows import MdtsError, Problem, Search
 from tests.guided.examples import random_patterns
@@ -48,6 +48,15 @@ def test_its_values_are_never_results_and_cost_no_budget():
     assert first.labels == search.screen.best.labels
     search.tell(first, 3.0)
     assert [result.value for result in search.ranking()] == [3.0]
+
+
+def test_a_screen_does_not_displace_the_guess_from_chemistry():
+    problem = Problem(fcc111("Pt", (2, 2, 4), vacuum=8), [{"composition": {"Pt": 12, "Hg": 4}}])
+    rows = [(problem.decode(p), n) for n, p in enumerate(random_patterns(problem, 5))]
+    search = Search(problem, symmetry="crystal", screen=rows)
+    search.tell(first := search.ask()[0], 1.0)
+    assert first.labels == rows[0][0]
+    assert search.ask()[0].key == Search(problem, symmetry="crystal").ask()[0].key
 
 
 def test_rows_serve_as_a_screen_and_predictions_are_in_the_costly_unit():

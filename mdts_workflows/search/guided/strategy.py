@@ -38,7 +38,8 @@ class Guided:
             if (pattern := self._screens_best()) is not None:
                 return Proposal(pattern)
             # What is expected of an energy is enough to go on from one result.
-            if results < (1 if features.may_be_energy else 2 + features.is_stack):
+            is_early = results < (1 if features.may_be_energy else 2 + features.is_stack)
+            if is_early or self._is_chemistrys_turn():
                 pattern = self._start(rng)
             elif (pattern := self._moving_a_limit(rng)) is None:
                 acquisition = Acquisition(context.models, context.history, goal)
@@ -75,6 +76,11 @@ class Guided:
         is_upside_down = favours_high and screen.goal.signs[VALUE] < 0
         return DOUBTED_TURN if is_upside_down or posterior.skill < LEAST_SKILL else 0
 
+    def _is_chemistrys_turn(self) -> bool:
+        """First, or next after a screen's best: it is often right where the screen is not."""
+        is_due = len(self._context.history) == (self._screens_turn == 0)
+        return is_due and bool(self._context.models.features.first_guess.any())
+
     def _start(self, rng: np.random.Generator) -> Pattern | None:
         """The most stable by rough chemistry, and then by chemistry with random errors.
 
@@ -84,7 +90,7 @@ class Guided:
         if not features.may_be_energy or (like := context.unseen.draw(rng)) is None:
             return None
         slopes = -features.first_guess
-        if len(context.history) > (self._screens_turn == 0) or not slopes.any():
+        if not self._is_chemistrys_turn():
             spreads = features.priors[0].spreads(features.group_of)
             slopes = GUESS * slopes + spreads * rng.standard_normal(len(slopes))
         found = self._tree_search.ground_states(slopes, like, rng)
