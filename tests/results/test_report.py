@@ -114,6 +114,7 @@ def test_an_alloy_by_mouse(opened, alloy):
     with opened(alloy) as page:
         assert page.inner_text(".outlook") == f"Outlook: {alloy.status().outlook}"
         assert drawn(page) == {"trace", "time", "sites", "parity", "tree", "workers"}
+        assert "The trials, sorted by their sites" in page.inner_text("body")
         assert layer(page, "trace", "best so far")["y"][-1] == alloy.best.value
 
         first, (x, y) = scene(page), middle(page.locator("#structure svg"))

@@ -152,10 +152,10 @@ def _tree(found: Findings) -> Iterator[Panel]:
         f"below it has a value. The whole tree has {tree['nodes']:,} nodes and is "
         f"{tree['depth']} deep."
     )
-    if (strategy := found.definition.search.strategy_name) not in ("mdts", "guided"):
-        note += f" The strategy {strategy} may keep no tree; then its trials are sorted into one."
+    is_searched = found.definition.search.strategy_name == "mdts"
+    title = "The top of the search tree" if is_searched else f"The trials, sorted by their {word}s"
     chart = plots.tree_plot(tree, levels, goal.signs[goal.outputs[0]])
-    yield Panel("tree", "The top of the search tree", chart, note)
+    yield Panel("tree", title, chart, note)
 
 
 def _workers(found: Findings, usage: Usage) -> Panel:
