@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from ase.neighborlist import neighbor_list
 
-from benchmarks.alloys.problems import Energies
+from benchmarks.alloys.problems import DRAWN, Energies
 from benchmarks.alloys.runs import calculations, guided
 from mdts_workflows import Search
 
@@ -65,6 +65,7 @@ def main():
     parser.add_argument("--data", required=True, help="the folder of unep-v1.txt")
     parser.add_argument("--runs", default="build/alloys", help="where energies are kept")
     parser.add_argument("--alloys", nargs="*", default=SCREENED)
+    parser.add_argument("--drawn", dest="alloys", action="store_const", const=list(DRAWN))
     parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--screens", type=int, default=2, help="that the seeds take turns with")
     parser.add_argument("--limit", type=int, default=60)

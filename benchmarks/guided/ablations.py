@@ -36,8 +36,12 @@ def _no_terms(traits, network, near, basis, families):
 VARIANTS = {
     "Defaults": ({}, {}, ALL),
     "No chemistry": ({f"{FEATURES}.energy_terms": _no_terms}, {}, ALLOYS),
-    "No relaxation": ({"model.supercell.elasticity.MOST_CHANNELS": 0}, {}, ALLOYS),
-    "No prior for energies": ({f"{FEATURES}.like_an_energy": lambda *_: UNINFORMED}, {}, ALLOYS),
+    "No springs": ({"model.supercell.elasticity.MOST_CHANNELS": 0}, {}, ALLOYS),
+    "Nothing expected of an energy": (
+        {f"{FEATURES}.like_an_energy": lambda *_: UNINFORMED},
+        {},
+        ALLOYS,
+    ),
     "No subgroups": (
         {f"{GUIDED}.playouts.orbits_of": lambda rows, *_: np.arange(rows.shape[1])},
         {},
@@ -47,7 +51,7 @@ VARIANTS = {
     "No wave model": ({"model.supercell.layers.LAYERS": ()}, {}, ALL[2:]),
     "`effort: 16`, as `auto` gives for DFT": ({}, {"effort": 16}, ALL),
     "`symmetry: none`": ({}, {"symmetry": "none"}, ALL[:1]),
-    "The same, and copies do not wait": (
+    "The same, with copies computed freely": (
         {f"{GUIDED}.acquisition._LATER": 0},
         {"symmetry": "none"},
         ALL[:1],

@@ -44,7 +44,7 @@ class Plan:
             "mdts": self.get(symmetric, "mdts", 100, 1070),
             "Annealing": self.get(symmetric, "annealing", 100, 2000),
             "Genetic": self.get(symmetric, "genetic", 100, 2000),
-            "guided, no symmetry": self.get(plain, "guided", 11, 400),
+            "guided, no symmetry": self.get(plain, "guided", 100, 400),
             "bayes, no symmetry": self.get(plain, "bayes", 11, 400),
             "mdts, no symmetry": self.get(plain, "mdts", 100, 2000),
             "random, no symmetry": self.get(plain, "random", 200, 12870),
@@ -52,7 +52,8 @@ class Plan:
 
     def on_large(self, case, **settings):
         limit = 500 if case.kind == "energy" else 1000
-        return self.get(case, "guided", 9, limit, **settings)
+        seeds = 31 if case.kind == "rugged" and not settings else 9  # their runs scatter widely
+        return self.get(case, "guided", seeds, limit, **settings)
 
 
 def _rounded(number):
