@@ -10,6 +10,7 @@ from pymatgen.core import Composition, DummySpecies, Element, Lattice, Species, 
 
 from mdts_workflows import Problem, Search, Sublattice
 from mdts_workflows.errors import InputError
+from mdts_workflows.problem.host.supercell import check_supercell
 
 
 def chosen(host, sites, **keywords):
@@ -199,3 +200,14 @@ def test_a_space_too_large_to_list_is_not_called_spent(monkeypatch):
     search = Search(problem, goal="min", strategy="random")
     assert [candidate.labels for candidate in search.ask(2)] == [first]
     assert search.stop_reason == "no further valid pattern could be found"
+
+
+@pytest.mark.parametrize("typed", ["2x2x1", "2 X 2 × 1", "2,2,1", "2 2 1", "[2, 2, 1]", "(2,2,1)"])
+def test_a_supercell_as_it_is_typed(typed):
+    assert check_supercell(typed) == [2, 2, 1]
+
+
+@pytest.mark.parametrize("typed", ["2x2", "2,,2,1", "2x2x-1", "2.5 2 1", ""])
+def test_a_mistyped_supercell_is_refused(typed):
+    with pytest.raises(InputError, match="three whole numbers"):
+        check_supercell(typed)

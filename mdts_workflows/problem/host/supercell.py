@@ -1,5 +1,6 @@
 """A supercell as users write it: one number, three numbers, or three rows of three."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,13 +9,14 @@ import numpy as np
 from mdts_workflows.errors import InputError
 
 Supercell = Sequence[int] | Sequence[Sequence[int]]
+_BETWEEN = re.compile(r" *[xX×,] *| +")
 
 
 def check_supercell(value: Any) -> Supercell | None:
     if value is None:
         return None
     try:
-        words = value.lower().replace("×", "x").split("x") if isinstance(value, str) else value
+        words = _BETWEEN.split(value.strip("[]() ")) if isinstance(value, str) else value
         numbers = np.array(words, dtype=float)
     except (TypeError, ValueError):
         numbers = np.empty(0)
