@@ -21,7 +21,7 @@ EFFECTS = {
     "quadruplets": 0.03,
 }
 # With no symmetry stated, these can tell copies apart. No fitted energy does, so they are guesses.
-BY_PLACE = {"sites": 0.3, "pairs by direction": 0.15, "pairs by orbit": 0.07}
+BY_PLACE = {"sites": 0.3, "pairs by direction": 0.15, "pairs by orbit": EFFECTS["pairs by orbit"]}
 
 
 def like_an_energy(groups: list[str], size: int, copies_may_differ: bool) -> Prior:

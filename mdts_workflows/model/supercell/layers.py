@@ -6,6 +6,7 @@ from mdts_workflows.arrays import Floats, Integers
 from mdts_workflows.model.supercell.neighbours import bins
 from mdts_workflows.model.waves import Stack
 from mdts_workflows.problem.cells.parent import opened
+from mdts_workflows.problem.host.leads import Leads
 from mdts_workflows.problem.problem import Problem
 from mdts_workflows.problem.symmetry.group import Symmetry
 
@@ -35,22 +36,22 @@ def likely_symmetry(problem: Problem, symmetry: str) -> Symmetry:
 def carries_waves(problem: Problem, symmetry: str) -> bool:
     """A block of bulk crystal, a slab or a particle has layers too, but no leads beyond them."""
     spreads = np.ptp(_centres(problem, symmetry), axis=1)
-    is_slender = spreads.max() >= SLENDER * np.median(spreads)
-    if symmetry in ("none", "crystal") and _ends_in_vacuum(problem, spreads.argmax(), is_slender):
+    axis, is_slender = int(spreads.argmax()), spreads.max() >= SLENDER * np.median(spreads)
+    if symmetry in ("none", "crystal") and _ends_in_vacuum(problem, axis, is_slender):
         return False
     group = problem.symmetry(symmetry) if is_slender else likely_symmetry(problem, symmetry)
     return _keeps_layers(layers_of(problem, symmetry), group)
 
 
-def _ends_in_vacuum(problem: Problem, axis: np.intp, is_slender: bool) -> bool:
+def _ends_in_vacuum(problem: Problem, axis: int, is_slender: bool) -> bool:
     """A slab or a particle, unless it has fixed sites at both ends. A chain may be a wire."""
     if problem.layout.crystal is None:
         return False
     crystal = opened(problem.layout.crystal)
-    periods, heights = crystal.lattice[list(crystal.periodic)], crystal.coordinates[:, axis]
-    variable = heights[problem.layout.position_of_site >= 0]
-    has_leads = min(variable.min() - heights.min(), heights.max() - variable.max()) > LEVEL
-    goes_on = has_leads or (np.abs(periods[:, axis]) > LEVEL).any()
+    periods = crystal.lattice[list(crystal.periodic)]
+    variable = problem.layout.position_of_site >= 0
+    leads = Leads(crystal, axis, variable, crystal.coordinates[:, axis], LEVEL)
+    goes_on = min(leads.padding) > LEVEL or (np.abs(periods[:, axis]) > LEVEL).any()
     return not goes_on and (len(periods) == 2 or not is_slender)
 
 
